@@ -1,0 +1,117 @@
+"""Which rows each fold validates, and the ways of deciding that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.errors import BlendError
+
+UNVALIDATED = -1
+# The fit to all rows, which is run and kept like one more fold.
+REFIT = -1
+MOST_FOLDS = 100
+DEFAULT_FOLDS, DEFAULT_SEED = 5, 42
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A fold number for each row. With `steps`, each row's place in time, folds train on the past."""
+
+    numbers: np.ndarray
+    steps: np.ndarray | None = None
+    gap: int = 0
+
+    @property
+    def count(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    @property
+    def in_time_order(self) -> bool:
+        return self.steps is not None
+
+    def split(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [self.split_of(fold) for fold in range(self.count)]
+
+    def split_of(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        held = self.numbers == fold
+        fitted = ~held if self.steps is None else self.steps < self.steps[held].min() - self.gap
+        return np.flatnonzero(fitted), np.flatnonzero(held)
+
+    def sorted_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The validated rows, fold after fold, and where each fold starts and ends among them."""
+        parts = [np.flatnonzero(self.numbers == fold) for fold in range(self.count)]
+        return np.concatenate(parts), np.cumsum([0, *map(len, parts)])
+
+
+def _check_count(count: int, units: int, unit: str) -> None:
+    if not 2 <= count <= MOST_FOLDS:
+        raise BlendError(f"There must be 2 to {MOST_FOLDS} folds, not {count}. Change --folds.")
+    if units < count:
+        raise BlendError(f"{count} folds need at least {count} {unit}, but there are {units}. Lower --folds.")
+
+
+def shuffled_folds(rows: int, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:
+    """The folds of scikit-learn's shuffled KFold or StratifiedKFold, without the cost of importing it."""
+    _check_count(count, rows, "rows")
+    random, numbers = np.random.RandomState(seed), np.empty(rows, np.int8)
+    dealt = np.arange(count, dtype=np.int8)
+    if strata is None:
+        numbers[random.permutation(rows)] = dealt.repeat(_dealt_to_each(rows, count))
+        return Folds(numbers)
+    codes, start = pd.factorize(strata)[0].astype(np.int16), 0
+    by_class = np.argsort(codes, kind="stable")
+    for stop in np.cumsum(np.bincount(codes)):
+        folds = dealt.repeat(_dealt_to_each(stop, count) - _dealt_to_each(start, count))
+        numbers[by_class[start:stop]] = folds[random.permutation(stop - start)]
+        start = stop
+    return Folds(numbers)
+
+
+def _dealt_to_each(cards: int, players: int) -> np.ndarray:
+    return cards // players + (np.arange(players) < cards % players)
+
+
+def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:
+    """Whole groups, largest first, each to the fold that is shortest of the group's classes."""
+    sizes = np.bincount(groups)
+    _check_count(count, len(sizes), "groups")
+    strata = np.zeros(len(groups), int) if strata is None else strata
+    classes = np.bincount(strata)
+    cells, rows = np.unique(groups.astype(np.int64) * len(classes) + strata, return_counts=True)
+    starts = np.searchsorted(cells, np.arange(len(sizes) + 1) * len(classes))
+    cell_classes = cells % len(classes)
+    shares = rows / classes[cell_classes]
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    filled, fold_of = np.zeros((len(classes), count)), np.empty(len(sizes), np.int8)
+    for place, group in enumerate(order[np.argsort(-sizes[order], kind="stable")]):
+        own = slice(starts[group], starts[group + 1])
+        fold = place if place < count else (shares[own] @ filled[cell_classes[own]]).argmin()
+        filled[cell_classes[own], fold] += shares[own]
+        fold_of[group] = fold
+    return Folds(fold_of[groups])
+
+
+def time_folds(steps: np.ndarray, count: int, gap: int) -> Folds:
+    """TimeSeriesSplit over the distinct timestamps, so that none is split."""
+    distinct = int(steps.max()) + 1
+    _check_count(count, distinct - 1, "timestamps after the first")
+    span = distinct // (count + 1)
+    first = distinct - count * span
+    if not 0 <= gap < first:
+        raise BlendError(f"--gap must be from 0 to {first - 1} timestamps, or the first fold has no training rows.")
+    return Folds(np.where(steps < first, UNVALIDATED, (steps - first) // span).astype(np.int8), steps, gap)
+
+
+def given_folds(values: np.ndarray, source: str) -> Folds:
+    """Folds from the user's labels. Negative or missing ones mark rows that are never validated."""
+    labels = pd.Series(values)
+    if pd.api.types.is_numeric_dtype(labels):
+        labels = labels.where(labels >= 0)
+    numbers, distinct = pd.factorize(labels, sort=True)
+    if not 2 <= len(distinct) <= MOST_FOLDS:
+        raise BlendError(
+            f"{source} must hold 2 to {MOST_FOLDS} different folds, but holds {len(distinct):,}. "
+            "Give each row the number of the fold that validates it."
+        )
+    return Folds(numbers.astype(np.int8))

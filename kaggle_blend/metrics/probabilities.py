@@ -1,0 +1,22 @@
+"""Scores of probabilities: `(n,)` for the positive class of two, or `(n, classes)`."""
+
+import numpy as np
+
+from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.metrics.values import EPSILON
+
+
+def chance_of_truth(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    if probabilities.ndim == 1:
+        return np.abs((1.0 - y) - probabilities)
+    return probabilities[np.arange(len(y)), y] / probabilities.sum(axis=1, dtype=float)
+
+
+def log_loss(truth: Truth, probabilities: np.ndarray) -> float:
+    return -truth.mean(np.log(chance_of_truth(truth.y, probabilities).clip(EPSILON, 1 - EPSILON)))
+
+
+def brier(truth: Truth, probabilities: np.ndarray) -> float:
+    hits = truth.y if probabilities.ndim == 1 else truth.y[:, None] == np.arange(probabilities.shape[1])
+    errors = np.subtract(probabilities, hits, dtype=float) ** 2
+    return truth.mean(errors if errors.ndim == 1 else errors.sum(axis=1))

@@ -1,0 +1,58 @@
+"""A progress bar for terminals and notebooks that stays out of logs and pipes."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+NOTEBOOK_REFRESH_SECONDS = 0.2
+Advance = Callable[[], None]
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Advance]:
+    """Yield a function to call after each step."""
+    if "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython() is not None:
+        yield from _in_notebook(label, total)
+    elif sys.stderr.isatty():
+        yield from _in_terminal(label, total)
+    else:
+        yield lambda: None
+
+
+def _in_terminal(label: str, total: int | None) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Progress(
+        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)
+
+
+def _in_notebook(label: str, total: int | None) -> Iterator[Advance]:
+    """Plain HTML, because rich's live display needs the ipywidgets extension."""
+    from html import escape
+
+    from IPython.display import HTML, display
+
+    done, drawn = 0, 0.0
+
+    def bar() -> HTML:
+        filled, count = (f' value="{done}" max="{total}"', f"{done}/{total}") if total else ("", str(done))
+        return HTML(f"<span>{escape(label)} <progress{filled}></progress> {count}</span>")
+
+    def advance() -> None:
+        nonlocal done, drawn
+        done += 1
+        if time.monotonic() - drawn > NOTEBOOK_REFRESH_SECONDS:
+            drawn = time.monotonic()
+            handle.update(bar())
+
+    handle = display(bar(), display_id=True)
+    try:
+        yield advance
+    finally:
+        handle.update(HTML(""))
