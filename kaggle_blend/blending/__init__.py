@@ -1,0 +1,1 @@
+"""Arrays in, fitted combiner out."""

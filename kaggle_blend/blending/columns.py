@@ -1,0 +1,125 @@
+"""Models' predictions as combiners read them: a block in memory, or a stream of a few models at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Protocol
+
+import numpy as np
+
+from kaggle_blend.threads import in_threads
+
+Link = Literal["identity", "logit", "log"]
+LINK_CLIP = 1e-4
+BLOCK_VALUES = 800_000
+STREAM_BATCH_VALUES = 40_000_000
+# BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
+MATRIX_PRODUCT_FROM = 4
+
+
+def linked(values: np.ndarray, link: Link, out: np.ndarray | None = None) -> np.ndarray:
+    if link == "identity":
+        return values
+    out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
+    if link == "logit":
+        out /= 1 - out
+    return np.log(out, out=out)
+
+
+def unlinked(scores: np.ndarray, link: Link) -> np.ndarray:
+    """Classes run along the first axis."""
+    if link == "identity":
+        return scores
+    if link == "logit":
+        return 1 / (1 + np.exp(-np.maximum(scores, -80)))
+    shares = np.exp(scores - scores.max(axis=0))
+    return np.divide(shares, shares.sum(axis=0), out=shares)
+
+
+def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`(sums, models)` and `(models, columns, rows)` give `(columns, sums, rows)`."""
+    weights, by_column = weights.astype(values.dtype), values.transpose(1, 0, 2)
+    if len(weights) >= MATRIX_PRODUCT_FROM:
+        return weights @ by_column
+    return (weights[None, :, None] @ by_column[:, None])[:, :, 0]
+
+
+def correlations(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The transpose of `weighted_sums`: `(columns, sums, rows)` back to `(sums, models)`."""
+    by_column = values.transpose(1, 2, 0)
+    if slopes.shape[1] >= MATRIX_PRODUCT_FROM:
+        return (slopes @ by_column).sum(axis=0, dtype=float)
+    return (slopes[:, :, None] @ by_column[:, None])[:, :, 0].sum(axis=0, dtype=float)
+
+
+def block_rows(values_per_row: int) -> int:
+    return int(np.clip(BLOCK_VALUES // values_per_row, 256, 32_768))
+
+
+class Columns(Protocol):
+    """Some rows of every model's predictions for one target, and any original features for those rows."""
+
+    @property
+    def features(self) -> np.ndarray | None: ...
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        """`(columns, sums, rows)`, for `(sums, models)` weights."""
+
+    def each(self) -> Iterator[np.ndarray]:
+        """Each model's `(columns, rows)`."""
+
+    def select(self, models: Sequence[int]) -> "Columns": ...
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows few enough for the processor's cache. `view` gives `(models, columns, rows)` through a link."""
+
+    view: Callable[[Link], np.ndarray]
+    features: np.ndarray | None = None
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return weighted_sums(weights, self.view(link))
+
+    def each(self) -> Iterator[np.ndarray]:
+        return iter(self.view("identity"))
+
+    def select(self, models: Sequence[int]) -> "Block":
+        return replace(self, view=partial(linked, self.view("identity")[list(models)]))
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Loads a model's `(rows, columns)` only when it is needed, and adds up in float64."""
+
+    loaders: Sequence[Callable[[], np.ndarray]]
+    features: np.ndarray | None = None
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(weights.any(axis=0))
+        total, batch = None, []
+        for place, values in enumerate(self.select(used.tolist()).each(), 1):
+            if total is None:
+                total = np.zeros((len(values), len(weights), values.shape[1]))
+            batch.append(values)
+            if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(used):
+                _add_batch(total, weights[:, used[place - len(batch) : place]], batch, link)
+                batch = []
+        assert total is not None
+        return total
+
+    def each(self) -> Iterator[np.ndarray]:
+        return in_threads(lambda load: load().T, self.loaders)
+
+    def select(self, models: Sequence[int]) -> "Stream":
+        return replace(self, loaders=[self.loaders[model] for model in models])
+
+
+def _add_batch(total: np.ndarray, weights: np.ndarray, batch: list[np.ndarray], link: Link) -> None:
+    size = block_rows(4 * len(batch) * len(total))
+
+    def add(start: int) -> None:
+        values = np.array([model[:, start : start + size] for model in batch], dtype=float)
+        total[:, :, start : start + size] += weighted_sums(weights, linked(values, link, values))
+
+    list(in_threads(add, range(0, total.shape[2], size)))

@@ -1,0 +1,167 @@
+"""Fitted combiners: predictions in, one blended `(columns, rows)` out. Each can be written as JSON."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kaggle_blend.blending.columns import Columns, unlinked
+from kaggle_blend.blending.design import StackDesign
+from kaggle_blend.errors import counted
+
+
+class Combiner(ABC):
+    """Subclasses register under the `kind` that recipes store."""
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Combiner"]]] = {}
+
+    def __init_subclass__(cls, kind: str) -> None:
+        cls.kind, Combiner.kinds[kind] = kind, cls
+
+    @abstractmethod
+    def combine(self, columns: Columns) -> np.ndarray: ...
+
+    def shares(self) -> np.ndarray | None:
+        """A weight for each model, if there is such a thing."""
+        return None
+
+    def uses(self, models: int) -> np.ndarray:
+        return np.ones(models, bool)
+
+    @abstractmethod
+    def fields(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Combiner": ...
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.kind, **self.fields()}
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Combiner":
+        return Combiner.kinds[fields["type"]].from_fields(fields)
+
+
+@dataclass(frozen=True)
+class Average(Combiner, kind="average"):
+    """`floor` keeps probabilities inside 0 to 1 where negative weights could push them out."""
+
+    weights: np.ndarray
+    floor: float | None = None
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        output = columns.sums("identity", self.weights[None])[:, 0].astype(float, copy=False)
+        if self.floor is not None:
+            output = output.clip(self.floor, 1 - self.floor)
+        return output if len(output) == 1 else output / output.sum(axis=0)
+
+    def shares(self) -> np.ndarray:
+        return self.weights
+
+    def uses(self, models: int) -> np.ndarray:
+        return self.weights != 0
+
+    def fields(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "floor": self.floor}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Average":
+        return cls(np.array(fields["weights"], float), fields["floor"])
+
+    def __str__(self) -> str:
+        return f"weighted average of {counted(np.count_nonzero(self.weights), 'model')}"
+
+
+@dataclass(frozen=True)
+class Linear(Combiner, kind="linear"):
+    design: StackDesign
+    theta: np.ndarray
+    strength: float
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        scores = self.design.forward(columns, self.theta[None])[0][:, 0]
+        return unlinked(scores.astype(float, copy=False), self.design.link)
+
+    def shares(self) -> np.ndarray:
+        return self.theta[: self.design.models]
+
+    def fields(self) -> dict[str, Any]:
+        return {"design": self.design.to_json(), "theta": self.theta.tolist(), "strength": self.strength}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Linear":
+        return cls(StackDesign.from_json(fields["design"]), np.array(fields["theta"], float), fields["strength"])
+
+    def __str__(self) -> str:
+        shape = "curved" if self.design.curved else "linear"
+        return f"{shape} stack of {counted(self.design.models, 'model')} (penalty {self.strength:,.3g})"
+
+
+@dataclass(frozen=True)
+class Mixture(Combiner, kind="mixture"):
+    """`share` of a stack, and the rest of an average."""
+
+    average: Average
+    stack: Linear
+    share: float
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        return sum(share * part.combine(columns) for share, part in self._parts())
+
+    def _parts(self) -> list[tuple[Any, Combiner]]:
+        return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]
+
+    def shares(self) -> np.ndarray:
+        # The stack's weights also rescale it, which says nothing about any one model.
+        stacked = self.stack.shares() + (1 - self.stack.shares().sum()) / self.stack.design.models
+        return self.share * stacked + (1 - self.share) * self.average.weights
+
+    def uses(self, models: int) -> np.ndarray:
+        return np.any([part.uses(models) for _, part in self._parts()], axis=0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"average": self.average.fields(), "stack": self.stack.fields(), "share": self.share}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Mixture":
+        return cls(Average.from_fields(fields["average"]), Linear.from_fields(fields["stack"]), fields["share"])
+
+    def __str__(self) -> str:
+        return " + ".join(f"{share:.0%} {part}" for share, part in self._parts())
+
+
+@dataclass(frozen=True)
+class Subset(Combiner, kind="subset"):
+    """Another combiner, fitted to some of the `among` models."""
+
+    models: list[int]
+    among: int
+    inner: Combiner
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        return self.inner.combine(columns.select(self.models))
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        spread = np.zeros(self.among, values.dtype)
+        spread[self.models] = values
+        return spread
+
+    def shares(self) -> np.ndarray | None:
+        shares = self.inner.shares()
+        return None if shares is None else self._spread(shares)
+
+    def uses(self, models: int) -> np.ndarray:
+        return self._spread(self.inner.uses(len(self.models)))
+
+    def fields(self) -> dict[str, Any]:
+        return {"models": self.models, "among": self.among, "inner": self.inner.to_json()}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Subset":
+        return cls(fields["models"], fields["among"], Combiner.from_json(fields["inner"]))
+
+    def __str__(self) -> str:
+        return str(self.inner)

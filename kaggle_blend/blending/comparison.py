@@ -1,0 +1,33 @@
+"""Every method that suits the metric, under the same cross-fitted score."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.blending.crossfit import fit_blend
+from kaggle_blend.blending.gain import gain_over_best
+from kaggle_blend.blending.methods.table import METHODS
+from kaggle_blend.blending.panel import Panel
+from kaggle_blend.errors import BlendError
+
+
+def compare_methods(panel: Panel) -> pd.DataFrame:
+    best = float(panel.model_scores.iloc[0])
+    rows = {f"best single ({panel.model_scores.index[0]})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
+    for name, method in METHODS.items():
+        try:
+            method.check(panel.metric, panel.truth)
+        except BlendError:
+            continue
+        for problem in panel.problems:
+            # So that no method's time is shortened by another's work.
+            problem.memo.clear()
+        start = time.perf_counter()
+        fit = fit_blend(panel, method)
+        seconds, held = time.perf_counter() - start, fit.held_out
+        assert held is not None
+        gain = gain_over_best(panel, held.decided, held.score)
+        rows[name] = held.score, fit.fit_score, gain.value, gain.margin, len(fit.recipe.used), seconds
+    table = pd.DataFrame.from_dict(rows, "index", columns=["score", "fit_score", "gain", "margin", "models", "seconds"])
+    return table.rename_axis("method").sort_values("gain", ascending=False, kind="stable")

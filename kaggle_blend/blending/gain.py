@@ -1,0 +1,85 @@
+"""The blend's gain over the best single model, with a paired error bar."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaggle_blend.blending.panel import Panel
+
+BATCHES = 40
+CONFIDENCE = 0.95
+# From here each batch is large enough to be scored alone, which costs one pass and not forty.
+ROWS_PER_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How far a blend is ahead of `model`, the best single one, which has `model_score` on the same rows.
+
+    `value` is positive when the blend is better, and `margin` is half the width of its 95% interval.
+    """
+
+    model: str
+    model_score: float
+    value: float
+    margin: float
+
+    @property
+    def within_noise(self) -> bool:
+        """Whether the interval includes zero."""
+        return not abs(self.value) > self.margin
+
+    @property
+    def verdict(self) -> str:
+        """The comparison in words."""
+        if self.within_noise:
+            return "within noise"
+        return "a real gain" if self.value > 0 else "the single model is better"
+
+
+def gain_over_best(panel: Panel, decided: list[np.ndarray], score: float) -> Gain:
+    name, model_score = panel.model_scores.index[0], float(panel.model_scores.iloc[0])
+    margin = paired_margin(panel, decided, model_decided(panel, name))
+    return Gain(name, model_score, panel.metric.sign * (score - model_score), margin)
+
+
+def model_decided(panel: Panel, name: str) -> list[np.ndarray]:
+    return [column[panel.scored_rows] for column in panel.decided(panel.names.index(name))]
+
+
+def paired_margin(panel: Panel, first: list[np.ndarray], second: list[np.ndarray]) -> float:
+    """Half the interval for the difference in score, by batch means or, with few rows, the jackknife."""
+    from scipy.special import stdtrit
+
+    truth, batches = panel.truth.take(panel.scored_rows), _batches(panel)
+    sizes = np.bincount(batches)
+    count = len(sizes)
+    rarest = len(truth)
+    if truth.task.classes:
+        rarest = min(np.bincount(own.y).min() for own in truth.by_target())
+    alone = rarest >= count * ROWS_PER_BATCH and sizes.max() < 1.2 * sizes.min()
+    parts = np.split(np.argsort(batches, kind="stable"), np.cumsum(sizes)[:-1])
+    differences = np.empty(count)
+    for batch, own in enumerate(parts):
+        rows = own if alone else np.flatnonzero(batches != batch)
+        differences[batch] = panel.metric.score_decided(truth, first, rows) - panel.metric.score_decided(
+            truth, second, rows
+        )
+    differences = differences[np.isfinite(differences)]
+    if len(differences) < 2:
+        return np.inf
+    error = differences.std(ddof=1) / np.sqrt(count) * (1 if alone else count - 1)
+    return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * error)
+
+
+def _batches(panel: Panel) -> np.ndarray:
+    """Rows that may move together stay together: a group, or a stretch of time."""
+    rows, groups = panel.order[panel.scored_rows], panel.truth.groups
+    if panel.folds.steps is not None:
+        steps = panel.folds.steps[rows] - panel.folds.steps[rows].min()
+        count = int(steps.max()) + 1
+        return (steps.astype(np.int64) * min(BATCHES, count) // count).astype(np.int8)
+    if groups is not None:
+        units = np.unique(groups[panel.scored_rows], return_inverse=True)[1]
+        return (np.random.default_rng(0).permutation(units.max() + 1) % BATCHES).astype(np.int8)[units]
+    return np.random.default_rng(0).permuted(np.resize(np.arange(BATCHES, dtype=np.int8), len(rows)))

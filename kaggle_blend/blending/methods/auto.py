@@ -1,0 +1,71 @@
+"""The default: a curved stack mixed with a weighted average, in the shares that held-out rows favour."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kaggle_blend.blending.averaging import fit_weights, rough_weights
+from kaggle_blend.blending.columns import unlinked
+from kaggle_blend.blending.combiners import Average, Combiner, Mixture
+from kaggle_blend.blending.losses import LogOfAverage
+from kaggle_blend.blending.methods.base import Method
+from kaggle_blend.blending.methods.fixed import Mean
+from kaggle_blend.blending.methods.greedy import Greedy
+from kaggle_blend.blending.problem import Problem, Span, Training, inner_splits
+from kaggle_blend.blending.stacking import Stacker, votes
+from kaggle_blend.blending.surface import GramSurface
+
+SHARES = np.linspace(0, 1, 11)
+
+
+class Auto(Method):
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
+        if problem.model_count == 1:
+            return Mean().fit(problem, trainings)
+        if problem.metric.loss is None:
+            return Greedy().fit(problem, trainings)
+        stacker = Stacker.of(problem, curved=True)
+        stacks, weights = stacker.fit(trainings), fit_weights(problem, trainings)
+        losses = _mixture_losses(problem, stacker, trainings)
+        shares = [round(float(votes(loss, stacker.landscape.dispersion) @ SHARES), 2) for loss in losses]
+        return [Mixture(Average(w), *rest) for w, *rest in zip(weights, stacks, shares, strict=True)]
+
+
+def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Training]) -> np.ndarray:
+    """For each training set and share, the loss on its own folds of fits that left those folds out."""
+    inner: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(problem.fold_count)]
+    for number, training in enumerate(trainings):
+        strength_votes = stacker.strength_votes(training)
+        for fitted, held in inner_splits(training):
+            for fold in np.flatnonzero(held):
+                inner[fold].append((number, rough_weights(problem, fitted), strength_votes @ stacker.path(fitted)))
+    fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}
+    losses, surface = np.zeros((len(trainings), len(SHARES))), stacker.landscape.surface
+    if isinstance(surface, GramSurface):
+        # Both parts are linear in the stack's own parameters, so no pass is needed.
+        for fold, (numbers, weights, thetas) in fits.items():
+            averages = np.pad(weights, ((0, 0), (0, thetas.shape[1] - weights.shape[1])))
+            mixed = (averages + SHARES[:, None, None] * (thetas - averages)).reshape(-1, thetas.shape[1])
+            losses[numbers] += surface.losses(mixed, np.arange(problem.fold_count) == fold).reshape(len(SHARES), -1).T
+        return losses
+    needed = np.isin(np.arange(problem.fold_count), list(fits))
+    for span, found in problem.each_span(lambda span: _span_losses(stacker, span, *fits[span.fold][1:]), needed):
+        losses[fits[span.fold][0]] += found
+    return losses
+
+
+def _span_losses(stacker: Stacker, span: Span, weights: np.ndarray, thetas: np.ndarray) -> np.ndarray:
+    surface = stacker.landscape.surface
+    problem, loss = surface.problem, surface.loss
+    block = problem.block(span)
+    stacked = unlinked(stacker.design.forward(block, thetas)[0], problem.link)
+    if problem.link == "log":
+        block, loss = problem.truth_block(span), LogOfAverage(None)
+        stacked = np.take_along_axis(stacked, problem.goal[None, None, span.rows], axis=0)
+    averaged = block.sums("identity", weights)
+    if problem.link == "logit":
+        stacked, averaged = (np.abs(1 - problem.goal[span.rows] - part.clip(0, 1)) for part in (stacked, averaged))
+        loss = LogOfAverage(None)
+    weight, apart = None if problem.weight is None else problem.weight[span.rows], stacked - averaged
+    values = (loss.value(averaged + share * apart, span.rows) for share in SHARES.tolist())
+    return np.array([(value if weight is None else value * weight).sum(axis=1) for value in values]).T

@@ -1,0 +1,115 @@
+"""Any scikit-learn estimator as the meta-learner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.blending.columns import Columns
+from kaggle_blend.blending.combiners import Combiner
+from kaggle_blend.blending.estimators import class_probabilities, is_classifier, last_step, seeded_copy, weight_argument
+from kaggle_blend.blending.methods.base import OVERSHOOT_FLOOR, Method
+from kaggle_blend.blending.problem import Problem, Training
+from kaggle_blend.errors import BlendError
+from kaggle_blend.metrics.objective import Objective
+from kaggle_blend.metrics.rules import expected_class
+from kaggle_blend.metrics.space import Space
+from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.progress import progress
+
+
+def design_matrix(columns: Columns) -> np.ndarray:
+    """`(rows, each model's columns, then any features)`, as StackingClassifier lays them out."""
+    features = [] if columns.features is None else [columns.features.T]
+    return np.concatenate([*columns.each(), *features]).T
+
+
+def training_matrix(problem: Problem, folds: Training) -> np.ndarray:
+    parts = problem.each_span(lambda span: design_matrix(problem.block(span)), folds)
+    return np.concatenate([part for _, part in parts])
+
+
+@dataclass(frozen=True)
+class Learned(Combiner, kind="estimator"):
+    """A fitted estimator. A recipe keeps only its name, since nothing is pickled."""
+
+    name: str
+    fitted: Any = None
+    space: Space | None = None
+    seen: np.ndarray | None = None
+    floor: float | None = None
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        if self.space is None:
+            raise BlendError(
+                f"This blend's meta-learner is a {self.name}, which is not stored. "
+                f"Pass it again: kb.load_blend(path, method={self.name}(...))."
+            )
+        x = design_matrix(columns)
+        if self.seen is not None:
+            chances = class_probabilities(self.fitted, x, self.seen, len(self.space.task.classes))
+            by_class = self.space.holds_probabilities and self.space.task.has_class_columns
+            return chances.T if by_class else expected_class(chances)[None]
+        output = np.asarray(self.fitted.predict(x), float).reshape(len(x), -1).T
+        if self.floor is not None:
+            output = output.clip(self.floor, 1 - self.floor)
+        return output if len(output) == 1 else output / output.sum(axis=0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Learned":
+        return cls(fields["name"])
+
+    def __str__(self) -> str:
+        return f"{self.name} as the meta-learner"
+
+
+@dataclass(frozen=True)
+class Estimator(Method):
+    estimator: Any
+
+    @property
+    def name(self) -> str:
+        return type(last_step(self.estimator)).__name__
+
+    @property
+    def learns_rows(self) -> bool:
+        return True
+
+    def check(self, metric: Objective, truth: Truth) -> None:
+        weight_argument(self.estimator, truth.weight)
+        if not is_classifier(self.estimator):
+            return
+        pairing = f"Method {self.name} is a classifier, and metric {metric.name!r} needs"
+        if metric.needs == "values":
+            raise BlendError(f"{pairing} values. Choose a regressor.")
+        if metric.needs == "probabilities" and not hasattr(self.estimator, "predict_proba"):
+            raise BlendError(f"{pairing} probabilities, which it does not give. Choose one with predict_proba.")
+
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Learned]:
+        learned = []
+        with progress(self.name, len(trainings)) as advance:
+            for folds in trainings:
+                learned.append(self._fit_one(problem, folds))
+                advance()
+        return learned
+
+    def _fit_one(self, problem: Problem, folds: Training) -> Learned:
+        rows, model = problem.rows_of(folds), seeded_copy(self.estimator)
+        y, seen, floor = problem.goal[rows], None, None
+        if is_classifier(model):
+            seen, y = np.unique(problem.truth.y[rows], return_inverse=True)
+        elif problem.link == "log":
+            y, floor = np.eye(problem.matrix.shape[1])[y], OVERSHOOT_FLOOR
+        elif problem.link == "logit" and problem.metric.needs != "ranking":
+            floor = OVERSHOOT_FLOOR
+        weight = problem.truth.take(rows).weight
+        try:
+            model.fit(training_matrix(problem, folds), y, **weight_argument(model, weight))
+        except (TypeError, ValueError) as fault:
+            cause = str(fault).splitlines()[0]
+            raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from fault
+        return Learned(self.name, model, problem.space, seen, floor)

@@ -1,0 +1,92 @@
+"""Hill climbing: each step moves weight toward one model, or back away from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaggle_blend.blending.averaging import average_landscape, fit_weights
+from kaggle_blend.blending.combiners import Average
+from kaggle_blend.blending.methods.base import Method, average_of
+from kaggle_blend.blending.problem import Problem, Training
+from kaggle_blend.blending.quadratic import Quadratic
+
+MOST_SMOOTH_STEPS, MOST_EXACT_STEPS = 1_000, 100
+SMALLEST_GAIN = 1e-7
+# How many of the stand-in's favourite steps are scored exactly before giving up.
+SHORTLIST = 6
+BLIND_STEPS = (0.5, 0.2, 0.05, 0.01)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Greedy(Method):
+    """Hill climbing from the best single model. With `negative`, weights may go below zero."""
+
+    negative: bool = False
+
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
+        if problem.metric.loss_is_exact:
+            found = fit_weights(problem, trainings, self._climb_quadratic)
+        else:
+            found = [self.climb(problem, folds) for folds in trainings]
+        return [average_of(problem, weights) for weights in found]
+
+    def _lowest_steps(self, weights: np.ndarray) -> np.ndarray:
+        """The step toward each model that takes its weight to zero, or further if that is allowed."""
+        return np.full(len(weights), -1.0) if self.negative else -weights / np.maximum(1 - weights, 1e-12)
+
+    def _best_steps(self, model: Quadratic, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each model, the best step toward it on the quadratic, and what it gains."""
+        slope, pull = model.slope_at(weights), model.hessian @ weights
+        descent = slope @ weights - slope
+        curvature = np.maximum(model.hessian.diagonal() - 2 * pull + weights @ pull, 1e-12 * abs(model.value) + 1e-300)
+        steps = np.clip(descent / curvature, self._lowest_steps(weights), 1)
+        return steps, steps * descent - steps**2 * curvature / 2
+
+    def _climb_quadratic(self, model: Quadratic) -> np.ndarray:
+        singles = np.eye(len(model.centre))
+        weights = singles[model.at(singles).argmin()]
+        for _ in range(MOST_SMOOTH_STEPS):
+            steps, gains = self._best_steps(model, weights)
+            best = int(gains.argmax())
+            if gains[best] <= SMALLEST_GAIN / 10 * abs(model.value):
+                break
+            weights = _moved(weights, best, steps[best])
+        return weights
+
+    def climb(self, problem: Problem, folds: Training, most_models: int | None = None) -> np.ndarray:
+        """Take only steps that improve the exact metric."""
+        gain = problem.judge(problem.rows_of(folds))
+        model = average_landscape(problem).quadratic(folds) if problem.metric.loss else None
+        start, height = problem.best_member(folds)
+        weights, blended = np.eye(problem.model_count)[start], problem.column(start, folds)
+        for _ in range(MOST_EXACT_STEPS):
+            best, bar = None, height + SMALLEST_GAIN * abs(height)
+            for candidate, step in self._guided(model, weights) if model else self._blind(weights):
+                if not weights[candidate] and np.count_nonzero(weights) == most_models:
+                    continue
+                tried = blended + step * (problem.column(candidate, folds) - blended)
+                if (found := gain(tried)) > bar:
+                    best, bar = (_moved(weights, candidate, step), tried), found
+                    if model:
+                        break
+            if best is None:
+                break
+            (weights, blended), height = best, bar
+        return weights
+
+    def _guided(self, model: Quadratic, weights: np.ndarray) -> Iterator[tuple[int, float]]:
+        steps, gains = self._best_steps(model, weights)
+        favourites = [int(candidate) for candidate in np.argsort(-gains)[:SHORTLIST] if gains[candidate] > 0]
+        return ((candidate, share * steps[candidate]) for share in (1, 0.3) for candidate in favourites)
+
+    def _blind(self, weights: np.ndarray) -> Iterator[tuple[int, float]]:
+        for candidate, lowest in enumerate(self._lowest_steps(weights)):
+            backward = {max(-step, lowest) for step in BLIND_STEPS} - {0}
+            yield from ((candidate, step) for step in (*BLIND_STEPS, *sorted(backward)))
+
+
+def _moved(weights: np.ndarray, model: int, step: float) -> np.ndarray:
+    moved = (1 - step) * weights
+    moved[model] += step
+    return np.where(np.abs(moved) > 1e-12, moved, 0)

@@ -1,0 +1,119 @@
+"""LightGBM as the meta-learner, boosting onward from the weighted average."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.blending.averaging import fit_weights
+from kaggle_blend.blending.columns import Columns, Link, linked, unlinked
+from kaggle_blend.blending.combiners import Average, Combiner
+from kaggle_blend.blending.methods.base import Method, require_positive
+from kaggle_blend.blending.methods.estimator import design_matrix, training_matrix
+from kaggle_blend.blending.problem import Problem, Training
+from kaggle_blend.errors import BlendError, counted
+from kaggle_blend.progress import progress
+from kaggle_blend.task import flat
+from kaggle_blend.threads import thread_count
+
+MOST_ROUNDS, PATIENCE = 2_000, 30
+SETTINGS = {
+    "learning_rate": 0.05,
+    "num_leaves": 8,
+    "min_data_in_leaf": 40,
+    "feature_fraction": 0.6,
+    "lambda_l2": 10.0,
+    "deterministic": True,
+    "force_col_wise": True,
+    "feature_pre_filter": False,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class Boosted(Combiner, kind="lightgbm"):
+    """`trees` is LightGBM's own text format. They see the models, any features, and the average."""
+
+    start: Average
+    link: Link
+    trees: str
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.trees)
+
+    def combine(self, columns: Columns) -> np.ndarray:
+        start = self.start.combine(columns)
+        x = np.hstack([design_matrix(columns), start.T], dtype=np.float32)
+        correction = self._booster.predict(x, raw_score=True).reshape(len(x), -1).T
+        return unlinked(linked(start, self.link) + correction, self.link)
+
+    def fields(self) -> dict[str, Any]:
+        return {"start": self.start.fields(), "link": self.link, "trees": self.trees}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Boosted":
+        return cls(Average.from_fields(fields["start"]), fields["link"], fields["trees"])
+
+    def __str__(self) -> str:
+        return f"LightGBM, {counted(self._booster.current_iteration(), 'round')} on top of a {self.start}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LightGBM(Method):
+    """A LightGBM meta-learner. `params` are LightGBM's own. Unless given, `rounds` is found by early stopping."""
+
+    params: Mapping[str, Any] = field(default_factory=dict)
+    rounds: int | None = None
+    needs_smooth_loss = True
+
+    def __post_init__(self) -> None:
+        require_positive("LightGBM", rounds=self.rounds)
+
+    @property
+    def learns_rows(self) -> bool:
+        return True
+
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Boosted]:
+        import lightgbm
+
+        boosted = []
+        with progress("lightgbm", len(trainings)) as advance:
+            for folds, weights in zip(trainings, fit_weights(problem, trainings), strict=True):
+                try:
+                    boosted.append(self._fit_one(lightgbm, problem, folds, Average(weights)))
+                except lightgbm.basic.LightGBMError as fault:
+                    raise BlendError(f"The LightGBM meta-learner failed ({fault}). Check its params.") from fault
+                advance()
+        return boosted
+
+    def _fit_one(self, lightgbm: Any, problem: Problem, folds: Training, start: Average) -> Boosted:
+        rows, averaged = problem.rows_of(folds), problem.output(start.combine, folds)
+        x = np.hstack([training_matrix(problem, folds), averaged.T], dtype=np.float32)
+        y, offsets = problem.goal[rows], linked(averaged, problem.link).T
+        weight = np.ones(len(y)) if problem.weight is None else problem.weight[rows].astype(float)
+        if problem.link == "identity":
+            # LightGBM holds labels in float32, so it is given only what is left to explain.
+            if problem.metric.loss == "relative":
+                weight = weight / np.maximum(np.abs(y), np.abs(y).mean() / 100) * np.abs(y).mean()
+            y, offsets = y - offsets[:, 0], 0 * offsets
+        settings = {**SETTINGS, **_objective(problem), "num_threads": thread_count(), **self.params}
+        data = lightgbm.Dataset(x, y, weight=weight, init_score=flat(offsets), params=settings, free_raw_data=False)
+        rounds, held = self.rounds, np.arange(len(y)) >= 0.75 * len(y)
+        if rounds is None and held.any():
+            fitted, watched = (data.subset(np.flatnonzero(part).tolist()) for part in (~held, held))
+            stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+            rounds = lightgbm.train(settings, fitted, MOST_ROUNDS, [watched], callbacks=[stop]).best_iteration
+        return Boosted(start, problem.link, lightgbm.train(settings, data, rounds or 1).model_to_string())
+
+
+def _objective(problem: Problem) -> dict[str, Any]:
+    if problem.link == "identity":
+        return {"objective": "l1" if problem.metric.loss in ("absolute", "relative") else "l2"}
+    if problem.link == "logit":
+        return {"objective": "binary"}
+    return {"objective": "multiclass", "num_class": problem.matrix.shape[1]}

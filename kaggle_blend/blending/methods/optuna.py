@@ -1,0 +1,90 @@
+"""Weights searched by Optuna on the exact metric."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.blending.averaging import fit_weights
+from kaggle_blend.blending.combiners import Average
+from kaggle_blend.blending.methods.base import Method, require_positive
+from kaggle_blend.blending.methods.greedy import Greedy
+from kaggle_blend.blending.problem import Problem, Training
+from kaggle_blend.progress import Advance, progress
+
+DEFAULT_TRIALS = 100
+# A black-box search learns nothing in hundreds of dimensions.
+MOST_SEARCHED = 12
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[Any]:
+    import optuna
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            yield optuna
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optuna(Method):
+    """A seeded search: `trials` for each fit (100 if no budget is set), or `seconds` for all fits together."""
+
+    trials: int | None = None
+    seconds: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("Optuna", trials=self.trials, seconds=self.seconds)
+
+    @property
+    def _trials(self) -> int | None:
+        return self.trials or (None if self.seconds else DEFAULT_TRIALS)
+
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
+        if problem.metric.loss:
+            guides = fit_weights(problem, trainings)
+        else:
+            guides = [Greedy().climb(problem, folds) for folds in trainings]
+        with progress("optuna", self._trials and self._trials * len(trainings)) as advance:
+            return [Average(self._search(problem, *pair, advance)) for pair in zip(trainings, guides, strict=True)]
+
+    def _search(self, problem: Problem, folds: Training, guide: np.ndarray, advance: Advance) -> np.ndarray:
+        count, gain = problem.model_count, problem.judge(problem.rows_of(folds))
+        single = np.eye(count)[problem.best_member(folds, shortlist=None)[0]]
+        tried: list[tuple[float, np.ndarray]] = []
+
+        def attempt(weights: np.ndarray) -> float:
+            tried.append((gain(problem.output(Average(weights).combine, folds)), weights))
+            return tried[-1][0]
+
+        for start in (guide, single, np.full(count, 1 / count)):
+            attempt(start)
+        searched = np.argsort(-(guide + single), kind="stable")[:MOST_SEARCHED]
+        # The models that are not searched one by one move together, in the guide's proportions.
+        rest = np.where(np.isin(np.arange(count), searched), 0, guide)
+        parts = np.vstack([np.eye(count)[searched], *([rest / rest.sum()] if rest.any() else [])])
+
+        def objective(trial: Any) -> float:
+            shares = np.array([trial.suggest_float(str(part), 0, 1) for part in range(len(parts))])
+            advance()
+            return attempt(shares @ parts / shares.sum() if shares.any() else single)
+
+        with quiet_optuna() as optuna:
+            sampler = optuna.samplers.TPESampler(seed=self.seed, multivariate=True)
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            for start in (guide, single):
+                study.enqueue_trial(
+                    {str(part): min(1.0, float(start[row > 0].sum())) for part, row in enumerate(parts)}
+                )
+            fits = (problem.fold_count + 1) * len(problem.space.task.targets)
+            study.optimize(objective, n_trials=self._trials, timeout=self.seconds and self.seconds / fits)
+        return max(tried, key=lambda pair: pair[0])[1]

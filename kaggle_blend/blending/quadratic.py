@@ -1,0 +1,102 @@
+"""Small quadratic models of a loss, and their minima."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+# Shares weight evenly between exact copies, and is too faint to move anything else.
+TIE_BREAK = 1e-10
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    centre: np.ndarray
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+    def at(self, thetas: np.ndarray) -> np.ndarray:
+        steps = thetas - self.centre
+        return self.value + steps @ self.gradient + (steps @ self.hessian * steps).sum(axis=-1) / 2
+
+    def slope_at(self, theta: np.ndarray) -> np.ndarray:
+        return self.gradient + self.hessian @ (theta - self.centre)
+
+    def restricted(self, models: np.ndarray) -> "Quadratic":
+        """The same function of weights that are zero outside `models`."""
+        centre = np.zeros(len(self.centre))
+        centre[models] = 1 / len(models)
+        hessian = self.hessian[np.ix_(models, models)]
+        return Quadratic(centre[models], float(self.at(centre)), self.slope_at(centre)[models], hessian)
+
+
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """The lower factor, with the diagonal raised as little as rounding requires."""
+    diagonal = np.abs(matrix.diagonal())
+    diagonal = np.diag(np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
+    for lift in 10.0 ** np.arange(-13, 0):
+        try:
+            return np.linalg.cholesky(matrix + lift * diagonal)
+        except np.linalg.LinAlgError:
+            continue
+    return np.sqrt(diagonal)
+
+
+def free_minimum(model: Quadratic) -> np.ndarray:
+    return model.centre - cho_solve((cholesky(model.hessian), True), model.gradient, check_finite=False)
+
+
+def _on_simplex(model: Quadratic) -> tuple[np.ndarray, np.ndarray]:
+    """`R` and `t` such that, among weights that add up to 1, the model rises with `|R w - t|`, which is near 1."""
+    centre, count = model.centre, len(model.centre)
+    pull = model.hessian @ centre
+    hessian = model.hessian - pull - pull[:, None] + centre @ pull
+    scale = max(abs(model.value), 1e-9 * np.median(hessian.diagonal()), 1e-300)
+    # A constant added to every entry changes nothing on the simplex, and makes the matrix definite.
+    lower = cholesky(hessian / scale + 1 + TIE_BREAK * np.eye(count))
+    linear = 1 - (model.gradient - model.gradient @ centre) / scale
+    return lower.T, solve_triangular(lower, linear, lower=True, check_finite=False)
+
+
+def _tidied(weights: np.ndarray) -> np.ndarray:
+    weights = np.where(weights > 1e-10, weights, 0)
+    return weights / weights.sum()
+
+
+def simplex_minimum(model: Quadratic) -> np.ndarray:
+    """By non-negative least squares, with the sum held at 1 by one heavy row."""
+    from scipy.optimize import nnls
+
+    factor, target = _on_simplex(model)
+    heavy = 1e4 * max(1, np.abs(target).max())
+    rows = np.vstack([np.full(len(target), heavy), factor])
+    return _tidied(nnls(rows, np.append(heavy, target), maxiter=50 * len(target))[0])
+
+
+def slsqp_minimum(model: Quadratic) -> np.ndarray:
+    """By SLSQP, in variables that make the Hessian the identity, which is where SLSQP starts from."""
+    from scipy.optimize import minimize
+
+    factor, target = _on_simplex(model)
+    to_weights = solve_triangular(factor, np.eye(len(target)), check_finite=False)
+    to_total = to_weights.sum(axis=0)
+    found = minimize(
+        lambda u: (u @ u / 2 - target @ u, u - target),
+        factor @ model.centre,
+        jac=True,
+        method="SLSQP",
+        constraints=[
+            {"type": "eq", "fun": lambda u: to_total @ u - 1, "jac": lambda u: to_total},
+            {"type": "ineq", "fun": lambda u: to_weights @ u, "jac": lambda u: to_weights},
+        ],
+        options={"ftol": 1e-12, "maxiter": 20},
+    )
+    weights = to_weights @ found.x
+    if np.isfinite(weights).all() and weights.max() > 1e-3:
+        # SLSQP can report success anywhere. At the minimum, no model slopes down more than the blend.
+        weights = _tidied(weights)
+        slope = model.slope_at(weights)
+        if slope @ weights - slope.min() <= 1e-7 * abs(model.at(weights)):
+            return weights
+    return simplex_minimum(model)

@@ -1,0 +1,175 @@
+"""The loss as a function of a design's parameters, fold by fold."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from kaggle_blend.blending.columns import Block, block_rows, linked
+from kaggle_blend.blending.design import AverageDesign, Design, StackDesign, fold_reference
+from kaggle_blend.blending.losses import LogOfAverage, Loss, Squared, average_loss, stack_loss
+from kaggle_blend.blending.problem import THREADS_FROM_VALUES, Problem, Span, Training
+from kaggle_blend.threads import in_threads
+
+CURVATURE_ROWS = 30_000
+CURVATURE_ROWS_PER_PARAMETER = 150
+
+
+@dataclass(frozen=True)
+class Point:
+    """Parameters, with each fold's exact loss and gradient there."""
+
+    theta: np.ndarray
+    losses: np.ndarray
+    gradients: np.ndarray
+
+
+class Surface(Protocol):
+    problem: Problem
+    loss: Loss
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether Hessians are estimates. Losses and gradients never are."""
+
+    def points(self, thetas: np.ndarray) -> list[Point]:
+        """One pass, however many parameter vectors."""
+
+    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray: ...
+
+    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+        """One for each fold."""
+
+
+class RowSurface:
+    """Any loss, by passes over the rows."""
+
+    def __init__(self, problem: Problem, design: Design, loss: Loss) -> None:
+        self.problem, self.design, self.loss = problem, design, loss
+        self._true_class_only = isinstance(loss, LogOfAverage) and loss.goal is None
+        width = 1 if self._true_class_only else problem.matrix.shape[1]
+        self._views = {"truth" if self._true_class_only else design.link: width}
+        wanted = max(CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER * problem.model_count)
+        self._sample_rows = wanted // min(problem.matrix.shape[1], 3)
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.problem.sample(self._sample_rows).rows) < self.problem.matrix.shape[2]
+
+    def block(self, span: Span) -> Block:
+        return self.problem.truth_block(span) if self._true_class_only else self.problem.block(span)
+
+    def _span_terms(self, thetas: np.ndarray, with_gradients: bool, span: Span) -> tuple[np.ndarray, np.ndarray | None]:
+        block = self.block(span)
+        scores, basis = self.design.forward(block, thetas)
+        values, slopes = self.loss.value_and_slope(scores, span.rows)
+        if (weight := self.problem.weight) is not None:
+            values, slopes = values * weight[span.rows], slopes * weight[span.rows]
+        return values.sum(axis=1), self.design.backward(block, slopes, basis) if with_gradients else None
+
+    def points(self, thetas: np.ndarray) -> list[Point]:
+        self.problem.keep_views(**self._views)
+        losses = np.zeros((len(thetas), self.problem.fold_count))
+        gradients = np.zeros((*losses.shape, self.design.size))
+        for span, (loss, gradient) in self.problem.each_span(partial(self._span_terms, thetas, True)):
+            losses[:, span.fold] += loss
+            gradients[:, span.fold] += gradient
+        return [Point(*parts) for parts in zip(thetas, losses, gradients, strict=True)]
+
+    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray:
+        parts = self.problem.each_span(partial(self._span_terms, thetas, False), folds)
+        return sum((loss for _, (loss, _) in parts), np.zeros(len(thetas)))
+
+    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+        problem, sample = self.problem, self.problem.sample(effort * self._sample_rows)
+        size = block_rows(2 * problem.matrix.shape[0] * problem.matrix.shape[1])
+        spans = [
+            Span(fold, start, min(start + size, stop))
+            for fold, stop in enumerate(sample.bounds[1:])
+            for start in range(sample.bounds[fold], stop, size)
+        ]
+
+        def part(span: Span) -> np.ndarray:
+            values, rows = sample.values[:, :, span.rows], sample.rows[span.rows]
+            if self._true_class_only:
+                values = values[:, problem.truth.y[rows], np.arange(len(rows))][:, None]
+            values = linked(values, self.design.link)
+            block = Block(lambda link: values)
+            scores, basis = self.design.forward(block, theta[None])
+            weight = sample.multiples[span.rows] * (1 if problem.weight is None else problem.weight[rows])
+            curvature = (self.loss.curvature(scores, rows)[:, 0] * weight).astype(values.dtype)
+            return self.design.hessian(block, scores[:, 0], curvature, basis)
+
+        hessians = np.zeros((problem.fold_count, self.design.size, self.design.size))
+        run = in_threads if sample.values.size >= THREADS_FROM_VALUES / 2 else map
+        for span, hessian in zip(spans, run(part, spans), strict=True):
+            hessians[span.fold] += hessian
+        return hessians
+
+
+class GramSurface:
+    """Squared error, from each fold's products of the models' errors. One pass serves every fit."""
+
+    is_sampled = False
+
+    def __init__(self, problem: Problem, design: Design, loss: Loss) -> None:
+        self.problem, self.design, self.loss = problem, design, loss
+        models = problem.model_count
+        if isinstance(design, StackDesign):
+            self._products = self._one_pass(design)
+            self._hessians = np.array([fold_reference(fold, models, design.size) for fold in self._products])
+            problem.memo.setdefault("error products", self._products[:, :models, :models])
+        else:
+            self._products = self._hessians = problem.remembered("error products", lambda: self._one_pass(None))
+
+    def _one_pass(self, design: StackDesign | None) -> np.ndarray:
+        """Rows: each model's error; then, for a stack, its other features and the centred target."""
+        problem, models = self.problem, self.problem.model_count
+        size = design.size + 1 if design else models
+
+        def part(span: Span) -> np.ndarray:
+            values, goal = problem.matrix[:, :, span.rows], problem.goal[span.rows]
+            rows = np.empty((size, len(goal)), values.dtype)
+            np.subtract(values[:, 0], goal, out=rows[:models])
+            if design:
+                level = design.neutral[:models].astype(values.dtype) @ values[:, 0]
+                gate, rows[design.slope_count : -1] = design.basis(level[None])
+                rows[models : design.slope_count] = design.drift_features(values, gate)[:, 0]
+                rows[-1] = goal - design.centre
+            if problem.weight is not None:
+                rows *= np.sqrt(problem.weight[span.rows])
+            return rows @ rows.T
+
+        products = np.zeros((problem.fold_count, size, size))
+        for span, product in problem.each_span(part):
+            products[span.fold] += product
+        return products
+
+    def _mixtures(self, thetas: np.ndarray) -> np.ndarray:
+        """The blend's error as a combination of the rows of the pass."""
+        if isinstance(self.design, AverageDesign):
+            return thetas
+        return np.column_stack([thetas, thetas[:, : self.problem.model_count].sum(axis=1) - 1])
+
+    def points(self, thetas: np.ndarray) -> list[Point]:
+        points = []
+        for theta, mixture in zip(thetas, self._mixtures(thetas), strict=True):
+            slopes = self._products @ mixture
+            gradients = slopes[:, : len(theta)].copy()
+            gradients[:, : self.problem.model_count] += slopes[:, len(theta) :].sum(axis=1, keepdims=True)
+            points.append(Point(theta, np.maximum(slopes @ mixture / 2, 0), gradients))
+        return points
+
+    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray:
+        mixtures = self._mixtures(thetas)
+        return (mixtures @ self._products[folds].sum(axis=0) * mixtures).sum(axis=1) / 2
+
+    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+        return self._hessians
+
+
+def surface_of(problem: Problem, design: Design) -> Surface:
+    loss = average_loss(problem) if isinstance(design, AverageDesign) else stack_loss(problem)
+    has_gram = isinstance(loss, Squared) and problem.matrix.shape[1] == 1
+    return (GramSurface if has_gram else RowSurface)(problem, design, loss)
