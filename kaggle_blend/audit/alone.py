@@ -1,0 +1,149 @@
+"""Mistakes that show in one model's predictions and the target, with no other model to compare."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from kaggle_blend.audit.glimpse import Glimpse, Viewer, better_pairing, standardised
+from kaggle_blend.finding import Finding
+from kaggle_blend.store.models import Arrays
+
+# Standard errors that evidence must reach. Hundreds of honest models must all stay below it.
+CERTAIN = 5.0
+
+
+def judge_alone(seen: Glimpse, arrays: Arrays, viewer: Viewer) -> list[Finding]:
+    """At most one mistake: the first explains whatever the later checks would find."""
+    known = ~np.isnan(seen.oof).any(axis=0)
+    model = _Model(seen, arrays, viewer, seen.oof[:, known], viewer.y[:, known], viewer.folds[known])
+    checks = [model.the_target, model.constant, model.zero_fold, model.swapped]
+    checks.append(model.hard_labels if viewer.space.holds_probabilities else model.scale)
+    return list(islice((finding for check in checks for finding in check()), 1))
+
+
+def other_folds(own: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | None:
+    """The model's own folds, unless they are the frozen ones under other numbers."""
+    if own is None:
+        return None
+    both = (own >= 0) & (frozen >= 0)
+    pairs = np.count_nonzero(np.bincount(own[both].astype(np.int64) * 128 + frozen[both]))
+    return None if pairs == len(np.unique(own[both])) == frozen.max() + 1 else own
+
+
+def other_folds_finding(name: str) -> Finding:
+    return Finding(
+        "other-folds",
+        name,
+        f"{name!r} was made on other folds than this competition's, which can flatter a blend's score a little. "
+        "It stays; to be exact, make it again over comp.split().",
+        "warning",
+    )
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return bool(np.all(np.nanmax(values, axis=0) == np.nanmin(values, axis=0)))
+
+
+class _Model:
+    def __init__(
+        self, seen: Glimpse, arrays: Arrays, viewer: Viewer, oof: np.ndarray, y: np.ndarray, folds: np.ndarray
+    ) -> None:
+        self.name, self.test, self.arrays, self.viewer = seen.name, seen.test, arrays, viewer
+        self.oof, self.y, self.folds = oof, y, folds
+        self.noise = 1 / np.sqrt(oof.shape[1])
+
+    def _found(self, code: str, text: str) -> Finding:
+        return Finding(code, self.name, f"{self.name!r} {text}")
+
+    def the_target(self) -> Iterator[Finding]:
+        # Easy classes can be predicted perfectly, so that case is judged beside the other models.
+        varied = self.viewer.task.kind == "regression" and len(np.unique(self.y)) > 50
+        if varied and np.allclose(self.oof, self.y, rtol=1e-7, atol=0):
+            yield self._found("leak", "has the target itself as its OOF predictions. Save the model's predictions.")
+
+    def constant(self) -> Iterator[Finding]:
+        parts = (("OOF", self.oof, self.arrays.oof), ("test", self.test, self.arrays.test))
+        for part, few, every in parts:
+            if few is not None and every is not None and few.shape[1] > 5 and _is_constant(few.T):
+                rows = self.viewer.artifacts.folds.numbers >= 0 if part == "OOF" else slice(None)
+                if _is_constant(every[rows]):
+                    yield self._found(
+                        "constant", f"predicts {few[0, 0]:.6g} for every {part} row. Train it again, or remove it."
+                    )
+
+    def zero_fold(self) -> Iterator[Finding]:
+        zero = ~self.oof.any(axis=0)
+        if not 0 < zero.mean() < 0.95 or zero.sum() < 10:
+            return
+        shares = np.bincount(self.folds, zero) / np.maximum(np.bincount(self.folds), 1)
+        blank = np.flatnonzero(shares == 1)
+        cure = "Run the folds that are missing, and save it again."
+        if (
+            len(blank)
+            and zero[~np.isin(self.folds, blank)].mean() < 0.5
+            and self.y[:, np.isin(self.folds, blank)].any()
+        ):
+            yield self._found("zero-fold", f"is zero in every row of fold {', '.join(map(str, blank))}. {cure}")
+        elif zero.mean() > 0.04 and self.test is not None and np.mean(~self.test.any(axis=0)) < zero.mean() / 20:
+            # On other folds the gap is scattered. Honest zeros are where the target is low; these are anywhere.
+            size = np.abs(self.y).sum(axis=0)
+            skill = abs(standardised(self.oof[0, ~zero]) @ standardised(self.y[0, ~zero]))
+            if size[zero].mean() > 0.8 * size[~zero].mean() and skill > CERTAIN * self.noise:
+                yield self._found(
+                    "zero-fold", f"is exactly zero in {zero.mean():.0%} of its OOF rows, whatever their target. {cure}"
+                )
+
+    def swapped(self) -> Iterator[Finding]:
+        task = self.viewer.task
+        labels = task.classes if task.has_class_columns else task.targets
+        if len(self.oof) > 1 and (pairs := better_pairing(self.oof, self.y, CERTAIN * self.noise)):
+            moves = ", ".join(f"{str(labels[own])!r} predicts {str(labels[other])!r}" for own, other in pairs[:4])
+            yield self._found(
+                "classes-swapped",
+                f"has its columns in another order: the one for {moves}. Name them, or pass classes= (--classes).",
+            )
+        agreement = (standardised(self.oof) * standardised(self.y)).sum(axis=1).min()
+        if task.kind == "binary" and agreement < -max(CERTAIN * self.noise, 0.1):
+            yield self._found(
+                "classes-swapped",
+                f"falls as class {str(task.classes[1])!r} gets likelier (correlation {agreement:.2f}). "
+                "Save the other class's probability, 1 - p.",
+            )
+
+    def hard_labels(self) -> Iterator[Finding]:
+        hard = [
+            part is not None and part.size > 20 and bool(((part == 0) | (part == 1)).all())
+            for part in (self.oof, self.test)
+        ]
+        if hard[0]:
+            finding = self._found(
+                "hard-labels", "has only 0 and 1 as OOF predictions. Save predict_proba, not predict."
+            )
+            # Where labels are scored, it is a fair vote.
+            yield (replace(finding, action="warning") if self.viewer.artifacts.metric.scores_labels else finding)
+        elif hard[1] and np.mean(self.oof % 1 > 0) * np.size(self.test) > 20:
+            yield self._found(
+                "hard-test",
+                "has probabilities for its OOF rows, but only 0 and 1 for its test rows. Save them before thresholding.",
+            )
+
+    def scale(self) -> Iterator[Finding]:
+        for oof, y in zip(self.oof, self.y, strict=True) if self.oof.shape[1] > 20 else ():
+            error, agreement = np.sqrt(np.mean((oof - y) ** 2)), standardised(oof) @ standardised(y)
+            sizes = f"its median is {np.median(oof):.4g} and the target's is {np.median(y):.4g}"
+            if y.min() >= 0 and oof.max() < 50 and self._is_logged(oof, y, error):
+                yield self._found("log-scale", f"is on a log scale: {sizes}. Save np.expm1(predictions).")
+            is_far = np.median(np.abs(oof - y)) > 4 * np.abs(y - np.median(y)).mean() > 0
+            fits_rescaled = agreement > 0.3 and y.std() * np.sqrt(max(1 - agreement**2, 0)) < error / 2
+            if is_far or (fits_rescaled and error > 0.7 * y.std()):
+                yield self._found(
+                    "wrong-scale", f"is not in the target's units: {sizes}. Undo the scaling before you save."
+                )
+
+    @staticmethod
+    def _is_logged(oof: np.ndarray, y: np.ndarray, error: float) -> bool:
+        as_log = np.sqrt(np.mean((oof - np.log1p(y)) ** 2))
+        as_is = np.sqrt(np.mean((np.log1p(np.maximum(oof, 0)) - np.log1p(y)) ** 2))
+        return bool(as_log < 0.7 * as_is and np.sqrt(np.mean((np.expm1(oof) - y) ** 2)) < error)

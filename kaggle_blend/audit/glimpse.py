@@ -1,0 +1,76 @@
+"""The same few rows of every model, which is all that the audit needs of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaggle_blend.metrics.space import Space
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.models import Arrays
+
+GLIMPSE_VALUES, FEWEST_ROWS = 12_000, 2_000
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """`(columns, rows)`, in the target's units. `test` is None where there is no real test set to judge."""
+
+    name: str
+    oof: np.ndarray
+    test: np.ndarray | None
+    test_span: tuple[float, float] = (0.0, 0.0)
+
+
+class Viewer:
+    """Chooses the rows. `y` is `(columns, rows)` like a glimpse: values, or 0 and 1 for each class."""
+
+    def __init__(self, artifacts: Artifacts, space: Space) -> None:
+        self.artifacts, self.task, self.space = artifacts, artifacts.task, space
+        self.rows = self._few(np.flatnonzero(artifacts.folds.numbers >= 0))
+        self.test_rows = self._few(np.arange(artifacts.manifest.test_rows))
+        self.folds, y = artifacts.folds.numbers[self.rows], artifacts.truth.y[self.rows]
+        if space.name == "class scale":
+            y = self.task.labels(y)
+        elif self.task.has_class_columns:
+            y = y[:, None] == np.arange(space.width)
+        self.y = y.reshape(len(y), -1).T.astype(float)
+
+    def _few(self, rows: np.ndarray) -> np.ndarray:
+        most = max(FEWEST_ROWS, GLIMPSE_VALUES // self.space.width)
+        return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+    def _look(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        seen = values[rows].astype(float)
+        if seen.shape[1] != self.space.width:
+            seen = self.space.in_target_units(self.space.encode(seen))
+        return np.ascontiguousarray(seen.T)
+
+    def glimpse(self, name: str, arrays: Arrays) -> Glimpse:
+        oof, test = self._look(arrays.oof, self.rows), arrays.test
+        if test is None or not self.artifacts.test_is_real:
+            return Glimpse(name, oof, None)
+        seen = self._look(test, self.test_rows)
+        whole = test if test.shape[1] == self.space.width else seen
+        return Glimpse(name, oof, seen, (float(whole.min()), float(whole.max())))
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, so that the product of two is their correlation. Constants become zero."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    size = np.sqrt((centred * centred).sum(axis=-1, keepdims=True))
+    return centred / np.where(size > 0, size, np.inf)
+
+
+def better_pairing(first: np.ndarray, second: np.ndarray, margin: float) -> list[tuple[int, int]]:
+    """Columns of `first` that go with another column of `second` than their own, by `margin` of correlation."""
+    agreement = standardised(first) @ standardised(second).T
+    if (agreement.argmax(axis=1) == np.arange(len(agreement))).all():
+        return []
+    from scipy.optimize import linear_sum_assignment
+
+    own, other = linear_sum_assignment(agreement, maximize=True)
+    moved = own != other
+    now, instead = agreement[own, own][moved], agreement[own, other][moved]
+    if moved.any() and instead.mean() > max(2 * now.mean(), now.mean() + margin):
+        return list(zip(own[moved].tolist(), other[moved].tolist(), strict=True))
+    return []

@@ -1,0 +1,86 @@
+"""What makes a model's predictions unusable whatever the others say, and the repairs that are certain."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.blending.columns import unlinked
+from kaggle_blend.errors import counted
+from kaggle_blend.finding import Fault, Finding
+from kaggle_blend.metrics.inputs import ROUNDING, ROW_SUM_ROUNDING, require_finite, require_probabilities
+from kaggle_blend.metrics.probabilities import chance_of_truth
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.models import Arrays
+from kaggle_blend.store.rows import Rows
+
+
+def covered_rows(artifacts: Artifacts, oof: np.ndarray) -> tuple[int, Any]:
+    """The first fold that has predictions, and the rows from there on. A blend of time folds starts late."""
+    folds, first = artifacts.folds, 0
+    while folds.in_time_order and first < folds.count - 1 and np.isnan(oof[folds.numbers == first]).all():
+        first += 1
+    return first, slice(None) if folds.numbers.min() >= first else np.flatnonzero(folds.numbers >= first)
+
+
+def require_usable(who: str, values: np.ndarray, rows: Rows, artifacts: Artifacts, places: Any = slice(None)) -> None:
+    values = values[places]
+    span = require_finite(who, values, lambda row: rows.describe(int(np.arange(rows.count)[places][row])))
+    if values.shape[1] > 1 and artifacts.task.has_class_columns and span[0] == 0:
+        blank = np.count_nonzero(values @ np.ones(values.shape[1], values.dtype) == 0)
+        if blank:
+            raise Fault("zero-fold", f"{who} has {counted(blank, 'row')} of zeros. Run the folds that are missing.")
+    require_probabilities(who, values, span, artifacts.task, artifacts.metric.needs)
+
+
+def require_valid(name: str, arrays: Arrays, artifacts: Artifacts) -> int:
+    """Return the first fold that the model covers."""
+    first, rows = covered_rows(artifacts, arrays.oof)
+    require_usable(f"{name!r} (OOF)", arrays.oof, artifacts.train_rows, artifacts, rows)
+    if arrays.test is not None:
+        require_usable(f"{name!r} (test)", arrays.test, artifacts.test_rows, artifacts)
+        if arrays.test.shape[1] != arrays.oof.shape[1]:
+            raise Fault(
+                "wrong-shape",
+                f"{name!r} has class probabilities in one part and values in the other. Give the same in both.",
+            )
+    return first
+
+
+def repaired(name: str, arrays: Arrays, artifacts: Artifacts) -> tuple[Arrays, list[Finding]]:
+    """For other people's files: logits become probabilities, and class probabilities are made to add up to 1."""
+    task, rows = artifacts.task, covered_rows(artifacts, arrays.oof)[1]
+    parts = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])]
+    if not task.holds_probabilities(arrays.oof.shape[1]) or not all(np.isfinite(part).all() for part in parts):
+        return arrays, []
+    if all(part.min() < -ROUNDING for part in parts) and _are_logits(
+        parts[0], artifacts.truth.y[rows], task.has_class_columns
+    ):
+        convert = "softmax" if task.has_class_columns else "sigmoid"
+        message = f"{name!r} holds logits ({parts[0].min():.3g} to {parts[0].max():.3g}), so a {convert} was applied."
+        oof, test = (
+            part if part is None else _from_logits(part, task.has_class_columns) for part in (arrays.oof, arrays.test)
+        )
+        return replace(arrays, oof=oof, test=test), [Finding("logits", name, message, "repaired")]
+    if task.has_class_columns and all(part.min() >= 0 and part.shape[1] > 1 for part in parts):
+        totals = np.concatenate([part.sum(axis=1) for part in parts])
+        if totals.min() > 0 and np.abs(totals - 1).max() > ROW_SUM_ROUNDING:
+            message = f"{name!r} has rows that add up to {totals.min():.3g} to {totals.max():.3g}, so each was divided by its sum."
+            oof, test = (
+                part if part is None else part / part.sum(axis=1, keepdims=True) for part in (arrays.oof, arrays.test)
+            )
+            return replace(arrays, oof=oof, test=test), [Finding("row-sums", name, message, "repaired")]
+    return arrays, []
+
+
+def _from_logits(values: np.ndarray, by_class: bool) -> np.ndarray:
+    return unlinked(values.T.astype(float), "log" if by_class else "logit").T
+
+
+def _are_logits(values: np.ndarray, y: np.ndarray, by_class: bool) -> bool:
+    """They are if they lie mostly outside 0 to 1, and as probabilities they beat guessing blind."""
+    if np.mean((values < 0) | (values > 1)) < 0.4 or values.min() > -1:
+        return False
+    chances = _from_logits(values, by_class)
+    right = chance_of_truth(y, chances) if by_class else chance_of_truth(y.ravel(), chances.ravel())
+    return bool(np.log(right.clip(1e-3)).mean() > -np.log(values.shape[1] if by_class else 2))

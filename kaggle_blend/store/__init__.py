@@ -1,0 +1,1 @@
+"""Reads data and predictions, and owns the layout of `artifacts/`."""

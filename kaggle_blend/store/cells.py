@@ -1,0 +1,106 @@
+"""From a column of text to numbers, labels, ids or dates."""
+
+import warnings
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kaggle_blend.errors import BlendError
+
+MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"])
+LARGEST_EXACT_FLOAT = 2**53
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    try:
+        # A failing cast reads every row, so try a few first.
+        column[:100].cast(kind)
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _without(column: pa.ChunkedArray, missing: pa.Array) -> pa.ChunkedArray:
+    absent = pc.is_in(column, missing)
+    return pc.if_else(absent, None, column) if pc.any(absent).as_py() else column
+
+
+def as_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers, floats or booleans if every cell is one; otherwise text."""
+    if not is_text(column := decoded(column)):
+        return column
+    column = _without(pc.ascii_trim_whitespace(column), MISSING)
+    for kind in (pa.int64(), pa.float64()):
+        if (numbers := _cast(column, kind)) is not None:
+            return numbers
+    if pc.all(pc.is_in(pc.ascii_lower(column.drop_null()), pa.array(["true", "false"]))).as_py():
+        return pc.equal(pc.ascii_lower(column), "true")
+    return column
+
+
+def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Like `as_values`, but `007` stays as it is written, and among words `NA` is a word."""
+    values = as_values(column := decoded(column))
+    if not is_text(column):
+        return values
+    text = _without(pc.ascii_trim_whitespace(column), MISSING[:1])
+    padded = pc.any(pc.match_substring_regex(text.unique(), r"^(0\d+|\+\d+|0[xX].+)$")).as_py()
+    return text if is_text(values) or padded else values
+
+
+def as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """int64 where that loses nothing, and text otherwise."""
+    kind = (column := decoded(column)).type
+    if pa.types.is_floating(kind):
+        column = pc.if_else(pc.is_nan(column := column.cast(pa.float64())), None, column)
+        if (pc.max(pc.abs(column)).as_py() or 0) >= LARGEST_EXACT_FLOAT:
+            # These ids were rounded on their way here, so they must match nothing.
+            return pc.binary_join_element_wise(column.cast(pa.string()), "(rounded)", " ")
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return column.cast(pa.string()) if (whole := _cast(column, pa.int64())) is None else whole
+    if not is_text(column):
+        written = column.to_pandas()
+        return pa.chunked_array(
+            [pa.array(written.astype(str).to_numpy(object), pa.string(), mask=written.isna().to_numpy())]
+        )
+    text = _without(column.cast(pa.string()), MISSING[:1])
+    whole = _cast(text, pa.int64())
+    return whole if whole is not None and whole.cast(pa.string()).equals(text) else text
+
+
+def date_readings(text: pd.Series) -> list[pd.Series]:
+    """Every way of reading all of the text as dates: none, one, or two if day and month could be swapped."""
+    codes, distinct = pd.factorize(text)
+    if not len(distinct) or not isinstance(distinct[0], str) or not 6 <= len(distinct[0]) <= 40:
+        return []
+    spellings: list[str | None] = ["ISO8601"] if distinct[0][:4].isdigit() and distinct[0][4] in "-/" else []
+    if not spellings and sum(map(str.isalnum, distinct[0])) < len(distinct[0]) - 1:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            spellings = [pd.tseries.api.guess_datetime_format(distinct[0], dayfirst=first) for first in (False, True)]
+        spellings += [f"{order}%y{time}" for order in ("%m/%d/", "%d/%m/", "%d.%m.") for time in ("", " %H:%M")]
+    readings: list[pd.DatetimeIndex] = []
+    for spelling in filter(None, spellings):
+        try:
+            dates = pd.to_datetime(pd.Index(distinct, object), format=spelling, utc=len(distinct[0]) > 19)
+        except ValueError:
+            continue
+        if not any(dates.equals(known) for known in readings):
+            readings.append(dates)
+    return [pd.Series(dates.take(codes, fill_value=pd.NaT), text.index).dt.tz_localize(None) for dates in readings]
+
+
+def ambiguous_dates(name: str, text: pd.Series) -> BlendError:
+    return BlendError(
+        f"The dates in {name!r}, such as {text.dropna().iloc[0]!r}, could have the day or the month first. "
+        "Write them as YYYY-MM-DD."
+    )

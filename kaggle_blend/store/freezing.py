@@ -1,0 +1,233 @@
+"""`init`: read a competition's files, make the folds, and freeze them in `artifacts/`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kaggle_blend import folds as schemes
+from kaggle_blend.errors import BlendError, counted, listed, warn
+from kaggle_blend.finding import Fault
+from kaggle_blend.folds import DEFAULT_FOLDS, DEFAULT_SEED, Folds
+from kaggle_blend.metrics.custom import Metric, objective_of
+from kaggle_blend.metrics.objective import Objective
+from kaggle_blend.metrics.targets import checked_weights, encode_targets
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
+from kaggle_blend.store.cells import ambiguous_dates, as_ids, as_labels, as_values, date_readings, is_text
+from kaggle_blend.store.inferring import Files
+from kaggle_blend.store.locating import data_root, locate, stored_name
+from kaggle_blend.store.manifest import Manifest
+from kaggle_blend.store.rows import Rows, fingerprint
+from kaggle_blend.store.sealed import Sealed, write_sealed
+from kaggle_blend.store.sheets import Sheet
+from kaggle_blend.task import Task
+
+
+@dataclass(frozen=True)
+class Options:
+    train: str | None = None
+    test: str | None = None
+    sample: str | None = None
+    id: list[str] | None = None
+    target: list[str] | None = None
+    positive: Any = None
+    folds: int | str | None = None
+    groups: str | None = None
+    time: str | None = None
+    gap: int | None = None
+    weights: str | None = None
+    seed: int | None = None
+
+
+def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> None:
+    objective, data = objective_of(metric), data_root(data)
+    options = _or_as_before(options, root, data)
+    found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
+    sheets = {role: Sheet(file) for role, file in found.items() if file}
+    files = Files(train := sheets["train"], sheets.get("test"), sheets.get("sample"))
+    named = {role: getattr(options, role) for role in ("folds", "groups", "time", "weights")}
+    reserved = {role: train.require(name, f"--{role}") for role, name in named.items() if isinstance(name, str)}
+    targets = [train.require(name, "--target") for name in options.target or ()]
+    sources = files.id_sources(options.id, targets)
+    test_rows, places = files.test_rows(sources, options.id)
+    keys = [train.find(name) for name in (test_rows.names if test_rows else sources.values())]
+    ids = [key for key in keys if key] if all(keys) else []
+    predicted = [name for name in files.header if name not in sources]
+    targets = targets or files.targets(predicted, [*ids, *reserved.values()])
+    extra = [train.require(name, f"metric {objective.name!r}") for name in getattr(metric, "columns", ())]
+
+    table = train.read([*ids, *targets, *reserved.values(), *extra])
+    if not len(table):
+        raise BlendError(f"{train.file} has no rows. Check --train.")
+    rows = Rows.of(table, ids)
+    rows.require_unique(train.file, "Remove the repeats, or pass --id with other columns, or --id none.")
+    try:
+        task, y = read_targets(table, targets, objective, options.positive)
+        folds, scheme, columns = _make_folds(table, reserved, options, task, y)
+    except BlendError as fault:
+        raise BlendError(f"{train.file}: {fault}") from None
+    form = files.form(task, objective, sources, table[targets[0]])
+    _warn_of_rare_classes(task, y, folds)
+
+    columns |= {f"column:{name}": as_values(table[name]) for name in extra}
+    prints = {
+        "rows": rows_fingerprint(rows, task, y),
+        "folds": fingerprint(folds.numbers, folds.steps, str(folds.gap)),
+        "test": test_rows.fingerprint if test_rows else "",
+        "scoring": fingerprint(objective.name, columns.get("weight"), columns.get("group")),
+    }
+    _require_models_stay_valid(root, prints, task)
+    manifest = Manifest(
+        metric=objective.name,
+        custom=_traits(metric),
+        task=task,
+        form=form,
+        train_ids=ids,
+        test_ids=list(test_rows.names) if test_rows else [],
+        train_columns=train.names,
+        reserved=reserved,
+        train_rows=rows.count,
+        test_rows=len(places),
+        fold_count=folds.count,
+        scheme=scheme,
+        gap=folds.gap,
+        fingerprints=prints,
+        data=[os.path.relpath(data.resolve(), root.resolve()), str(data.resolve())],
+        files={role: stored_name(data, file) for role, file in found.items() if file},
+        options=asdict(options),
+    )
+    frozen = dict(zip(id_names(len(ids)), rows.ids, strict=True))
+    frozen |= {f"target:{name}": column for name, column in zip(targets, y.reshape(len(y), -1).T, strict=True)}
+    write_sealed(root / FOLDS, [pa.table(frozen | {"fold": folds.numbers} | columns)], {"fingerprints": prints})
+    if test_rows and test_rows.count:
+        shown = test_rows.ids if files.sample_table is None else [as_ids(files.sample_table[name]) for name in sources]
+        sample = dict(zip(id_names(len(sources)), shown, strict=True)) | {"place": places}
+        write_sealed(root / SAMPLE, [pa.table(sample)], {"fingerprints": prints})
+    manifest.write(root)
+
+
+def _or_as_before(options: Options, root: Path, data: Path) -> Options:
+    """Without options, a second `init` or `run` on the same data keeps those of the first."""
+    if options == Options():
+        with suppress(BlendError):
+            before = Manifest.read(root)
+            if data.resolve() in [(root / place).resolve() for place in before.data]:
+                return Options(**before.options)
+    return options
+
+
+def _traits(metric: str | Metric) -> dict[str, Any] | None:
+    if not isinstance(metric, Metric):
+        return None
+    return {"greater_is_better": metric.greater_is_better, "needs": metric.needs, "stand_in": metric.stand_in}
+
+
+def read_targets(table: pa.Table, names: Sequence[str], metric: Objective, positive: Any) -> tuple[Task, np.ndarray]:
+    typed = as_values if metric.needs == "values" else as_labels
+    return encode_targets(pd.DataFrame({name: typed(table[name]).to_pandas() for name in names}), metric, positive)
+
+
+def rows_fingerprint(rows: Rows, task: Task, y: np.ndarray) -> str:
+    return fingerprint(rows.fingerprint, y, str([str(label).removesuffix(".0") for label in task.classes]))
+
+
+def _make_folds(
+    table: pa.Table, reserved: dict[str, str], options: Options, task: Task, y: np.ndarray
+) -> tuple[Folds, str, dict[str, Any]]:
+    """The folds, their description, and the columns to keep beside them."""
+    count = options.folds if isinstance(options.folds, int) else DEFAULT_FOLDS
+    seed, columns = DEFAULT_SEED if options.seed is None else options.seed, {}
+    strata = y if task.classes and y.ndim == 1 else None
+    if not 0 <= seed < 2**32:
+        raise BlendError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if options.gap and "time" not in reserved:
+        raise BlendError("--gap is the number of timestamps between training and validation. Pass --time too.")
+    if "time" in reserved and ("folds" in reserved or "groups" in reserved):
+        raise BlendError("--time makes its own folds. Pass it without --groups or a --folds column.")
+    if name := reserved.get("weights"):
+        columns["weight"] = checked_weights(as_values(table[name]).to_numpy(), len(y), f"The weight column {name!r}")
+    if name := reserved.get("groups"):
+        columns["group"] = _ranks(name, as_ids(table[name]).to_pandas())
+    if name := reserved.get("folds"):
+        folds, scheme = (
+            schemes.given_folds(as_values(table[name]).to_numpy(), f"Column {name!r}"),
+            f"from column {name!r}",
+        )
+        if "group" in columns and pd.Series(folds.numbers).groupby(columns["group"]).nunique().max() > 1:
+            warn(f"The folds in {name!r} split some groups of {reserved['groups']!r}, so scores may be too hopeful.")
+    elif name := reserved.get("time"):
+        columns["time_step"] = _ranks(name, _times(name, as_values(table[name])))
+        folds = schemes.time_folds(columns["time_step"], count, options.gap or 0)
+        scheme = f"in time order of {name!r}" + (f", gap {options.gap}" if options.gap else "")
+    elif name := reserved.get("groups"):
+        folds, scheme = (
+            schemes.group_folds(columns["group"], count, seed, strata),
+            f"by groups of {name!r}, seed {seed}",
+        )
+    else:
+        folds = schemes.shuffled_folds(len(y), count, seed, strata)
+        scheme = f"{'shuffled' if strata is None else 'stratified'}, seed {seed}"
+    if "weight" in columns and not np.bincount(folds.numbers + 1, columns["weight"])[1:].all():
+        raise BlendError(f"One fold has only weights of zero in {reserved['weights']!r}. Choose other folds.")
+    return folds, scheme, columns
+
+
+def _ranks(name: str, values: pd.Series) -> np.ndarray:
+    if values.isna().any():
+        raise BlendError(f"Column {name!r} is empty in data row {values.isna().argmax() + 1:,}. Fill or drop that row.")
+    return pd.factorize(values, sort=True)[0].astype(np.int32)
+
+
+def _times(name: str, column: pa.ChunkedArray) -> pd.Series:
+    values = column.to_pandas()
+    if not is_text(column):
+        return values
+    readings = date_readings(values)
+    if len(readings) > 1:
+        raise ambiguous_dates(name, values)
+    if not readings:
+        raise BlendError(
+            f"--time needs numbers or dates in one spelling, and {name!r} holds {listed(values.dropna().unique(), 3)}. "
+            "Write dates as YYYY-MM-DD."
+        )
+    return readings[0]
+
+
+def _warn_of_rare_classes(task: Task, y: np.ndarray, folds: Folds) -> None:
+    if task.classes and y.ndim == 1:
+        counts = np.bincount(y)
+        if rare := [label for label, count in zip(task.classes, counts, strict=True) if count < folds.count]:
+            warn(f"Class {listed(rare)} has fewer rows than there are folds, so some folds lack it.")
+
+
+def _require_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> None:
+    """Judged by each model's own footer, so that it holds even if `competition.json` was lost."""
+    words = {"rows": "train's ids, target or classes", "folds": "the folds", "test": "the test rows"}
+    spoilt: dict[str, str] = {}
+    for path in (path for folder in (MODELS, BLENDS, PARTS) for path in sorted((root / folder).rglob("*.parquet"))):
+        with suppress(Fault):
+            info = Sealed.open(path).info
+            changed = [word for key, word in words.items() if info["fingerprints"][key] not in (prints[key], "")]
+            if len(info["columns"]) != task.width and task.kind != "ordinal":
+                changed.append("the task")
+            if changed and not _was_foreign(root, info):
+                spoilt[path.stem if path.parent.parent == root else path.parent.name] = changed[0]
+    if spoilt:
+        raise BlendError(
+            f"This would change {next(iter(spoilt.values()))}, and {root} holds {counted(len(spoilt), 'model')} made "
+            f"for the old ones ({listed(spoilt, 4)}). Pass the same options as before, or another --artifacts folder."
+        )
+
+
+def _was_foreign(root: Path, info: dict[str, Any]) -> bool:
+    """A file copied in from another set-up does not hold this one back."""
+    with suppress(BlendError):
+        before = Manifest.read(root).fingerprints
+        return any(info["fingerprints"][key] not in (before[key], "") for key in ("rows", "folds", "test"))
+    return False

@@ -1,0 +1,66 @@
+"""`competition.json`: what `init` found."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.store.rows import fingerprint
+from kaggle_blend.store.sealed import FORMAT, publish, require_known_format
+from kaggle_blend.store.submission import Form
+from kaggle_blend.task import Task
+
+MANIFEST = "competition.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`custom` holds a custom metric's direction, input and stand-in. `options` are those given to `init`."""
+
+    metric: str
+    custom: dict[str, Any] | None
+    task: Task
+    form: Form
+    train_ids: list[str]
+    test_ids: list[str]
+    train_columns: list[str]
+    reserved: dict[str, str]
+    train_rows: int
+    test_rows: int
+    fold_count: int
+    scheme: str
+    gap: int
+    fingerprints: dict[str, str]
+    data: list[str]
+    files: dict[str, str]
+    options: dict[str, Any]
+
+    def write(self, root: Path) -> None:
+        fields = {"format": FORMAT, **asdict(self)}
+        publish(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
+
+    @classmethod
+    def read(cls, root: Path) -> "Manifest":
+        path = root / MANIFEST
+        if not path.is_file():
+            raise BlendError(
+                f"There is no competition in {root}. Run `kaggle-blend init DATA --metric M` (or kb.init) first, "
+                "or point --artifacts at the right folder."
+            )
+        try:
+            fields = json.loads(path.read_bytes())
+            require_known_format(path, fields)
+            sound = fields.pop("checksum") == _checksum(fields)
+        except BlendError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            sound = False
+        if not sound:
+            raise BlendError(f"{path} is damaged or was edited. Run `init` again as before; the models are kept.")
+        del fields["format"]
+        return cls(**fields | {"task": Task.from_json(fields["task"]), "form": Form(**fields["form"])})
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    return fingerprint(json.dumps(fields, sort_keys=True))

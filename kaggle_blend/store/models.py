@@ -1,0 +1,222 @@
+"""Saved predictions: a file a model, holding its out-of-fold rows and its test rows."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pyarrow as pa
+
+from kaggle_blend.errors import BlendError, listed
+from kaggle_blend.finding import Fault
+from kaggle_blend.folds import REFIT
+from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
+from kaggle_blend.store.rows import Rows, fingerprint
+from kaggle_blend.store.sealed import Sealed, write_sealed
+
+MOST_NAME_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """`(rows, columns)` in file order. `folds` are the model's own, where they differ from the frozen ones."""
+
+    oof: np.ndarray
+    test: np.ndarray | None = None
+    folds: np.ndarray | None = None
+    fold_tests: np.ndarray | None = None
+
+    @property
+    def digest(self) -> str:
+        return fingerprint(self.oof, self.test)
+
+
+class Source(Protocol):
+    """A model that a blend can draw on. `info` is what a stored model's footer holds."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def info(self) -> dict[str, Any]: ...
+
+    def read(self) -> Arrays: ...
+
+    def read_test(self, columns: slice) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    name: str
+    file: Sealed
+
+    @classmethod
+    def open(cls, path: Path) -> "StoredModel":
+        file = Sealed.open(path)
+        if "parts" not in file.info:
+            raise Fault("damaged", f"{path} is not a saved model or blend. Give one from models/ or blends/.")
+        return cls(unquote(path.stem), file)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return self.file.info
+
+    def read(self, with_fold_tests: bool = False) -> Arrays:
+        parts, columns = self.info["parts"], self.info["columns"]
+        count = len(parts) if with_fold_tests else min(2, len(parts))
+        tables = self.file.read(range(count), [*columns, *(["fold"] if self.info["own_folds"] else [])])
+        oof, *tests = (_matrix(table.select(columns)) for table in tables)
+        folds = tables[0]["fold"].to_numpy() if self.info["own_folds"] else None
+        return Arrays(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
+
+    def read_test(self, columns: slice) -> np.ndarray:
+        return _matrix(self.file.read([1], self.info["columns"][columns], verify=False)[0])
+
+
+def _matrix(table: pa.Table) -> np.ndarray:
+    columns = [column.to_numpy() for column in table.columns]
+    return columns[0][:, None] if len(columns) == 1 else np.array(columns).T
+
+
+def file_name(name: str) -> str:
+    """Characters that some systems refuse in file names are escaped. Paths are refused."""
+    if (
+        not isinstance(name, str)
+        or not name.strip()
+        or name.startswith(".")
+        or not name.isprintable()
+        or {"/", "\\"} & set(name)
+    ):
+        raise BlendError(f"{name!r} cannot name a model. Use printable text with no slash and no leading dot.")
+    escaped = "".join(quote(character, safe="") if character in '%<>:"|?*' else character for character in name)
+    if len(escaped.encode()) > MOST_NAME_BYTES:
+        raise BlendError(f"The name {name[:30]!r}... is too long. Keep it under {MOST_NAME_BYTES} bytes.")
+    return escaped
+
+
+class Shelf:
+    """The models, saved blends and unfinished folds of one competition."""
+
+    def __init__(self, artifacts: Artifacts) -> None:
+        self.artifacts, self.root = artifacts, artifacts.root
+
+    def path(self, name: str, folder: str = MODELS) -> Path:
+        return self.root / folder / f"{file_name(name)}.parquet"
+
+    def part_path(self, name: str, fold: int) -> Path:
+        return self.root / PARTS / file_name(name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
+
+    def paths(self, folder: str = MODELS) -> dict[str, Path]:
+        found = (path for path in sorted((self.root / folder).glob("*.parquet")) if not path.name.startswith("."))
+        return {unquote(path.stem): path for path in found}
+
+    def saved_folds(self, name: str) -> list[int]:
+        return [fold for fold in range(self.artifacts.folds.count) if self.part_path(name, fold).is_file()]
+
+    def unfinished(self) -> Iterator[tuple[str, str]]:
+        """Each model that has only some of its folds, and how many."""
+        for folder in sorted((self.root / PARTS).glob("*/")):
+            if saved := len(list(folder.glob("fold_[0-9]*.parquet"))):
+                yield unquote(folder.name), f"{saved} of {self.artifacts.manifest.fold_count} folds"
+
+    def open(self, path: Path) -> StoredModel:
+        model, ours = StoredModel.open(path), self.artifacts.manifest.fingerprints
+        if any(model.info["fingerprints"][key] not in (ours[key], "") for key in ("rows", "test")):
+            raise Fault(
+                "other-data",
+                f"{model.name!r} was saved for other rows, classes or targets than this competition's. "
+                "Move it out and bring it in with `add`, which joins by id, or remove it.",
+            )
+        return model
+
+    def require_free(self, name: str, overwrite: bool, folder: str = MODELS) -> None:
+        if self.path(name, BLENDS if folder == MODELS else MODELS).exists():
+            raise BlendError(
+                f"{name!r} already names a {'saved blend' if folder == MODELS else 'model'}. Choose another name."
+            )
+        if self.path(name, folder).exists() and not overwrite:
+            raise already_saved(repr(name))
+
+    def write(
+        self, path: Path, arrays: Arrays, info: dict[str, Any], overwrite: bool, rows: Rows | None = None
+    ) -> None:
+        """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
+        artifacts, manifest = self.artifacts, self.artifacts.manifest
+        labels = manifest.form.spellings if manifest.task.has_class_columns else manifest.task.targets
+        columns = ["pred"] if arrays.oof.shape[1] == 1 else [f"pred_{label}" for label in labels]
+        parts = {"oof": (rows or artifacts.train_rows, arrays.oof)}
+        if arrays.test is not None:
+            parts["test"] = artifacts.test_rows, arrays.test
+        for fold, values in enumerate(() if arrays.fold_tests is None else arrays.fold_tests):
+            parts[f"test_fold_{fold}"] = artifacts.test_rows, values
+        dtype, tables = np.result_type(*(values for _, values in parts.values())), []
+        for part, (own, values) in parts.items():
+            table = dict(zip(id_names(len(own.ids)), own.ids, strict=True))
+            table["part"] = pa.DictionaryArray.from_arrays(np.zeros(own.count, np.int8), [part])
+            table |= {name: np.ascontiguousarray(column, dtype) for name, column in zip(columns, values.T, strict=True)}
+            if arrays.folds is not None and part == "oof":
+                table["fold"] = arrays.folds
+            tables.append(pa.table(table))
+        prints = manifest.fingerprints | ({"test": ""} if arrays.test is None else {})
+        facts = {
+            "fingerprints": prints,
+            "parts": list(parts),
+            "columns": columns,
+            "classes": manifest.form.spellings,
+            "ids": [manifest.train_ids, manifest.test_ids],
+            "own_folds": arrays.folds is not None,
+            "digest": arrays.digest,
+            "saved": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        write_sealed(path, _with_one_schema(tables, columns), info | facts, overwrite)
+
+    def drop_parts(self, name: str) -> None:
+        shutil.rmtree(self.part_path(name, 0).parent, ignore_errors=True)
+
+    def remove(self, names: list[str]) -> None:
+        """All or nothing, so that a slip in one name removes none."""
+        stored = {name: [p for p in (self.path(name), self.path(name, BLENDS)) if p.exists()] for name in names}
+        if unknown := [name for name in names if not stored[name] and not self.part_path(name, 0).parent.is_dir()]:
+            raise BlendError(
+                f"There is no saved model {listed(unknown)}; there are {listed(self.paths()) or 'none'}. "
+                "Files that you dropped into the folder are yours to delete."
+            )
+        for name, paths in stored.items():
+            try:
+                for path in paths:
+                    os.unlink(path)
+            except OSError as fault:
+                raise BlendError(
+                    f"Cannot remove {name!r} ({fault.strerror}). Use --exclude to blend without it."
+                ) from fault
+            self.drop_parts(name)
+
+
+def already_saved(what: str) -> BlendError:
+    return BlendError(
+        f"{what} is already saved. Choose another name, or pass overwrite=True (--overwrite) to replace it."
+    )
+
+
+def _with_one_schema(tables: list[pa.Table], required: list[str]) -> list[pa.Table]:
+    """Train's and test's ids may differ in type, or be absent from one of them."""
+    types: dict[str, pa.DataType] = {}
+    for table in sorted(tables, key=lambda table: "id" not in table.column_names):
+        for field in table.schema:
+            types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.string()
+    schema = pa.schema(pa.field(name, kind, nullable=name not in required) for name, kind in types.items())
+    return [
+        pa.table(
+            [
+                table[f.name].cast(f.type) if f.name in table.column_names else pa.nulls(len(table), f.type)
+                for f in schema
+            ],
+            schema=schema,
+        )
+        for table in tables
+    ]

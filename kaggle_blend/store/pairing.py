@@ -1,0 +1,84 @@
+"""Finding files, and grouping those whose names say that they belong to one model."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES
+from kaggle_blend.store.files import File, is_hidden
+from kaggle_blend.store.items import Item
+from kaggle_blend.store.manifest import MANIFEST
+from kaggle_blend.store.roles import without_roles
+
+MOST_FILES = 20_000
+_OURS = {MODELS, BLENDS, PARTS, STUDIES, FOLDS, SAMPLE}
+
+
+@dataclass(frozen=True)
+class Group:
+    """`folders` are the names of the folders above the files, without words such as `oof`."""
+
+    folders: tuple[str, ...]
+    stem: str
+    items: list[Item]
+
+    @property
+    def names(self) -> list[str]:
+        """The model's name, then longer ones to fall back on if that is taken."""
+        parts = [*self.folders, *filter(None, [self.stem])] or ["model"]
+        return ["_".join(parts[-count:]).lstrip(".") for count in (1, 2, 3)]
+
+
+def files_under(path: Path, with_models: bool = True) -> Iterator[File]:
+    """Of an `artifacts/` folder's own files, only the models count."""
+    if not path.exists():
+        raise BlendError(f"{path} does not exist. Check the path.")
+    if path.is_file():
+        yield File(path)
+    count = 0
+    for folder, subfolders, names in os.walk(path):
+        skipped = _OURS - ({MODELS} if with_models else set()) if MANIFEST in names else set()
+        subfolders[:] = sorted(name for name in subfolders if name not in skipped and not is_hidden(Path(name)))
+        for name in sorted(names):
+            file = File(Path(folder, name))
+            if file.format and name not in skipped and not is_hidden(Path(name)):
+                if (count := count + 1) > MOST_FILES:
+                    raise BlendError(f"{path} holds over {MOST_FILES:,} tables and arrays. Give a narrower folder.")
+                yield file
+
+
+def group_items(items: Iterable[Item]) -> list[Group]:
+    found: dict[Hashable, Group] = {}
+    for item in items:
+        folders = tuple(filter(None, map(without_roles, item.file.path.resolve().parent.parts[1:])))
+        key = (*folders, item.model_name) if item.model_name else folders
+        loose_key = tuple(re.sub(r"[\s_-]+", "_", part.casefold()) for part in key)
+        found.setdefault(loose_key, Group(folders, item.model_name, [])).items.append(item)
+    # Each part may carry its own score in its name; and a notebook's only OOF file goes with its submission.
+    groups = _merged(list(found.values()), lambda group: (group.folders, _without_score(group.stem)), lambda _: True)
+    return _merged(groups, lambda group: group.folders, lambda pair: not all(group.stem for group in pair))
+
+
+def _without_score(stem: str) -> str:
+    return without_roles(re.sub(r"(?i)(cv|lb)?[_-]?\d*\.\d+", "", stem)).casefold()
+
+
+def _merged(
+    groups: list[Group], key: Callable[[Group], Hashable], allowed: Callable[[list[Group]], bool]
+) -> list[Group]:
+    """Join a lone OOF side and a lone test side where they are the only ones with their key."""
+    sides: dict[Hashable, list[Group]] = defaultdict(list)
+    for group in groups:
+        if any(item.role for item in group.items if "sample" not in item.file.stem.lower()):
+            sides[key(group)].append(group)
+    for pair in (pair for pair in sides.values() if len(pair) == 2 and allowed(pair)):
+        first, second = sorted(pair, key=lambda group: not any(item.role == "oof" for item in group.items))
+        roles = [{item.role for item in group.items} for group in (first, second)]
+        if roles[0] == {"oof"} and roles[1] <= {"test", "submission", "prediction"}:
+            groups = [group for group in groups if group is not first and group is not second]
+            groups.append(Group(first.folders, first.stem or second.stem, first.items + second.items))
+    return groups

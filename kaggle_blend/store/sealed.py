@@ -1,0 +1,146 @@
+"""Parquet files that are published in one step and that show any damage, down to a bit.
+
+Parquet's own checksums cover neither the footer nor the page headers, so the footer holds a seal:
+a CRC-32 of everything before the footer, and one of the footer itself with that CRC left blank.
+"""
+
+import json
+import os
+import re
+import uuid
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.finding import Fault
+from kaggle_blend.store.files import MOST_ROWS
+
+FORMAT = 1
+INFO_KEY, SEAL_KEY = "kaggle_blend", "kaggle_blend.seal"
+_BLANK = b"0" * 8
+_SEAL = re.compile(rb"crc32:([0-9a-f]{8}):([0-9a-f]{8})")
+
+
+def publish(path: Path, pieces: Iterable[Any], overwrite: bool = True) -> None:
+    """Readers see the old file or the new one, never a part. Raises FileExistsError unless `overwrite`."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as out:
+            out.writelines(pieces)
+            out.flush()
+            os.fsync(out.fileno())
+        (os.replace if overwrite else _link_if_absent)(draft, path)
+    except OSError as fault:
+        if isinstance(fault, FileExistsError) and path.exists():
+            raise
+        raise BlendError(f"Cannot write {path} ({fault.strerror}). Choose a writable folder with room.") from fault
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()
+
+
+def _link_if_absent(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError:
+        # Either it exists, or this is a drive without hard links.
+        if path.exists():
+            raise FileExistsError(path) from None
+        os.replace(draft, path)
+
+
+def write_sealed(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], overwrite: bool = True) -> None:
+    """Each part becomes one row group, which can be read without the others."""
+    schema, sink = parts[0].schema, pa.BufferOutputStream()
+    counters = [field.name for field in schema if pa.types.is_integer(field.type)]
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="none",
+        use_dictionary=["part"],
+        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        for part in parts:
+            writer.write_table(part, row_group_size=MOST_ROWS)
+        text = json.dumps({"format": FORMAT, **info}, default=repr)
+        writer.add_key_value_metadata({INFO_KEY: text, SEAL_KEY: b"crc32:%s:%s" % (_BLANK, _BLANK)})
+    data = memoryview(sink.getvalue())
+    split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    footer = bytearray(data[split:])
+    seal = list(_SEAL.finditer(bytes(footer)))[-1]
+    footer[slice(*seal.span(1))] = _crc(data[:split])
+    footer[slice(*seal.span(2))] = _crc(footer)
+    publish(path, [data[:split], footer], overwrite)
+
+
+def _crc(data: Any) -> bytes:
+    return b"%08x" % zlib.crc32(data)
+
+
+def require_known_format(path: Path, info: dict[str, Any]) -> None:
+    if info["format"] > FORMAT:
+        raise Fault(
+            "newer-format", f"{path} has format {info['format']}, from a later kaggle_blend. Upgrade to read it."
+        )
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """Opening reads and verifies the footer alone."""
+
+    path: Path
+    info: dict[str, Any]
+    metadata: pq.FileMetaData
+    footer: bytes
+    body_crc: bytes
+
+    @classmethod
+    def open(cls, path: Path) -> "Sealed":
+        try:
+            with path.open("rb") as file:
+                file.seek(-8, os.SEEK_END)
+                file.seek(-8 - int.from_bytes(file.read(4), "little"), os.SEEK_END)
+                footer = file.read()
+        except OSError:
+            raise _damaged(path) from None
+        seal = next(reversed(list(_SEAL.finditer(footer))), None)
+        if not seal or _crc(footer[: seal.start(2)] + _BLANK + footer[seal.end(2) :]) != seal[2]:
+            raise _damaged(path)
+        metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+        info = json.loads(metadata.metadata[INFO_KEY.encode()])
+        require_known_format(path, info)
+        return cls(path, info, metadata, footer, seal[1])
+
+    def read(self, groups: Sequence[int], columns: Sequence[str] | None = None, verify: bool = True) -> list[pa.Table]:
+        """`verify=False` is for a second read of a file that was just verified."""
+        try:
+            with pa.memory_map(str(self.path)) as mapped:
+                data = mapped.read_buffer()
+        except OSError:
+            data = pa.py_buffer(b"")
+        split = len(data) - len(self.footer)
+        if split < 0 or data[split:].to_pybytes() != self.footer:
+            raise Fault("changed", f"{self.path} was replaced or removed while it was in use. Run this again.")
+        if verify and _crc(data[:split]) != self.body_crc:
+            raise _damaged(self.path)
+        file = pq.ParquetFile(pa.BufferReader(data), metadata=self.metadata)
+        return [file.read_row_group(group, columns, use_threads=False) for group in groups]
+
+
+def _damaged(path: Path) -> Fault:
+    if not path.is_file():
+        return Fault("damaged", f"{path} is missing. Restore it from a copy, or make it again.")
+    return Fault(
+        "damaged",
+        f"{path} is damaged, or was rewritten by another program: its checksum does not match. "
+        "Restore it from a copy, or make it again.",
+    )
