@@ -1,0 +1,52 @@
+"""Blend out-of-fold predictions into a checked Kaggle submission, with an honest score.
+
+The names here are the whole public interface. The modules behind them are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from kaggle_blend.blending.methods.at_most import AtMost as AtMost
+    from kaggle_blend.blending.methods.greedy import Greedy as Greedy
+    from kaggle_blend.blending.methods.lightgbm import LightGBM as LightGBM
+    from kaggle_blend.blending.methods.optuna import Optuna as Optuna
+    from kaggle_blend.competition import Competition as Competition
+    from kaggle_blend.competition import init as init
+    from kaggle_blend.errors import BlendError as BlendError
+    from kaggle_blend.errors import BlendWarning as BlendWarning
+    from kaggle_blend.metrics.custom import Metric as Metric
+    from kaggle_blend.result import Blend as Blend
+    from kaggle_blend.result import blend as blend
+    from kaggle_blend.training.fold import Fold as Fold
+    from kaggle_blend.workflows.replay import load_blend as load_blend
+
+# Imported on first use, so that `--help` loads no numerical library.
+_HOMES = {
+    "AtMost": "blending.methods.at_most",
+    "Blend": "result",
+    "BlendError": "errors",
+    "BlendWarning": "errors",
+    "Competition": "competition",
+    "Fold": "training.fold",
+    "Greedy": "blending.methods.greedy",
+    "LightGBM": "blending.methods.lightgbm",
+    "Metric": "metrics.custom",
+    "Optuna": "blending.methods.optuna",
+    "blend": "result",
+    "init": "competition",
+    "load_blend": "workflows.replay",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kaggle_blend' has no attribute {name!r}")
+    return getattr(import_module(f"kaggle_blend.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,146 @@
+"""What a competition, a leaderboard, a blend and the findings look like."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from kaggle_blend.blending.gain import Gain
+from kaggle_blend.blending.recipe import Recipe
+from kaggle_blend.errors import counted, listed
+from kaggle_blend.finding import Finding
+from kaggle_blend.report.display import Displayed, Table, number, score_format
+from kaggle_blend.store.manifest import Manifest
+
+MOST_ROWS = 20
+
+
+class Findings(Displayed, list[Finding]):
+    """A list of findings that displays itself."""
+
+    def _tables(self) -> list[Table]:
+        return [findings_table(self)]
+
+
+def findings_table(findings: Sequence[Finding], most: int | None = None) -> Table:
+    rows = [(finding.action, finding.code, finding.message) for finding in findings]
+    shown = rows[:most]
+    return Table(
+        ("action", "code", "finding"),
+        shown,
+        note=_hidden(len(rows) - len(shown), "finding") if rows else "No findings.",
+    )
+
+
+def _hidden(count: int, noun: str) -> str:
+    return f"{counted(count, f'more {noun}')} not shown." if count > 0 else ""
+
+
+def competition_table(manifest: Manifest, greater_is_better: bool, models: int) -> Table:
+    task, form, files = manifest.task, manifest.form, manifest.files
+    classes = listed(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
+    test = f"{files.get('test', 'ids from the sample')}, {counted(manifest.test_rows, 'row')}"
+    rows = [
+        ("train", f"{files['train']}, {counted(manifest.train_rows, 'row')}"),
+        ("test", test if manifest.test_rows else "none, so only OOF predictions are kept"),
+        ("id", listed(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
+        ("target", f"{listed(task.targets)} ({task})"),
+        ("classes", classes),
+        ("metric", f"{manifest.metric} ({'higher' if greater_is_better else 'lower'} is better)"),
+        ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
+        ("weights", manifest.reserved.get("weights", "")),
+        (
+            "submission",
+            f"{listed(form.header)} ({'as in ' + files['sample'] if 'sample' in files else 'no sample found'})",
+        ),
+        ("models", str(models) if models else "none yet"),
+    ]
+    return Table((), [row for row in rows if row[1]])
+
+
+def leaderboard_table(board: pd.DataFrame, metric: str, most: int | None = None) -> Table:
+    shown, style = board[:most], score_format(board["score"][:most])
+    rows = [
+        (row.name, number(row.score, style), number(row.fold_std, style), number(row.seconds, ".1f"), row.status)
+        for row in shown.itertuples()
+    ]
+    note = (
+        _hidden(len(board) - len(shown), "model")
+        if rows
+        else "No models yet. Run `train`, `add`, or a script that saves one."
+    )
+    return Table(("model", metric, "fold std", "seconds", "status"), rows, (1, 2, 3), note)
+
+
+def trained_table(results: pd.DataFrame, metric: str) -> Table:
+    style = score_format(results["score"])
+    rows = [
+        (row.name, number(row.score, style), number(row.seconds, ".1f"), row.status) for row in results.itertuples()
+    ]
+    return Table(("model", metric, "seconds", "status"), rows, (1, 2))
+
+
+def added_tables(outcomes: pd.DataFrame, metric: str) -> list[Table]:
+    taken, skipped = (outcomes[(outcomes["status"] == "skipped") == flag] for flag in (False, True))
+    style = score_format(taken["score"].astype(float))
+    rows = [(row.name, number(row.score, style), row.status, f"{row.source} {row.note}") for row in taken.itertuples()]
+    return [
+        Table(("model", metric, "status", "from"), rows, (1,)),
+        Table((), [("skipped", note) for note in skipped["note"]]),
+    ]
+
+
+def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Gain | None) -> Table:
+    style = score_format([score, gain and gain.model_score])
+    first, *others = str(recipe).splitlines()
+    rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
+    rows += [("", line) for line in [first, *others][: MOST_ROWS if others else 0]]
+    in_sample = f"{number(fit_score, style)} on the rows it was fitted to"
+    rows.append((recipe.metric, in_sample if score is None else f"{number(score, style)} cross-fitted ({in_sample})"))
+    if gain:
+        rows.append(("best single", f"{number(gain.model_score, style)} {gain.model}"))
+    if gain and len(recipe.names) > 1:
+        rows.append(("gain", f"{gain.value:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"))
+    return Table((), rows)
+
+
+def models_table(
+    recipe: Recipe,
+    weights: pd.Series | None,
+    scores: pd.Series | None,
+    drop_one: pd.Series | None = None,
+    most: int = MOST_ROWS,
+) -> Table:
+    """The models that matter most: by weight if there are weights, and otherwise by score."""
+    names = list(recipe.names if scores is None else scores.index)
+    if weights is not None:
+        names = sorted(names, key=lambda name: -abs(weights[name]))
+    names = names[:most]
+    style = score_format([] if scores is None else scores[names])
+    columns = {"weight": (weights, ".4f"), recipe.metric: (scores, style), "loss if dropped": (drop_one, "+.3%")}
+    given = {title: pair for title, pair in columns.items() if pair[0] is not None}
+    rows = [(name, *(number(values[name], form) for values, form in given.values())) for name in names]
+    return Table(("model", *given), rows, range(1, len(given) + 1), _hidden(len(recipe.names) - len(names), "model"))
+
+
+def left_out_table(left_out: Mapping[str, str], most: int | None = None) -> Table:
+    rows = list(left_out.items())[:most]
+    return Table(("left out", "why"), rows, note=_hidden(len(left_out) - len(rows), "model"))
+
+
+def comparison_table(compared: pd.DataFrame, metric: str) -> Table:
+    style = score_format([*compared["score"], *compared["fit_score"]])
+    rows = [
+        (
+            str(row.Index),
+            number(row.score, style),
+            number(row.fit_score, style),
+            "" if pd.isna(row.margin) else f"{row.gain:+{style}} ± {row.margin:{style}}",
+            number(row.models, "d"),
+            number(row.seconds, ".2f"),
+        )
+        for row in compared.itertuples()
+    ]
+    note = "Differences inside the error bars are noise. Picking the top row afterwards flatters its score."
+    return Table(
+        ("method", f"cross-fitted {metric}", "in-sample", "gain (95%)", "models", "seconds"), rows, range(1, 6), note
+    )

@@ -1,0 +1,1 @@
+"""The fold loop, the built-in models, and where folds run."""

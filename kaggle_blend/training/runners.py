@@ -1,0 +1,125 @@
+"""Where folds run: in this process, in local workers, or on a Dask cluster."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, Protocol
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.training.fold import Done, Material, Work, run_fold
+
+CONNECT_SECONDS, WORKER_SECONDS = 5, 30
+
+
+class Runner(Protocol):
+    width: int
+
+    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+        """Results come as they finish. `works` is drawn from only as workers fall free."""
+
+
+class Local:
+    def __init__(self, material: Material, jobs: int) -> None:
+        from joblib import cpu_count
+
+        if not jobs:
+            raise BlendError("jobs must be a number of processes, or -1 for one on each core.")
+        cores = cpu_count(only_physical_cores=False)
+        self.material, self.width = material, cores if jobs < 0 else jobs
+        self.threads = max(1, cores // self.width)
+
+    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+        from joblib import Parallel, delayed
+
+        if self.width == 1:
+            yield from (run_fold(self.material, work, None) for work in works)
+            return
+        # Fresh processes, because a forked child hangs if its parent has used OpenMP.
+        parallel = Parallel(self.width, "loky", return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
+        try:
+            yield from parallel(delayed(run_fold)(self.material, work, self.threads) for work in works)
+        except BrokenExecutor as fault:
+            raise BlendError(
+                "A worker process died, most likely for lack of memory. Finished folds are kept; run again with --jobs 1."
+            ) from fault
+
+
+class Cluster:
+    """Dask's own futures, since they let a lost worker's fold run again elsewhere."""
+
+    def __init__(self, material: Material, client: Any) -> None:
+        self.client = client
+        self._require_workers()
+        self.width = len(client.nthreads())
+        self.material = client.scatter(material, broadcast=True, hash=False)
+
+    def _require_workers(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except OSError as fault:
+            raise BlendError(
+                "The Dask cluster has no workers. Start some with `dask worker ADDRESS`; finished folds are kept."
+            ) from fault
+
+    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+        from distributed import wait
+
+        waiting, running = iter(works), {}
+        while True:
+            for work in islice(waiting, self.width - len(running)):
+                running[self.client.submit(_on_worker, self.material, work, pure=False)] = work
+            if not running:
+                return
+            try:
+                finished = wait(list(running), timeout=CONNECT_SECONDS, return_when="FIRST_COMPLETED").done
+            except TimeoutError:
+                self._require_workers()
+                continue
+            except Exception as fault:
+                raise _lost(fault) from fault
+            yield from (_outcome(future, running.pop(future)) for future in finished)
+
+
+def _on_worker(material: Material, work: Work) -> Done:
+    from distributed import get_worker
+
+    return run_fold(material, work, get_worker().state.nthreads)
+
+
+def _outcome(future: Any, work: Work) -> Done:
+    try:
+        return future.result()
+    except Exception as fault:
+        if future.cancelled():
+            raise _lost(fault) from fault
+        return Done(work.name, work.fold, failure=f"{type(fault).__name__}: {fault}".splitlines()[0])
+
+
+def _lost(fault: Exception) -> BlendError:
+    return BlendError(f"The Dask cluster lost the work ({type(fault).__name__}). Finished folds are kept; run again.")
+
+
+@contextmanager
+def runner_for(material: Material, jobs: int, scheduler: Any) -> Iterator[Runner]:
+    """`scheduler` is None, an address, or a Dask client."""
+    if scheduler is None:
+        yield Local(material, jobs)
+    elif not isinstance(scheduler, str):
+        yield Cluster(material, scheduler)
+    else:
+        with _connect(scheduler) as client:
+            yield Cluster(material, client)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise BlendError("A scheduler needs Dask. Run `pip install 'dask[distributed]'`.") from None
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as fault:
+        raise BlendError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or check the address."
+        ) from fault

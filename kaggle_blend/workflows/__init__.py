@@ -1,0 +1,1 @@
+"""The jobs that span the store, the audit, training and blending."""

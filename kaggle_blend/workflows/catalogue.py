@@ -1,0 +1,183 @@
+"""Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.errors import BlendError, listed, warn
+from kaggle_blend.finding import Fault, Finding
+from kaggle_blend.store import footers
+from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
+from kaggle_blend.store.models import Shelf, Source
+from kaggle_blend.task import flat
+from kaggle_blend.threads import in_threads
+from kaggle_blend.workflows.importing import LooseModel, loose_models
+from kaggle_blend.workflows.saving import assemble
+
+
+def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names that match, and the patterns that match none. A name matches itself, whatever it holds."""
+    found = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    matched = {name for matches in found.values() for name in matches}
+    return [name for name in names if name in matched], [pattern for pattern, matches in found.items() if not matches]
+
+
+@dataclass
+class Catalogue:
+    artifacts: Artifacts
+    sources: dict[str, Source] = field(default_factory=dict)
+    blends: set[str] = field(default_factory=set)
+    faults: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, artifacts: Artifacts) -> "Catalogue":
+        """Only footers are read, and any dropped-in files."""
+        catalogue, shelf = cls(artifacts), Shelf(artifacts)
+        for name, _ in list(shelf.unfinished()):
+            # Folds that were copied in from other machines may have completed a model.
+            with suppress(BlendError):
+                if not shelf.path(name).exists():
+                    assemble(artifacts, name, overwrite=False)
+        catalogue.blends = set(shelf.paths(BLENDS)) - set(shelf.paths(MODELS))
+        stored = shelf.paths(BLENDS) | shelf.paths(MODELS)
+        for name, path in stored.items():
+            try:
+                catalogue.sources[name] = shelf.open(path)
+            except Fault as fault:
+                catalogue.faults.append(fault.about(name))
+        for name, count in shelf.unfinished():
+            if name not in stored:
+                catalogue.faults.append(
+                    Finding("unfinished", name, f"{name!r} has {count}. Run the rest, or remove it.")
+                )
+        for loose in loose_models(artifacts, list(stored)):
+            if isinstance(loose, LooseModel):
+                catalogue.sources[loose.name] = loose
+            else:
+                catalogue.faults.append(loose)
+        return catalogue
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.sources, *(fault.model for fault in self.faults if fault.model)})
+
+    def select(self, models: Sequence[str], exclude: Sequence[str]) -> list[str]:
+        """A saved blend is chosen only by its name, or by a pattern that starts with `blends/`."""
+        plain, blends = [name for name in self.names if name not in self.blends], sorted(self.blends)
+        if not plain and not blends:
+            raise BlendError(
+                f"There are no models in {self.artifacts.shown_root} yet. Run `kaggle-blend train`, "
+                "bring some in with `add`, or save one with comp.fit or comp.save."
+            )
+        for_blends = [p.removeprefix("blends/") for p in models if p.startswith("blends/") or p in blends]
+        for_models = [p for p in models if not p.startswith("blends/") and p not in blends]
+        (first, unmatched), (second, also) = matching(for_models, plain), matching(for_blends, blends)
+        if unmatched or also:
+            raise BlendError(f"No model matches {listed(unmatched + also)}. There are {listed(self.names)}.")
+        excluded, unmatched = matching(exclude, self.names)
+        if unmatched:
+            warn(f"--exclude {listed(unmatched)} matches no model.")
+        if not (chosen := [name for name in first + second if name not in excluded]):
+            raise BlendError("--exclude leaves no model to blend. Exclude fewer.")
+        return chosen
+
+    def changed_parents(self, name: str) -> list[str]:
+        """The inputs of a saved blend that were replaced or removed since, or rest on one that was."""
+        return list(self._changed(name, {name}))
+
+    def _changed(self, name: str, visited: set[str]) -> Iterator[str]:
+        for parent, digest in self.sources[name].info.get("parents", {}).items():
+            if parent not in self.sources or self.sources[parent].info["digest"] != digest:
+                yield parent
+            elif parent not in visited:
+                yield from self._changed(parent, visited | {parent})
+
+    def stale(self, name: str) -> list[Finding]:
+        changed = self.changed_parents(name)
+        message = (
+            f"The saved blend {name!r} was made from {listed(changed)}, which changed since. Blend and save it again."
+        )
+        return [Finding("stale-blend", name, message, "warning")] if changed else []
+
+    def leaderboard(self) -> pd.DataFrame:
+        rows = list(in_threads(self._row, self.sources.values()))
+        progress = dict(Shelf(self.artifacts).unfinished())
+        broken = {fault.model: fault for fault in self.faults if fault.model not in self.sources}
+        rows += [
+            {"name": name, "status": progress.get(name or "", f"unusable: {fault.code}")}
+            for name, fault in broken.items()
+        ]
+        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved"]
+        board = pd.DataFrame(rows, columns=columns).astype({"score": float, "fold_std": float, "seconds": float})
+        ascending = not self.artifacts.metric.greater_is_better
+        return board.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
+
+    def _row(self, source: Source) -> dict[str, Any]:
+        info, artifacts, notes = source.info, self.artifacts, []
+        scored = info
+        if not footers.scores_hold(artifacts, info):
+            try:
+                scored = footers.scores(artifacts, source.read().oof, info["first_fold"])
+            except Fault as fault:
+                return {"name": source.name, "status": f"unusable: {fault.code}"}
+        if source.name in self.blends:
+            notes.append("stale blend" if self.changed_parents(source.name) else "blend")
+        if "test" not in info["parts"] and artifacts.test_is_real:
+            notes.append("no test predictions")
+        if scored["score"] is None:
+            notes.append("unscored")
+        by_fold = scored["fold_scores"]
+        return {
+            "name": source.name,
+            "score": scored["score"],
+            "fold_std": np.std(by_fold) if by_fold else None,
+            "status": ", ".join(notes) or "ok",
+            "seconds": info.get("seconds"),
+            "fold_scores": by_fold,
+            "saved": info.get("saved"),
+        }
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model's predictions in file order. It unpacks as `oof, test`.
+
+    `fold_tests` has each fold's own test predictions, if they were kept. `info` has the scores,
+    parameters, seconds, date and library versions.
+    """
+
+    oof: np.ndarray
+    test: np.ndarray | None
+    fold_tests: np.ndarray | None
+    info: dict[str, Any]
+
+    def __iter__(self) -> Iterator[np.ndarray | None]:
+        return iter((self.oof, self.test))
+
+
+def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
+    shelf = Shelf(artifacts)
+    if paths := [path for path in (shelf.path(name), shelf.path(name, BLENDS)) if path.exists()]:
+        stored = shelf.open(paths[0])
+        arrays, info = stored.read(with_fold_tests=True), stored.info
+    else:
+        catalogue = Catalogue.read(artifacts)
+        if name not in catalogue.sources:
+            reasons = [fault.message for fault in catalogue.faults if fault.model == name]
+            raise BlendError(
+                reasons[0]
+                if reasons
+                else f"There is no model {name!r}. There are {listed(catalogue.names) or 'none yet'}."
+            )
+        arrays, info = catalogue.sources[name].read(), catalogue.sources[name].info
+    return Predictions(
+        np.array(flat(arrays.oof)),
+        None if arrays.test is None else np.array(flat(arrays.test)),
+        None if arrays.fold_tests is None else np.array([flat(own) for own in arrays.fold_tests]),
+        {key: info.get(key) for key in ("metric", "score", "fold_scores", "params", "seconds", "saved", "versions")},
+    )

@@ -1,0 +1,168 @@
+"""Other people's files: `add`, and the plain pairs that lie in `artifacts/`."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.audit.alone import other_folds
+from kaggle_blend.audit.validity import repaired, require_valid
+from kaggle_blend.errors import BlendError, counted
+from kaggle_blend.finding import Fault, Finding
+from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.interpreting import Hints
+from kaggle_blend.store.models import Arrays, Shelf
+from kaggle_blend.store.pairing import files_under
+from kaggle_blend.store.scanning import Found, Scanner, Skipped
+from kaggle_blend.workflows.saving import save_model
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One line of what `add` did."""
+
+    name: str
+    status: str
+    score: float | None
+    source: str
+    note: str = ""
+
+
+def _prepared(name: str, found: Found, artifacts: Artifacts) -> tuple[Arrays, dict[str, Any]]:
+    arrays, notes = repaired(name, found.arrays, artifacts)
+    if found.extra_rows:
+        message = (
+            f"{name!r} has {counted(found.extra_rows, 'row')} with ids that this competition lacks, which were dropped."
+        )
+        notes.append(Finding("extra-ids", name, message, "repaired"))
+    first_fold = require_valid(name, arrays, artifacts)
+    oof = np.where(artifacts.folds.numbers[:, None] < 0, np.nan, arrays.oof)
+    arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
+    return arrays, {"versions": {}, **found.info, "first_fold": first_fold, "notes": [asdict(note) for note in notes]}
+
+
+def _free_name(names: Sequence[str], taken: Any) -> str:
+    return next(name for name in chain(names, (f"{names[0]}_{n}" for n in count(2))) if name.casefold() not in taken)
+
+
+class Importer:
+    def __init__(self, artifacts: Artifacts, hints: Hints, overwrite: bool) -> None:
+        self.artifacts, self.scanner, self.overwrite = artifacts, Scanner(artifacts, hints), overwrite
+        shelf = Shelf(artifacts)
+        self.taken = {name.casefold() for name in (*shelf.paths(), *shelf.paths(BLENDS))}
+        self.added: set[str] = set()
+        self.by_digest: dict[str, tuple[str, float | None]] = {}
+        for name, path in shelf.paths().items():
+            with suppress(Fault):
+                info = shelf.open(path).info
+                self.by_digest[info["digest"]] = name, info["score"]
+
+    def pair(self, name: str, oof: Path, test: Path | None) -> Outcome:
+        found = self.scanner.pair(name, oof, test)
+        arrays, info = _prepared(name, found, self.artifacts)
+        known = self.by_digest.get(arrays.digest)
+        if known and known[0] == name:
+            return Outcome(name, "already there", known[1], found.source)
+        return self._save(name, found, arrays, info)
+
+    def paths(self, paths: Sequence[Path]) -> Iterator[Outcome]:
+        files = [file for path in paths for file in files_under(path)]
+        if not files:
+            raise BlendError(
+                f"There is no parquet, CSV, feather, .npy or .npz file in {', '.join(map(str, paths))}. Check the path."
+            )
+        for found in self.scanner.scan(files):
+            if isinstance(found, Skipped):
+                yield Outcome(found.name or "", "skipped", None, found.source, str(found.fault))
+                continue
+            try:
+                yield self._take(found)
+            except BlendError as fault:
+                yield Outcome(found.names[0], "skipped", None, found.source, str(fault))
+
+    def _take(self, found: Found) -> Outcome:
+        name = _free_name(found.names, self.added if self.overwrite else self.taken)
+        arrays, info = _prepared(name, found, self.artifacts)
+        if known := self.by_digest.get(arrays.digest):
+            self.added.add(known[0].casefold())
+            return Outcome(known[0], "already there", known[1], found.source)
+        return self._save(name, found, arrays, info)
+
+    def _save(self, name: str, found: Found, arrays: Arrays, info: dict[str, Any]) -> Outcome:
+        score = save_model(self.artifacts, name, arrays, info, self.overwrite)
+        self.taken.add(name.casefold())
+        self.added.add(name.casefold())
+        self.by_digest[arrays.digest] = name, score
+        return Outcome(name, "added", score, found.source, " ".join(note["message"] for note in info["notes"]))
+
+
+def add_files(
+    artifacts: Artifacts,
+    paths: Sequence[str | Path],
+    name: str | None,
+    oof: str | Path | None,
+    test: str | Path | None,
+    hints: Hints,
+    overwrite: bool,
+) -> list[Outcome]:
+    importer = Importer(artifacts, hints, overwrite)
+    if paths and not (name or oof or test):
+        outcomes = list(importer.paths([Path(path) for path in paths]))
+        if all(outcome.status == "skipped" for outcome in outcomes):
+            notes = [outcome.note for outcome in sorted(outcomes, key=lambda outcome: not outcome.name)]
+            more = f" {counted(len(notes) - 3, 'more file')} could not be used either." if notes[3:] else ""
+            raise BlendError(f"No model was added. {' '.join(notes[:3])}{more}")
+        return outcomes
+    if paths or not name or not oof:
+        raise BlendError("Give either files and folders, or one model's name with its oof and test files.")
+    return [importer.pair(name, Path(oof), None if test is None else Path(test))]
+
+
+@dataclass(frozen=True)
+class LooseModel:
+    """A dropped-in pair, parsed once and parked in a temporary folder so that hundreds need no memory."""
+
+    name: str
+    info: dict[str, Any]
+    stem: Path
+    folder: Any = field(repr=False)
+
+    def _load(self, part: str) -> np.ndarray:
+        return np.load(f"{self.stem}_{part}.npy")
+
+    def read(self) -> Arrays:
+        return Arrays(*map(self._load, self.info["parts"]))
+
+    def read_test(self, columns: slice) -> np.ndarray:
+        return self._load("test")[:, columns]
+
+
+def loose_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[LooseModel | Finding]:
+    files, names = list(files_under(artifacts.root, with_models=False)), {name.casefold() for name in taken}
+    if not files:
+        return
+    folder = tempfile.TemporaryDirectory(prefix="kaggle_blend_")
+    for number, found in enumerate(Scanner(artifacts, Hints()).scan(files)):
+        if isinstance(found, Skipped):
+            if found.name:
+                yield found.fault.about(_free_name([found.name], {name.casefold() for name in taken}))
+            continue
+        name = _free_name(found.names, names)
+        names.add(name.casefold())
+        try:
+            arrays, info = _prepared(name, found, artifacts)
+        except Fault as fault:
+            yield fault.about(name)
+            continue
+        parts = {"oof": arrays.oof} | ({} if arrays.test is None else {"test": arrays.test})
+        for part, values in parts.items():
+            np.save(Path(folder.name, f"{number}_{part}.npy"), values)
+        facts = {"parts": list(parts), "columns": range(arrays.oof.shape[1]), "digest": arrays.digest}
+        yield LooseModel(
+            name, info | facts | {"own_folds": arrays.folds is not None}, Path(folder.name, str(number)), folder
+        )

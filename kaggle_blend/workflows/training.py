@@ -1,0 +1,227 @@
+"""Running models over the folds, saving each fold as it finishes so that a second run does only the rest."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from kaggle_blend.errors import BlendError, counted, warn
+from kaggle_blend.folds import REFIT
+from kaggle_blend.progress import progress
+from kaggle_blend.store.aligning import Part
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.data import Data
+from kaggle_blend.store.models import Arrays, Shelf
+from kaggle_blend.training.built_in import Job, default_set, fit_cost, make_estimator
+from kaggle_blend.training.features import competition_features, own_features
+from kaggle_blend.training.fold import Done, Material, Work
+from kaggle_blend.training.runners import Runner, runner_for
+from kaggle_blend.training.signature import described, signature
+from kaggle_blend.workflows.saving import assemble, fold_part, open_folds, read_given, save_fold
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model to train. `cost` is rough seconds for a fold; `folds` limits which are run."""
+
+    name: str
+    model: Any
+    params: Mapping[str, Any] = field(default_factory=dict)
+    built_in: bool = False
+    refit: bool | None = None
+    keep_folds: bool = False
+    folds: Sequence[int] | None = None
+    cost: float = 0.0
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Trained:
+    name: str
+    status: str
+    score: float | None = None
+    seconds: float = 0.0
+    failure: BlendError | None = None
+
+
+def as_frame(results: Sequence[Trained]) -> pd.DataFrame:
+    rows = [(result.name, result.score, result.seconds, result.status) for result in results]
+    return pd.DataFrame(rows, columns=["name", "score", "seconds", "status"]).astype({"score": float})
+
+
+def job_of(artifacts: Artifacts) -> Job:
+    return Job(artifacts.task, artifacts.metric, artifacts.manifest.train_rows, artifacts.folds.in_time_order)
+
+
+def material_of(data: Data, features: Any = None, test_features: Any = None) -> Material:
+    artifacts, is_own = data.artifacts, features is not None or test_features is not None
+    x, x_test = own_features(data, features, test_features) if is_own else competition_features(data)
+    return Material(x, x_test, replace(artifacts.truth, columns=None), artifacts.folds, artifacts.metric.in_log_space)
+
+
+def require_model(name: str, model: Any) -> None:
+    if isinstance(model, type) or not (hasattr(model, "fit") or callable(model)):
+        raise BlendError(
+            f"{name!r} was given {model!r}. Give an estimator, such as Ridge(), or a function of one fold."
+        )
+
+
+def fold_arrays(artifacts: Artifacts, done: Done) -> Arrays:
+    """Raises what went wrong in the worker, or with what it returned."""
+    if done.failure:
+        where = "the refit" if done.fold == REFIT else f"fold {done.fold}"
+        failure = BlendError(f"{done.name!r} failed in {where}. {done.failure}")
+        failure.add_note(done.trace)
+        raise failure
+    test = None if done.test is None else read_given(artifacts, done.name, done.test, Part.test(artifacts))[0]
+    if done.fold != REFIT:
+        return Arrays(read_given(artifacts, done.name, done.valid, fold_part(artifacts, done.fold)[0])[0], test)
+    if test is None:
+        raise BlendError(f"{done.name!r} gave no test predictions from its refit. Return them, or pass refit=False.")
+    return Arrays(test[:0], test)
+
+
+class Training:
+    """One run. With `seconds`, a model is started only if it is likely to end in time."""
+
+    def __init__(self, artifacts: Artifacts, material: Material, overwrite: bool, seconds: float | None = None) -> None:
+        self.artifacts, self.material, self.overwrite = artifacts, material, overwrite
+        self.deadline = None if seconds is None else time.monotonic() + seconds
+        self.spent, self.expected, self.queued = 0.0, 0.0, 0.0
+        self.results: dict[str, Trained] = {}
+        self.warned: set[str] = set()
+
+    def run(self, entries: Sequence[Entry], runner: Runner) -> list[Trained]:
+        features = signature(
+            self.material.x, self.material.x_test, self.material.truth.weight, self.material.in_log_space
+        )
+        entries = [self._completed(entry, features) for entry in entries]
+        by_name, todo = (
+            {entry.name: entry for entry in entries},
+            {entry.name: self._missing(entry) for entry in entries},
+        )
+        self.results = {entry.name: Trained(entry.name, "unfinished") for entry in entries}
+        for entry in (entry for entry in entries if not todo[entry.name]):
+            self._finish(entry)
+        with progress(entries[0].name if len(entries) == 1 else "training", sum(map(len, todo.values()))) as advance:
+            for done in runner.run(
+                self._works(entries, {name: list(folds) for name, folds in todo.items()}, runner.width)
+            ):
+                todo[done.name].remove(done.fold)
+                self._take(by_name[done.name], done, is_last=not todo[done.name])
+                advance()
+        return list(self.results.values())
+
+    def _completed(self, entry: Entry, features: str) -> Entry:
+        refit = (
+            self.artifacts.folds.in_time_order if entry.refit is None else entry.refit
+        ) and self.material.x_test is not None
+        info = {
+            **entry.info,
+            "params": described(entry.model) | dict(entry.params),
+            "signature": signature(entry.model, dict(entry.params), features, refit, entry.keep_folds),
+            "refit": refit,
+            "keep_folds": entry.keep_folds,
+        }
+        return replace(entry, refit=refit, info=info)
+
+    def _missing(self, entry: Entry) -> list[int]:
+        every = range(self.artifacts.folds.count)
+        wanted = list(dict.fromkeys(every if entry.folds is None else entry.folds))
+        for fold in wanted:
+            fold_part(self.artifacts, fold)
+        wanted += [REFIT] if entry.refit and every[-1] in wanted else []
+        saved = open_folds(self.artifacts, entry.name)
+        for fold, part in saved.items():
+            if entry.folds is None and part.info.get("signature") != entry.info["signature"]:
+                Shelf(self.artifacts).part_path(entry.name, fold).unlink(missing_ok=True)
+        reused = [
+            fold for fold in wanted if fold in saved and saved[fold].info.get("signature") == entry.info["signature"]
+        ]
+        if reused and not entry.built_in:
+            warn(
+                f"{entry.name!r} reuses {counted(len(reused), 'fold')} from an earlier run. Remove it first to start afresh."
+            )
+        return [fold for fold in wanted if fold not in reused]
+
+    def _works(self, entries: Sequence[Entry], todo: dict[str, list[int]], width: int) -> Iterator[Work]:
+        for entry in entries:
+            cost = entry.cost * len(todo[entry.name])
+            pace = self.spent / self.expected if self.expected else 1.0
+            needed = pace * (self.queued - self.expected + cost) / width
+            if self.deadline and self.queued and time.monotonic() + needed > self.deadline:
+                self.results[entry.name].status = "no time left"
+                continue
+            self.queued += cost
+            for fold in todo[entry.name]:
+                if self.results[entry.name].failure is None:
+                    wants_test = fold == REFIT or entry.keep_folds or not entry.refit
+                    yield Work(entry.name, entry.model, fold, wants_test, entry.params, entry.built_in)
+
+    def _take(self, entry: Entry, done: Done, is_last: bool) -> None:
+        result = self.results[entry.name]
+        result.seconds += done.seconds
+        self.spent, self.expected = self.spent + done.seconds, self.expected + entry.cost
+        for message in (message for message in dict.fromkeys(done.warnings) if message not in self.warned):
+            self.warned.add(message)
+            warn(message)
+        try:
+            arrays = fold_arrays(self.artifacts, done)
+            save_fold(self.artifacts, entry.name, done.fold, arrays, {**entry.info, "seconds": done.seconds}, True)
+        except BlendError as fault:
+            result.status, result.failure = "failed", result.failure or fault
+        if is_last and result.failure is None:
+            self._finish(entry)
+
+    def _finish(self, entry: Entry) -> None:
+        result = self.results[entry.name]
+        try:
+            finished, result.score = assemble(self.artifacts, entry.name, self.overwrite)
+            result.status = "trained" if finished else "unfinished"
+        except BlendError as fault:
+            result.status, result.failure = "failed", fault
+
+
+def fit_one(
+    artifacts: Artifacts, material: Material, entry: Entry, overwrite: bool, jobs: int, scheduler: Any
+) -> float | None:
+    with runner_for(material, jobs, scheduler) as runner:
+        (result,) = Training(artifacts, material, overwrite).run([entry], runner)
+    if result.failure:
+        raise result.failure
+    return result.score
+
+
+def fit_built_in(
+    data: Data, names: Sequence[str], seconds: float | None, overwrite: bool, jobs: int, scheduler: Any
+) -> list[Trained]:
+    artifacts, shelf, job = data.artifacts, Shelf(data.artifacts), job_of(data.artifacts)
+    for name in names:
+        make_estimator(name, job, {})
+    material = material_of(data)
+    training, columns = Training(artifacts, material, overwrite, seconds), material.x.shape[1]
+    results, entries = [], []
+    for name in dict.fromkeys(names or default_set(job, columns, artifacts.folds.count)):
+        if shelf.path(name).exists() and not overwrite:
+            results.append(_already_there(shelf, name))
+        else:
+            entries.append(Entry(name, make_estimator(name, job, {}), built_in=True, cost=fit_cost(name, job, columns)))
+    if entries:
+        with runner_for(material, jobs, scheduler) as runner:
+            results += training.run(entries, runner)
+    failures = [result.failure for result in results if result.failure]
+    if len(failures) == len(results):
+        raise failures[0]
+    for failure in failures:
+        warn(str(failure))
+    return results
+
+
+def _already_there(shelf: Shelf, name: str) -> Trained:
+    try:
+        info = shelf.open(shelf.path(name)).info
+    except BlendError as fault:
+        return Trained(name, "failed", failure=BlendError(f"{fault} --overwrite trains it again."))
+    return Trained(name, "already there", info["score"], info.get("seconds") or 0.0)

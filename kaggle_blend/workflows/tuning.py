@@ -1,0 +1,180 @@
+"""Optuna over the fold loop. The study lives in `artifacts/studies/`, so it can be resumed and shared."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.audit.validity import require_usable
+from kaggle_blend.blending.methods.optuna import quiet_optuna
+from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.progress import progress
+from kaggle_blend.store.artifacts import STUDIES, Artifacts
+from kaggle_blend.store.models import Shelf, file_name
+from kaggle_blend.training.built_in import built_in, make_estimator
+from kaggle_blend.training.fold import Done, Material, Work
+from kaggle_blend.training.runners import Runner
+from kaggle_blend.training.signature import signature
+from kaggle_blend.workflows.saving import fold_part
+from kaggle_blend.workflows.training import Entry, Trained, Training, fold_arrays, job_of, require_model
+
+DEFAULT_TRIALS = 30
+# A space in which nothing works is given up on.
+FAILURES_IN_A_ROW = 5
+
+
+@dataclass(frozen=True)
+class Search:
+    """`entry` makes the model for a trial. `identity` is what a resumed study must still be about."""
+
+    name: str
+    entry: Callable[[Any], Entry]
+    identity: str
+    start: Mapping[str, Any]
+
+
+def built_in_search(artifacts: Artifacts, name: str) -> Search:
+    spec, job = built_in(name), job_of(artifacts)
+    return Search(
+        name,
+        lambda trial: Entry(name, make_estimator(name, job, spec.space(trial, job)), built_in=True),
+        name,
+        spec.start,
+    )
+
+
+def own_search(name: str, model: Any, space: Callable[[Any], Mapping[str, Any]] | None) -> Search:
+    require_model(name, model)
+    if not callable(space):
+        raise BlendError(f"Tuning {name!r} needs space=, a function that takes an Optuna trial and returns parameters.")
+    return Search(name, lambda trial: Entry(name, model, dict(space(trial))), signature(model), {})
+
+
+class Tuner:
+    def __init__(self, artifacts: Artifacts, material: Material, search: Search, runner: Runner) -> None:
+        self.artifacts, self.material, self.search, self.runner = artifacts, material, search, runner
+        self.failures: list[BlendError] = []
+        self.warned: set[str] = set()
+
+    def tune(self, trials: int | None, seconds: float | None, best: int, overwrite: bool) -> list[Trained]:
+        """`trials` counts the study's finished trials, those of earlier runs and other processes included."""
+        trials = trials or (None if seconds else DEFAULT_TRIALS)
+        deadline = time.monotonic() + (seconds or np.inf)
+        with quiet_optuna() as self.optuna, progress(f"tuning {self.search.name}", trials) as advance:
+            study, states, shown = self._study(), self.optuna.trial.TrialState, 0
+            while True:
+                finished = len(study.get_trials(False, (states.COMPLETE, states.PRUNED)))
+                for _ in range(shown, shown := finished):
+                    advance()
+                room = self.runner.width if trials is None else min(self.runner.width, trials - finished)
+                if room <= 0 or (finished and time.monotonic() > deadline):
+                    break
+                self._run_trials(study, room)
+                if len(self.failures) >= FAILURES_IN_A_ROW:
+                    raise self.failures[-1]
+            complete = study.get_trials(False, (states.COMPLETE,))
+            return self._save(
+                sorted(complete, key=lambda trial: -self.artifacts.metric.sign * trial.value)[:best], overwrite
+            )
+
+    def _study(self) -> Any:
+        from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+
+        path, artifacts = self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.log", self.artifacts
+        try:
+            path.parent.mkdir(exist_ok=True)
+            study = self.optuna.create_study(
+                storage=JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path)))),
+                study_name=self.search.name,
+                direction="maximize" if artifacts.metric.greater_is_better else "minimize",
+                pruner=self.optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=1),
+                load_if_exists=True,
+            )
+        except (OSError, ValueError, KeyError) as fault:
+            raise BlendError(f"Cannot use the study {path} ({fault}). Delete it to start again.") from fault
+        prints = artifacts.manifest.fingerprints
+        identity = signature(
+            self.search.identity, self.material.x, [prints[key] for key in ("rows", "folds", "scoring")]
+        )
+        if study.user_attrs.get("identity", identity) != identity:
+            raise BlendError(
+                f"The study {path} is of another model, features, folds or metric. Tune under another name, or delete it."
+            )
+        study.set_user_attr("identity", identity)
+        if self.search.start and not study.trials:
+            study.enqueue_trial(dict(self.search.start), skip_if_exists=True)
+        return study
+
+    def _run_trials(self, study: Any, count: int) -> None:
+        """A trial for each worker. They go through the folds in step, and poor ones drop out between folds."""
+        running: dict[str, tuple[Any, Entry, list[float]]] = {}
+        for _ in range(count):
+            trial = study.ask()
+            # Seeded by its number, so that processes that share the study never repeat each other.
+            study.sampler = self.optuna.samplers.TPESampler(seed=trial.number, n_startup_trials=8, constant_liar=True)
+            running[f"{self.search.name}, trial {trial.number}"] = trial, self.search.entry(trial), []
+        states, last = self.optuna.trial.TrialState, self.artifacts.folds.count - 1
+        for fold in range(last + 1):
+            works = [
+                Work(key, entry.model, fold, False, entry.params, entry.built_in)
+                for key, (_, entry, _) in running.items()
+            ]
+            for done in sorted(self.runner.run(works), key=lambda done: running[done.name][0].number) if works else ():
+                trial, _, scores = running[done.name]
+                try:
+                    scores.append(self._score(done))
+                except BlendError as fault:
+                    self.failures.append(fault)
+                    warn(str(fault))
+                    study.tell(running.pop(done.name)[0], state=states.FAIL)
+                    continue
+                # A fold that lacks a class has no score, for any trial.
+                trial.report(mean := float(np.mean([score for score in scores if np.isfinite(score)] or [0])), fold)
+                if fold == last:
+                    self.failures.clear()
+                    study.tell(trial, mean)
+                elif trial.should_prune():
+                    study.tell(running.pop(done.name)[0], state=states.PRUNED)
+
+    def _score(self, done: Done) -> float:
+        for message in set(done.warnings) - self.warned:
+            self.warned.add(message)
+            warn(message)
+        values, (part, rows) = (
+            fold_arrays(self.artifacts, replace(done, test=None)).oof,
+            fold_part(self.artifacts, done.fold),
+        )
+        require_usable(f"{done.name!r} (fold {done.fold})", values, part.rows, self.artifacts)
+        return self.artifacts.metric.score_model(self.artifacts.truth.take(rows), values)
+
+    def _save(self, trials: list[Any], overwrite: bool) -> list[Trained]:
+        """The best as `NAME_tuned`. Other trials, and a later best when that is taken, get their number too."""
+        shelf, base, saved = Shelf(self.artifacts), f"{self.search.name}_tuned", {}
+        for name in (name for name in shelf.paths() if name.startswith(base)):
+            with suppress(BlendError):
+                info = shelf.open(shelf.path(name)).info
+                saved[info.get("trial")] = Trained(name, "already there", info["score"], info.get("seconds") or 0.0)
+        results, entries = [], []
+        for place, trial in enumerate(trials):
+            key = f"{trial.number}:{signature(trial.params)}"
+            takes_base = not place and (overwrite or not shelf.path(base).exists())
+            if key in saved and not (overwrite and (takes_base or saved[key].name == base)):
+                results.append(saved[key])
+                continue
+            try:
+                entry = self.search.entry(self.optuna.trial.FixedTrial(trial.params))
+            except ValueError as fault:
+                raise BlendError(
+                    f"Trial {trial.number} does not fit today's space ({fault}). Tune under another name."
+                ) from fault
+            entries.append(replace(entry, name=base if takes_base else f"{base}_{trial.number}", info={"trial": key}))
+        if entries:
+            training = Training(self.artifacts, self.material, overwrite)
+            training.warned = self.warned
+            results += training.run(entries, self.runner)
+        if failure := next((result.failure for result in results if result.failure), None):
+            raise failure
+        return results
