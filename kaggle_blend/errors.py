@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
 class BlendError(ValueError):
@@ -24,5 +25,5 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

@@ -40,6 +40,8 @@ class Folds:
 
     def sorted_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The validated rows, fold after fold, and where each fold starts and ends among them."""
+        if not self.numbers.any():
+            return np.arange(len(self.numbers)), np.array([0, len(self.numbers)])
         parts = [np.flatnonzero(self.numbers == fold) for fold in range(self.count)]
         return np.concatenate(parts), np.cumsum([0, *map(len, parts)])
 
@@ -59,9 +61,9 @@ def shuffled_folds(rows: int, count: int, seed: int, strata: np.ndarray | None =
     if strata is None:
         numbers[random.permutation(rows)] = dealt.repeat(_dealt_to_each(rows, count))
         return Folds(numbers)
-    codes, start = pd.factorize(strata)[0].astype(np.int16), 0
+    codes, start = pd.factorize(strata, size_hint=64)[0].astype(np.int16), 0
     by_class = np.argsort(codes, kind="stable")
-    for stop in np.cumsum(np.bincount(codes)):
+    for stop in np.cumsum(np.bincount(codes)).tolist():
         folds = dealt.repeat(_dealt_to_each(stop, count) - _dealt_to_each(start, count))
         numbers[by_class[start:stop]] = folds[random.permutation(stop - start)]
         start = stop

@@ -250,10 +250,11 @@ def blend(
     `oof` maps names to `(n,)` or `(n, classes)` out-of-fold predictions, or is a DataFrame with a column
     a model. `folds` is a count, or each row's fold (-1 for none). `features` are original columns for
     a meta-learner or a custom metric. `crossfit=False` skips the out-of-sample score. Unusable input is
-    refused; no model is ever dropped.
+    refused; no model is ever dropped. Large arrays are not copied, so leave them as they are
+    while you use the result.
     """
     chosen = method_of(method)
     if features is not None and not isinstance(metric, Metric):
         chosen.require_learner()
-    panel = panel_from_arrays(oof, y, objective_of(metric), folds, sample_weight, features, chosen)
+    panel = panel_from_arrays(oof, y, objective_of(metric), folds, sample_weight, features, chosen, crossfit)
     return from_fit(fit_blend(panel, chosen, crossfit), Setting())

@@ -1,24 +1,23 @@
 """Models whose out-of-fold predictions are another's."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
 from kaggle_blend.audit.glimpse import Glimpse
-from kaggle_blend.blending.panel import Panel
 from kaggle_blend.finding import Finding
 
 # Allows for a copy that was saved in float32.
 SAME = 3e-7
 
 
-def find_copies(glimpses: Sequence[Glimpse], panel: Panel) -> Iterator[Finding]:
+def find_copies(glimpses: Sequence[Glimpse], in_full: Callable[[str], np.ndarray]) -> Iterator[Finding]:
     """The first by name stays. Only models whose glimpses add up alike are compared in full."""
     sums = np.array([np.nansum(np.abs(seen.oof)) for seen in glimpses])
     copies: set[int] = set()
     for later, seen in enumerate(glimpses):
         alike = np.flatnonzero(np.abs(sums[:later] - sums[later]) <= SAME * sums[later])
-        if (first := _original(seen, glimpses, set(alike.tolist()) - copies, panel)) is None:
+        if (first := _original(seen, glimpses, set(alike.tolist()) - copies, in_full)) is None:
             continue
         copies.add(later)
         differs = seen.test is not None and first.test is not None and not _same(seen.test, first.test)
@@ -28,9 +27,11 @@ def find_copies(glimpses: Sequence[Glimpse], panel: Panel) -> Iterator[Finding]:
         yield Finding("copy", seen.name, f"{seen.name!r} has the same OOF predictions as {first.name!r}. {cure}")
 
 
-def _original(seen: Glimpse, glimpses: Sequence[Glimpse], among: Collection[int], panel: Panel) -> Glimpse | None:
+def _original(
+    seen: Glimpse, glimpses: Sequence[Glimpse], among: Collection[int], in_full: Callable[[str], np.ndarray]
+) -> Glimpse | None:
     for other in (glimpses[place] for place in sorted(among)):
-        if _same(seen.oof, other.oof) and _same(*(panel.matrix[panel.names.index(one.name)] for one in (seen, other))):
+        if _same(seen.oof, other.oof) and _same(in_full(seen.name), in_full(other.name)):
             return other
     return None
 

@@ -1,21 +1,26 @@
 """Taking predictions that come as arrays, with no files and no ids."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kaggle_blend.blending.matrix import Borrowed, Matrix, Owned
+from kaggle_blend.blending.memory import require_memory
 from kaggle_blend.blending.methods.base import Method
-from kaggle_blend.blending.panel import Panel
+from kaggle_blend.blending.panel import Panel, matrix_type
 from kaggle_blend.blending.recipe import Recipe
 from kaggle_blend.errors import BlendError, listed
-from kaggle_blend.folds import DEFAULT_SEED, UNVALIDATED, Folds, given_folds, shuffled_folds
+from kaggle_blend.folds import DEFAULT_SEED, Folds, given_folds, shuffled_folds
 from kaggle_blend.metrics.inputs import as_columns, require_finite, require_probabilities
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.targets import checked_weights, encode_targets
 from kaggle_blend.metrics.truth import Truth
 from kaggle_blend.threads import in_threads, single_threaded_blas
+
+COPIED_UP_TO_VALUES = 10_000_000
 
 
 def by_model(predictions: Any, argument: str) -> dict[str, Any]:
@@ -47,31 +52,37 @@ def require_one_order(things: Mapping[str, Any]) -> None:
 
 
 def panel_from_arrays(
-    oof: Any, y: Any, metric: Objective, folds: Any, sample_weight: Any, features: Any, method: Method
+    oof: Any, y: Any, metric: Objective, folds: Any, sample_weight: Any, features: Any, method: Method, crossfit: bool
 ) -> Panel:
     models = by_model(oof, "oof")
     require_one_order({"y": y, **models, "folds": folds, "sample_weight": sample_weight, "features": features})
     truth = _truth(y, metric, sample_weight, features)
     method.check(metric, truth)
-    task, names, frozen = truth.task, list(models), _folds(folds, truth)
+    task, names = truth.task, list(models)
+    # Without folds to tell apart, the rows can be read in the order that they lie in.
+    in_order = not (crossfit or method.looks_at_folds) and isinstance(folds, int)
+    frozen = Folds(np.zeros(len(truth), np.int8)) if in_order else _folds(folds, truth)
     columns = [as_columns(repr(name), values, task) for name, values in models.items()]
     for name, values in zip(names, columns, strict=True):
         _require_rows(repr(name), len(values), len(truth))
     space = metric.space(task, min(values.shape[1] for values in columns))
-    panel = Panel.empty(names, truth, frozen, metric, space, method.learns_rows)
-    panel.features = truth.columns
-    scored = np.sort(panel.order) if (frozen.numbers == UNVALIDATED).any() else None
+    (order, bounds), dtype = frozen.sorted_rows(), matrix_type(len(names), truth, space)
+    require_memory((len(names), space.width, len(order)), dtype.itemsize, method.learns_rows, space.name == "plain")
+    scored = np.sort(order) if len(order) < len(truth) else None
 
-    def take(model: int) -> None:
+    def checked(model: int) -> np.ndarray:
         who, values = repr(names[model]), columns[model] if scored is None else columns[model][scored]
         span = require_finite(who, values, lambda row: f"at position {row if scored is None else scored[row]}")
         if not method.takes_any_scale:
             require_probabilities(who, values, span, task, metric.needs)
-        panel.fill(model, columns[model])
+        return space.encode(columns[model])
 
     with single_threaded_blas():
-        list(in_threads(take, range(len(names))))
-    return panel
+        matrix: Matrix = Borrowed.of(list(in_threads(checked, range(len(names)))), None if in_order else order, dtype)
+    if math.prod(matrix.shape) <= COPIED_UP_TO_VALUES:
+        matrix = Owned(matrix.block(slice(None)))
+    sorted_truth = truth if in_order else truth.take(order)
+    return Panel(names, matrix, sorted_truth, frozen, order, bounds, metric, space, truth.columns)
 
 
 def fresh_output(recipe: Recipe, below: Mapping[str, Any], models: Mapping[str, Any], features: Any) -> np.ndarray:

@@ -1,17 +1,17 @@
 """Models' predictions as combiners read them: a block in memory, or a stream of a few models at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 import numpy as np
 
+from kaggle_blend.blending.matrix import Borrowed, Matrix, Rows
 from kaggle_blend.threads import in_threads
 
 Link = Literal["identity", "logit", "log"]
 LINK_CLIP = 1e-4
-BLOCK_VALUES = 800_000
+BLOCK_VALUES = 1_700_000
 STREAM_BATCH_VALUES = 40_000_000
 # BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
 MATRIX_PRODUCT_FROM = 4
@@ -53,7 +53,7 @@ def correlations(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def block_rows(values_per_row: int) -> int:
-    return int(np.clip(BLOCK_VALUES // values_per_row, 256, 32_768))
+    return int(np.clip(BLOCK_VALUES // values_per_row, 512, 65_536))
 
 
 class Columns(Protocol):
@@ -73,10 +73,28 @@ class Columns(Protocol):
 
 @dataclass(frozen=True)
 class Block:
-    """Rows few enough for the processor's cache. `view` gives `(models, columns, rows)` through a link."""
+    """Rows few enough for the processor's cache. With `classes`, it holds only each row's own class."""
 
-    view: Callable[[Link], np.ndarray]
+    matrix: Matrix
+    rows: Rows
     features: np.ndarray | None = None
+    classes: np.ndarray | None = None
+    _views: dict[Link, np.ndarray] = field(default_factory=dict, init=False)
+
+    def view(self, link: Link) -> np.ndarray:
+        """`(models, columns, rows)` through a link."""
+        if link not in self._views:
+            values = self._views.get("identity")
+            if values is None:
+                values = (
+                    self.matrix.block(self.rows)
+                    if self.classes is None
+                    else self.matrix.picked(self.rows, self.classes)
+                )
+            # What a borrowed matrix has just gathered is ours to overwrite.
+            is_scratch = isinstance(self.matrix, Borrowed) and "identity" not in self._views
+            self._views[link] = linked(values, link, values if is_scratch else None)
+        return self._views[link]
 
     def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
         return weighted_sums(weights, self.view(link))
@@ -85,7 +103,7 @@ class Block:
         return iter(self.view("identity"))
 
     def select(self, models: Sequence[int]) -> "Block":
-        return replace(self, view=partial(linked, self.view("identity")[list(models)]))
+        return replace(self, matrix=self.matrix.select(models))
 
 
 @dataclass(frozen=True)

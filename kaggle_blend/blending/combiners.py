@@ -53,7 +53,10 @@ class Average(Combiner, kind="average"):
     floor: float | None = None
 
     def combine(self, columns: Columns) -> np.ndarray:
-        output = columns.sums("identity", self.weights[None])[:, 0].astype(float, copy=False)
+        weights, used = self.weights, np.flatnonzero(self.weights)
+        if len(used) < len(weights) / 2:
+            weights, columns = weights[used], columns.select(used.tolist())
+        output = columns.sums("identity", weights[None])[:, 0].astype(float, copy=False)
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
         return output if len(output) == 1 else output / output.sum(axis=0)

@@ -42,7 +42,6 @@ def fit_blend(panel: Panel, method: Method, crossfit: bool = True) -> Fit:
         raise BlendError("Only one time fold is covered by every model, so a blend cannot be scored. Use more --folds.")
     trainings = [numbers >= 0, *(numbers < fold if panel.folds.in_time_order else numbers != fold for fold in scored)]
     with nullcontext() if method.learns_rows else single_threaded_blas():
-        # Each target is finished before the next, so that only one holds its cached logits.
         targets = [
             _fit_target(problem, method, trainings, combiners, scored)
             for problem, combiners in zip(panel.problems, method.fit_targets(panel.problems, trainings), strict=True)
@@ -61,10 +60,11 @@ def fit_blend(panel: Panel, method: Method, crossfit: bool = True) -> Fit:
     held_out = None
     if crossfit:
         decided = [np.concatenate(target.held_decided) for target in targets]
+        outputs = [target.held_output for target in targets]
         held_out = HeldOut(
             trainings[1:],
             [target.combiners[1:] for target in targets],
-            np.column_stack([np.concatenate(target.held_output) for target in targets]),
+            np.column_stack(outputs) if outputs[1:] else outputs[0].reshape(len(outputs[0]), -1),
             decided,
             panel.metric.score_decided(panel.truth.take(panel.scored_rows), decided),
         )
@@ -77,7 +77,7 @@ class _Target:
     rule: Rule
     fit_score: float
     spread: float | None
-    held_output: list[np.ndarray]
+    held_output: np.ndarray
     held_decided: list[np.ndarray]
 
 
@@ -99,15 +99,17 @@ def _fit_target(
                 output = predict(combiner, folds) if in_sample is None else in_sample
         return problem.metric.fit_rule(problem.truth.take(problem.rows_of(folds)), output)
 
-    output = predict(combiners[0], trainings[0])
+    plans = [dict.fromkeys(range(problem.fold_count), combiners[0].combine)]
+    plans.append({fold: combiner.combine for fold, combiner in zip(scored, combiners[1:], strict=True)})
+    output, held_output = (flat(problem.space.decode(part).T) for part in problem.outputs(plans))
     rule = fit_rule(combiners[0], trainings[0], output)
     fit_score = problem.metric.score(problem.truth, rule.apply(output))
     spread = None
     if problem.space.name == "class scale":
         spread = max(float(np.sqrt(problem.truth.mean((output - problem.truth.y) ** 2))), 1e-6)
-    outputs, decided = [], []
-    for fold, combiner, training in zip(scored, combiners[1:], trainings[1:], strict=True):
-        outputs.append(predict(combiner, np.arange(problem.fold_count) == fold))
-        decided.append(fit_rule(combiner, training).apply(outputs[-1]))
-    problem.release_views()
-    return _Target(combiners, rule, fit_score, spread, outputs, decided)
+    by_fold = np.split(held_output, np.cumsum(np.diff(problem.bounds)[scored]))
+    decided = [
+        fit_rule(combiner, training).apply(part)
+        for combiner, training, part in zip(combiners[1:], trainings[1:], by_fold, strict=False)
+    ]
+    return _Target(combiners, rule, fit_score, spread, held_output, decided)

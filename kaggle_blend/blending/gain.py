@@ -44,7 +44,7 @@ def gain_over_best(panel: Panel, decided: list[np.ndarray], score: float) -> Gai
 
 
 def model_decided(panel: Panel, name: str) -> list[np.ndarray]:
-    return [column[panel.scored_rows] for column in panel.decided(panel.names.index(name))]
+    return [column[panel.scored_rows] for column in panel.decided(name)]
 
 
 def paired_margin(panel: Panel, first: list[np.ndarray], second: list[np.ndarray]) -> float:

@@ -125,10 +125,12 @@ class Softmax(Loss):
         return unlinked(scores, "log")
 
 
-def pilot(problem: Problem) -> tuple[slice, np.ndarray]:
+def pilot(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """A few evenly spread rows and the predictions there, enough to judge scales by."""
-    rows = slice(None, None, max(1, problem.matrix.shape[2] // PILOT_ROWS))
-    return rows, problem.remembered("pilot", lambda: problem.matrix[:, :, rows].astype(float))
+    total = problem.matrix.shape[2]
+    starts = np.linspace(0, total - 8, PILOT_ROWS // 8).astype(int)
+    rows = np.arange(total) if total < 2 * PILOT_ROWS else (starts[:, None] + np.arange(8)).ravel()
+    return rows, problem.remembered("pilot", lambda: problem.matrix.block(rows).astype(float))
 
 
 def pilot_errors(problem: Problem) -> np.ndarray:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import psutil
 
-from kaggle_blend.blending.problem import cache_bytes
 from kaggle_blend.errors import BlendError
 
 # psutil reports the host's memory, and a container may be allowed less.
@@ -17,12 +16,11 @@ def available_bytes() -> int:
     return min([psutil.virtual_memory().available, *limits])
 
 
-def require_memory(shape: tuple[int, int, int], item_bytes: int, meta_learner: bool) -> None:
+def require_memory(shape: tuple[int, int, int], item_bytes: int, meta_learner: bool, loaded: bool = False) -> None:
     models, columns, rows = shape
-    matrix = models * columns * rows * item_bytes
-    working = 3 * matrix if meta_learner else min(matrix, cache_bytes(matrix))
+    matrices = models * columns * rows * item_bytes * ((not loaded) + 3 * meta_learner)
     # The last term is the folds' model-by-model matrices.
-    needed, available = matrix + working + rows * (60 + 40 * columns) + 320 * models**2, available_bytes()
+    needed, available = matrices + rows * (60 + 40 * columns) + 320 * models**2, available_bytes()
     if needed > available:
         lighter = ", choose a method that is not a meta-learner" if meta_learner else ""
         raise BlendError(

@@ -13,8 +13,12 @@ from kaggle_blend.blending.surface import Point, Surface
 Solver = Callable[[Quadratic], np.ndarray]
 
 MOST_PASSES = 80
-# Shares of the loss. The step that would gain less is still taken, and leaves about a hundredth of it.
-TOLERANCE, SAMPLED_TOLERANCE, ANCHOR_TOLERANCE = 1e-9, 1e-6, 2e-5
+# The share of the loss that may be left after the last step, which is taken without a pass to confirm it.
+TOLERANCE, ROUNDED_TOLERANCE = 1e-11, 2e-7
+# The share of a step's gain that it leaves for the next: assumed at first, and at least this once measured.
+USUAL_LEFTOVER, LEAST_LEFTOVER = 0.05, 0.005
+# How close an anchor is brought to the minimum, as a share of the loss.
+ANCHOR = 1e-5
 MOST_EFFORT = 16
 
 
@@ -47,7 +51,7 @@ class Descent:
         self.surface, self.folds, self.solve, self.penalty = start.surface, folds, solve, penalty
         self.point, self.hessian = start.anchor, start.quadratic(folds).hessian
         self.fresh, self.effort, self.promised = True, 1, np.inf
-        self.theta = start.anchor.theta
+        self.theta, self.near_enough = start.anchor.theta, 0.0
 
     def _model(self, point: Point) -> Quadratic:
         value, gradient = float(self.folds @ point.losses), self.folds @ point.gradients
@@ -61,7 +65,8 @@ class Descent:
         model = self._model(self.point)
         self.theta = self.solve(model)
         promised = model.value - float(model.at(self.theta))
-        if promised <= tolerance * model.value:
+        leftover = USUAL_LEFTOVER if self.promised == np.inf else promised / max(self.promised, promised, 1e-300)
+        if promised <= self.near_enough or promised * max(leftover, LEAST_LEFTOVER) <= tolerance * model.value:
             return False
         if promised > 0.15 * self.promised and not self.fresh:
             # Slow progress means poor curvature: measure it here, on more rows each time.
@@ -76,7 +81,7 @@ class Descent:
         before, after = self._model(self.point), self._model(tried)
         step = tried.theta - self.point.theta
         descent = -float(before.gradient @ step)
-        if not after.value <= before.value * (1 + tolerance / 10):
+        if not after.value <= before.value * (1 + tolerance):
             share = np.nan_to_num(descent / 2 / (after.value - before.value + descent))
             self.theta = self.point.theta + np.clip(share, 0.05, 0.5) * step * (descent > tolerance * before.value)
             self.promised = 0.0
@@ -100,11 +105,11 @@ class Descent:
             self.hessian = self.hessian + gained - lost
 
 
-def descend(descents: Sequence[Descent], tolerance: float | None = None) -> list[np.ndarray]:
+def descend(descents: Sequence[Descent]) -> list[np.ndarray]:
     """Run each to convergence, or rows that it must not see would leak in through the anchor."""
     surface = descents[0].surface
-    rounded = surface.is_sampled or surface.problem.matrix.itemsize < 8
-    tolerance = tolerance or (SAMPLED_TOLERANCE if rounded else TOLERANCE)
+    rounded = surface.is_sampled or surface.problem.matrix.dtype.itemsize < 8
+    tolerance = ROUNDED_TOLERANCE if rounded else TOLERANCE
     running = [descent for descent in descents if descent.propose(tolerance)]
     for _ in range(MOST_PASSES):
         if running:
@@ -117,15 +122,21 @@ def survey(surface: Surface, start: Point, solve: Solver, penalty: Quadratic | N
     """Walk from `start` to near the fit to all rows, and model each fold there."""
     first = Landscape(surface, start, surface.hessians(start.theta))
     descent = Descent(first, surface.problem.all_folds, solve, penalty)
-    descend([descent], ANCHOR_TOLERANCE)
+    descent.near_enough = ANCHOR * start.losses.sum()
+    if surface.is_sampled and penalty is not None:
+        # Chance alone moves a fold's loss by about a unit for each parameter, which hides a nearer anchor's worth.
+        descent.near_enough = min(5 * len(start.theta) * first.dispersion, 0.005 * start.losses.sum())
+    descend([descent])
     if descent.point is start:
         return first
+    if surface.is_sampled and surface.problem.fold_count == 1:
+        return Landscape(surface, descent.point, descent.hessian[None])
     return Landscape(surface, descent.point, surface.hessians(descent.point.theta, max(1, descent.effort // 2)))
 
 
 def starting_weights(problem: Problem) -> np.ndarray:
     """The plain mean, without any model of values that is far worse than the rest."""
-    sane = np.ones(problem.model_count)
+    sane = np.ones(problem.model_count, bool)
     if problem.link == "identity":
         errors = np.abs(pilot_errors(problem)).mean(axis=1)
         sane = errors <= 2 * errors.min()

@@ -1,14 +1,16 @@
 """One target's blending problem: the prediction matrix, sorted by fold and cut into blocks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from kaggle_blend.blending.columns import Block, Link, block_rows, linked
+from kaggle_blend.blending.columns import Block, Link, block_rows
+from kaggle_blend.blending.matrix import Matrix
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.space import Space
 from kaggle_blend.metrics.truth import Truth
@@ -20,12 +22,9 @@ Result = TypeVar("Result")
 Training = np.ndarray
 
 THREADS_FROM_VALUES = 2_000_000
-SCREENING_ROWS = 20_000
-
-
-def cache_bytes(matrix_bytes: int) -> int:
-    """How much memory may go to keeping logits between passes."""
-    return int(0.25 * matrix_bytes + 400e6)
+SCREENING_ROWS = 10_000
+# Rows are sampled in runs of one cache line.
+RUN = 16
 
 
 @dataclass(frozen=True)
@@ -46,19 +45,21 @@ class Problem:
     """`matrix` is `(models, columns, rows)` in the blend's space. Fold f has rows `bounds[f]:bounds[f + 1]`."""
 
     names: Sequence[str]
-    matrix: np.ndarray
+    matrix: Matrix
     truth: Truth
     bounds: np.ndarray
     metric: Objective
     space: Space
     features: np.ndarray | None = None
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
-    _views: dict[tuple[str, Span], np.ndarray] = field(default_factory=dict, init=False)
-    _stores: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def model_count(self) -> int:
-        return len(self.matrix)
+        return self.matrix.shape[0]
+
+    @property
+    def is_large(self) -> bool:
+        return math.prod(self.matrix.shape) >= THREADS_FROM_VALUES
 
     @property
     def fold_count(self) -> int:
@@ -93,7 +94,9 @@ class Problem:
         for fold, (start, stop) in enumerate(pairwise(self.bounds)):
             edges = np.linspace(start, stop, -((start - stop) // size) + 1).astype(int).tolist()
             spans += [Span(fold, *pair) for pair in pairwise(edges)]
-        return spans
+        # The folds' rows are interleaved in the user's arrays, so blocks that lie together are read together.
+        sizes = np.diff(self.bounds)
+        return sorted(spans, key=lambda span: (span.start - self.bounds[span.fold]) / sizes[span.fold])
 
     def remembered(self, key: Any, make: Callable[[], Result]) -> Result:
         if key not in self.memo:
@@ -103,50 +106,11 @@ class Problem:
     def each_span(self, work: Callable[[Span], Result], folds: Training | None = None) -> Iterable[tuple[Span, Result]]:
         """One pass over the rows."""
         spans = [span for span in self.spans if folds is None or folds[span.fold]]
-        run = in_threads if self.matrix.size >= THREADS_FROM_VALUES else map
+        run = in_threads if self.is_large else map
         return zip(spans, run(work, spans), strict=True)
 
     def block(self, span: Span) -> Block:
-        features = None if self.features is None else self.features[span.rows]
-        return Block(cache(partial(self._linked, span)), features)
-
-    def _linked(self, span: Span, link: Link) -> np.ndarray:
-        values = self.matrix[:, :, span.rows]
-        if link == "identity":
-            return values
-        return self._kept(link, span, values.shape[1], lambda out: linked(values, link, out))
-
-    def truth_block(self, span: Span) -> Block:
-        """Each model's probability of the true class, which is all that log loss needs of an average."""
-
-        def gather(out: np.ndarray | None) -> np.ndarray:
-            picked = self.matrix[:, self.truth.y[span.rows], np.arange(span.start, span.stop)]
-            return np.maximum(picked[:, None], 0, out=out)
-
-        values = self._kept("truth", span, 1, gather)
-        return Block(lambda link: values)
-
-    def keep_views(self, **widths: int) -> None:
-        """Set memory aside for the named views, in order, as far as the allowance goes."""
-        left = cache_bytes(self.matrix.nbytes) - sum(store.nbytes for store in self._stores.values())
-        for name, width in widths.items():
-            if name not in self._stores and name != "identity":
-                wanted = self.model_count * width * self.matrix.shape[2]
-                self._stores[name] = np.empty(min(wanted, max(left, 0) // self.matrix.itemsize), self.matrix.dtype)
-                left -= self._stores[name].nbytes
-
-    def _kept(self, name: str, span: Span, width: int, make: Callable[[np.ndarray | None], np.ndarray]) -> np.ndarray:
-        if (name, span) in self._views:
-            return self._views[name, span]
-        per_row, store = self.model_count * width, self._stores.get(name)
-        if store is None or span.stop * per_row > len(store):
-            return make(None)
-        room = store[span.start * per_row : span.stop * per_row].reshape(self.model_count, width, -1)
-        return self._views.setdefault((name, span), make(room))
-
-    def release_views(self) -> None:
-        self._views.clear()
-        self._stores.clear()
+        return Block(self.matrix, span.rows, None if self.features is None else self.features[span.rows])
 
     def rows_of(self, folds: Training) -> slice | np.ndarray:
         chosen = np.flatnonzero(folds)
@@ -156,13 +120,26 @@ class Problem:
 
     def column(self, model: int, folds: Training) -> np.ndarray:
         """One model's `(columns, rows)` on some folds."""
-        parts = [self.matrix[model, :, self.bounds[fold] : self.bounds[fold + 1]] for fold in np.flatnonzero(folds)]
-        return np.concatenate(parts, axis=1, dtype=float)
+        return self.matrix.select([model]).block(self.rows_of(folds))[0].astype(float, copy=False)
 
     def output(self, combine: Callable[[Block], np.ndarray], folds: Training) -> np.ndarray:
         """A combiner's `(columns, rows)` on some folds."""
-        parts = self.each_span(lambda span: combine(self.block(span)), folds)
-        return np.concatenate([part for _, part in parts], axis=1, dtype=float)
+        return self.outputs([dict.fromkeys(np.flatnonzero(folds).tolist(), combine)])[0]
+
+    def outputs(self, plans: Sequence[Mapping[int, Callable[[Block], np.ndarray]]]) -> list[np.ndarray]:
+        """Several outputs in one pass. A plan says which combiner predicts each of its folds."""
+        covered = np.array([[fold in plan for fold in range(self.fold_count)] for plan in plans])
+        skipped = np.cumsum(np.diff(self.bounds) * ~covered, axis=1)
+        outputs = [np.empty((self.matrix.shape[1], self.bounds[-1] - gaps[-1])) for gaps in skipped]
+
+        def predict(span: Span) -> None:
+            block = self.block(span)
+            for plan, output, gap in zip(plans, outputs, skipped[:, span.fold], strict=True):
+                if span.fold in plan:
+                    output[:, span.start - gap : span.stop - gap] = plan[span.fold](block)
+
+        list(self.each_span(predict, covered.any(axis=0)))
+        return outputs
 
     def judge(self, rows: slice | np.ndarray) -> Callable[[np.ndarray], float]:
         """The exact metric of a `(columns, rows)` output, with more being better."""
@@ -180,16 +157,15 @@ class Problem:
         rows, models = self.rows_of(folds), list(range(self.model_count))
         every = np.arange(self.matrix.shape[2])[rows]
         if shortlist and len(every) > 2 * SCREENING_ROWS:
-            few = every[:: len(every) // SCREENING_ROWS]
-            rough = self.judge(few)
-            gains = list(in_threads(lambda model: rough(self.matrix[model].take(few, axis=1)), models))
+            few = every[np.arange(len(every)) // RUN % (len(every) // SCREENING_ROWS) == 0]
+            gains = list(in_threads(self.judge(few), self.matrix.block(few)))
             models = np.argsort(gains)[::-1][:shortlist].tolist()
         exact = self.judge(rows)
-        gains = [exact(self.column(model, folds)) for model in models]
+        gains = list((in_threads if self.is_large else map)(lambda model: exact(self.column(model, folds)), models))
         return models[int(np.argmax(gains))], max(gains)
 
     def select(self, models: Sequence[int]) -> "Problem":
-        return replace(self, names=[self.names[model] for model in models], matrix=self.matrix[list(models)])
+        return replace(self, names=[self.names[model] for model in models], matrix=self.matrix.select(models))
 
     def sample(self, size: int) -> "Sample":
         return self.remembered(("sample", size), lambda: self._sample(size))
@@ -197,27 +173,23 @@ class Problem:
     def _sample(self, size: int) -> "Sample":
         total = self.matrix.shape[2]
         if total <= 1.5 * size:
-            return Sample(self.matrix, np.arange(total), np.ones(total), self.bounds)
-        # Rare classes carry most of the curvature, so they are thinned less.
-        rate = np.float32(size / total)
+            return Sample(np.arange(total), np.ones(total), self.bounds)
+        rates, classes = np.array([size / total]), np.zeros(total, np.int8)
         if self.truth.task.classes:
-            counts = np.maximum(np.bincount(self.truth.y), 1)
-            rate = np.minimum(1, np.maximum(rate, size / 4 / len(counts) / counts)).astype(np.float32)[self.truth.y]
-        rows = np.flatnonzero(np.random.default_rng(0).random(total, np.float32) < rate)
-        values = np.empty((*self.matrix.shape[:2], len(rows)), self.matrix.dtype)
-
-        def gather(model: int) -> None:
-            self.matrix[model].take(rows, axis=1, out=values[model], mode="wrap")
-
-        list(in_threads(gather, range(self.model_count)))
-        return Sample(values, rows, 1 / np.broadcast_to(rate, total)[rows], np.searchsorted(rows, self.bounds))
+            # Rare classes carry most of the curvature, so they are thinned less.
+            counts, classes = np.maximum(np.bincount(self.truth.y), 1), self.truth.y
+            rates = np.minimum(1, np.maximum(rates, size / 4 / len(counts) / counts))
+        draws = np.random.default_rng(0).random(total // RUN + 1)
+        rows = (np.flatnonzero(draws < rates.max())[:, None] * RUN + np.arange(RUN)).ravel()
+        rows = rows[rows < total]
+        rows = rows[draws[rows // RUN] < rates[classes[rows]]]
+        return Sample(rows, 1 / rates[classes[rows]], np.searchsorted(rows, self.bounds))
 
 
 @dataclass(frozen=True)
 class Sample:
     """Random rows, for estimating curvature. Each stands for `multiples` rows."""
 
-    values: np.ndarray
     rows: np.ndarray
     multiples: np.ndarray
     bounds: np.ndarray

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from kaggle_blend.blending.columns import Block, block_rows, linked
+from kaggle_blend.blending.columns import Block, block_rows
 from kaggle_blend.blending.design import AverageDesign, Design, StackDesign, fold_reference
 from kaggle_blend.blending.losses import LogOfAverage, Loss, Squared, average_loss, stack_loss
-from kaggle_blend.blending.problem import THREADS_FROM_VALUES, Problem, Span, Training
+from kaggle_blend.blending.matrix import Borrowed, Rows
+from kaggle_blend.blending.problem import Problem, Span, Training
 from kaggle_blend.threads import in_threads
 
 CURVATURE_ROWS = 30_000
@@ -48,8 +49,6 @@ class RowSurface:
     def __init__(self, problem: Problem, design: Design, loss: Loss) -> None:
         self.problem, self.design, self.loss = problem, design, loss
         self._true_class_only = isinstance(loss, LogOfAverage) and loss.goal is None
-        width = 1 if self._true_class_only else problem.matrix.shape[1]
-        self._views = {"truth" if self._true_class_only else design.link: width}
         wanted = max(CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER * problem.model_count)
         self._sample_rows = wanted // min(problem.matrix.shape[1], 3)
 
@@ -57,11 +56,11 @@ class RowSurface:
     def is_sampled(self) -> bool:
         return len(self.problem.sample(self._sample_rows).rows) < self.problem.matrix.shape[2]
 
-    def block(self, span: Span) -> Block:
-        return self.problem.truth_block(span) if self._true_class_only else self.problem.block(span)
+    def block(self, rows: Rows) -> Block:
+        return Block(self.problem.matrix, rows, classes=self.problem.truth.y[rows] if self._true_class_only else None)
 
-    def _span_terms(self, thetas: np.ndarray, with_gradients: bool, span: Span) -> tuple[np.ndarray, np.ndarray | None]:
-        block = self.block(span)
+    def _span_terms(self, thetas: np.ndarray, with_gradients: bool, span: Span) -> tuple[np.ndarray, Any]:
+        block = self.block(span.rows)
         scores, basis = self.design.forward(block, thetas)
         values, slopes = self.loss.value_and_slope(scores, span.rows)
         if (weight := self.problem.weight) is not None:
@@ -69,7 +68,6 @@ class RowSurface:
         return values.sum(axis=1), self.design.backward(block, slopes, basis) if with_gradients else None
 
     def points(self, thetas: np.ndarray) -> list[Point]:
-        self.problem.keep_views(**self._views)
         losses = np.zeros((len(thetas), self.problem.fold_count))
         gradients = np.zeros((*losses.shape, self.design.size))
         for span, (loss, gradient) in self.problem.each_span(partial(self._span_terms, thetas, True)):
@@ -91,18 +89,14 @@ class RowSurface:
         ]
 
         def part(span: Span) -> np.ndarray:
-            values, rows = sample.values[:, :, span.rows], sample.rows[span.rows]
-            if self._true_class_only:
-                values = values[:, problem.truth.y[rows], np.arange(len(rows))][:, None]
-            values = linked(values, self.design.link)
-            block = Block(lambda link: values)
+            block = self.block(rows := sample.rows[span.rows])
             scores, basis = self.design.forward(block, theta[None])
             weight = sample.multiples[span.rows] * (1 if problem.weight is None else problem.weight[rows])
-            curvature = (self.loss.curvature(scores, rows)[:, 0] * weight).astype(values.dtype)
+            curvature = (self.loss.curvature(scores, rows)[:, 0] * weight).astype(scores.dtype)
             return self.design.hessian(block, scores[:, 0], curvature, basis)
 
         hessians = np.zeros((problem.fold_count, self.design.size, self.design.size))
-        run = in_threads if sample.values.size >= THREADS_FROM_VALUES / 2 else map
+        run = in_threads if problem.is_large else map
         for span, hessian in zip(spans, run(part, spans), strict=True):
             hessians[span.fold] += hessian
         return hessians
@@ -129,8 +123,9 @@ class GramSurface:
         size = design.size + 1 if design else models
 
         def part(span: Span) -> np.ndarray:
-            values, goal = problem.matrix[:, :, span.rows], problem.goal[span.rows]
-            rows = np.empty((size, len(goal)), values.dtype)
+            values, goal = problem.matrix.block(span.rows), problem.goal[span.rows]
+            is_scratch = design is None and isinstance(problem.matrix, Borrowed)
+            rows = values[:, 0] if is_scratch else np.empty((size, len(goal)), values.dtype)
             np.subtract(values[:, 0], goal, out=rows[:models])
             if design:
                 level = design.neutral[:models].astype(values.dtype) @ values[:, 0]

@@ -8,12 +8,14 @@ from kaggle_blend.metrics.values import EPSILON
 
 def chance_of_truth(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     if probabilities.ndim == 1:
-        return np.abs((1.0 - y) - probabilities)
+        chances = np.subtract(1 - y, probabilities, dtype=float)
+        return np.abs(chances, out=chances)
     return probabilities[np.arange(len(y)), y] / probabilities.sum(axis=1, dtype=float)
 
 
 def log_loss(truth: Truth, probabilities: np.ndarray) -> float:
-    return -truth.mean(np.log(chance_of_truth(truth.y, probabilities).clip(EPSILON, 1 - EPSILON)))
+    chances = chance_of_truth(truth.y, probabilities)
+    return -truth.mean(np.log(chances.clip(EPSILON, 1 - EPSILON, out=chances), out=chances))
 
 
 def brier(truth: Truth, probabilities: np.ndarray) -> float:

@@ -21,7 +21,7 @@ def encode_targets(targets: pd.DataFrame, metric: Objective, positive: Any = Non
             )
     if metric.needs == "values":
         return Task("regression", names), flat(_values(targets, metric))
-    codes, found = pd.factorize(targets.to_numpy().ravel())
+    codes, found = pd.factorize(targets.to_numpy().ravel(), size_hint=MOST_CLASSES)
     classes = _sorted_classes(found.tolist(), names, metric, positive)
     place = {label: code for code, label in enumerate(classes)}
     recoded = np.array([place[label] for label in found.tolist()], np.int16)[codes]

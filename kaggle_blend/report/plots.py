@@ -73,7 +73,7 @@ def folds(subject: Subject, ax: Any) -> None:
     panel, names = subject.panel, subject.best_models()
     spans = [slice(start, stop) for start, stop in zip(panel.bounds, panel.bounds[1:], strict=False)]
     for place, name in enumerate(names):
-        decided = panel.decided(panel.names.index(name))
+        decided = panel.decided(name)
         scores = np.array([panel.metric.score_decided(panel.truth, decided, rows) for rows in spans])
         low, first, median, third, high = np.nanpercentile(scores, [0, 25, 50, 75, 100])
         # Drawn by hand because boxplot's argument for lying down differs between matplotlib versions.
@@ -129,7 +129,7 @@ def correlation(subject: Subject, ax: Any) -> None:
     names, rows = list(ranked.index[: MOST_MODELS + 5]), slice(None, None, 1 + len(panel.truth) // 100_000)
     goals = [problem.goal[rows] for problem in panel.problems]
     goal = goals[0] == np.arange(panel.space.width)[:, None] if panel.problems[0].link == "log" else np.array(goals)
-    errors = np.array([(panel.matrix[panel.names.index(name)][:, rows] - goal).ravel() for name in names])
+    errors = np.array([(panel.values(name, rows) - goal).ravel() for name in names])
     with np.errstate(all="ignore"):
         matrix = np.nan_to_num(np.atleast_2d(np.corrcoef(errors)))
     distances = (1 - matrix)[np.triu_indices(len(names), 1)].clip(0)

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from kaggle_blend.audit.alone import judge_alone, other_folds_finding
 from kaggle_blend.audit.copies import find_copies
 from kaggle_blend.audit.glimpse import Glimpse, Viewer
 from kaggle_blend.audit.peers import judge_among_peers
 from kaggle_blend.audit.validity import require_valid
-from kaggle_blend.blending.panel import Panel
+from kaggle_blend.blending.matrix import Owned
+from kaggle_blend.blending.memory import require_memory
+from kaggle_blend.blending.panel import Panel, fill, matrix_type
 from kaggle_blend.errors import BlendError, listed
 from kaggle_blend.finding import Fault, Finding
 from kaggle_blend.progress import progress
@@ -40,10 +44,11 @@ def gather(
     if not sources:
         return Gathered(None, findings)
     space = artifacts.metric.space(artifacts.task, min(len(source.info["columns"]) for source in sources))
-    panel = Panel.empty(
-        [s.name for s in sources], artifacts.truth, artifacts.folds, artifacts.metric, space, meta_learner
-    )
-    viewer, glimpses = Viewer(artifacts, space), []
+    (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, space)
+    require_memory(shape := (len(sources), space.width, len(order)), dtype.itemsize, meta_learner)
+    values, places = np.empty(shape, dtype), {source.name: place for place, source in enumerate(sources)}
+    viewer = Viewer(artifacts, space)
+    glimpses: list[Glimpse] = []
     needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
     artifacts.train_rows, artifacts.test_rows  # noqa: B018  Read once, before the threads ask for them.
 
@@ -54,7 +59,7 @@ def gather(
             require_valid(source.name, arrays, artifacts)
         except Fault as fault:
             return None, [fault.about(source.name)]
-        panel.fill(model, arrays.oof)
+        fill(values[model], space.encode(arrays.oof), order)
         seen = viewer.glimpse(source.name, arrays)
         found = judge_alone(seen, arrays, viewer) + _on_record(catalogue, source)
         if needs_test and arrays.test is None:
@@ -79,14 +84,21 @@ def gather(
             # Models of hard labels are poor inputs, but better than none.
             findings[:] = [replace(f, action="warning") if f.code == "hard-labels" else f for f in findings]
         add(judge_among_peers(standing(), viewer))
-        add(list(find_copies(standing(), panel)))
+        add(list(find_copies(standing(), lambda name: values[places[name]])))
     if not standing():
         return Gathered(None, findings)
-    panel.keep([seen.name for seen in standing()])
-    infos = {name: catalogue.sources[name].info for name in panel.names}
-    if late := max(info["first_fold"] for info in infos.values()):
-        panel.skip_folds(late)
-    elif artifacts.manifest.custom is None:
+    infos = {seen.name: catalogue.sources[seen.name].info for seen in standing()}
+    # The models that stay move up over those that go, so that no second matrix is needed.
+    for place, name in enumerate(infos):
+        if place != places[name]:
+            values[place] = values[places[name]]
+    late = max(info["first_fold"] for info in infos.values())
+    start = bounds[late]
+    matrix, order, bounds = Owned(values[: len(infos), :, start:]), order[start:], bounds[late:] - start
+    panel = Panel(
+        list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, space
+    )
+    if not late and artifacts.manifest.custom is None:
         panel.known_scores = {
             name: info["score"] for name, info in infos.items() if footers.scores_hold(artifacts, info)
         }

@@ -1,11 +1,12 @@
 """The default: a curved stack mixed with a weighted average, in the shares that held-out rows favour."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from kaggle_blend.blending.averaging import fit_weights, rough_weights
-from kaggle_blend.blending.columns import unlinked
+from kaggle_blend.blending.columns import Block, unlinked
 from kaggle_blend.blending.combiners import Average, Combiner, Mixture
 from kaggle_blend.blending.losses import LogOfAverage
 from kaggle_blend.blending.methods.base import Method
@@ -15,6 +16,7 @@ from kaggle_blend.blending.problem import Problem, Span, Training, inner_splits
 from kaggle_blend.blending.stacking import Stacker, votes
 from kaggle_blend.blending.surface import GramSurface
 
+STACK_ALONE_FROM = 100_000
 SHARES = np.linspace(0, 1, 11)
 
 
@@ -25,10 +27,13 @@ class Auto(Method):
         if problem.metric.loss is None:
             return Greedy().fit(problem, trainings)
         stacker = Stacker.of(problem, curved=True)
-        stacks, weights = stacker.fit(trainings), fit_weights(problem, trainings)
+        stacks = stacker.fit(trainings)
+        if len(problem.truth) >= STACK_ALONE_FROM and not os.environ.get("MIX"):
+            return stacks
+        weights = fit_weights(problem, trainings)
         losses = _mixture_losses(problem, stacker, trainings)
         shares = [round(float(votes(loss, stacker.landscape.dispersion) @ SHARES), 2) for loss in losses]
-        return [Mixture(Average(w), *rest) for w, *rest in zip(weights, stacks, shares, strict=True)]
+        return list(map(Mixture, map(Average, weights), stacks, shares))
 
 
 def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Training]) -> np.ndarray:
@@ -60,7 +65,7 @@ def _span_losses(stacker: Stacker, span: Span, weights: np.ndarray, thetas: np.n
     block = problem.block(span)
     stacked = unlinked(stacker.design.forward(block, thetas)[0], problem.link)
     if problem.link == "log":
-        block, loss = problem.truth_block(span), LogOfAverage(None)
+        block, loss = Block(problem.matrix, span.rows, classes=problem.goal[span.rows]), LogOfAverage(None)
         stacked = np.take_along_axis(stacked, problem.goal[None, None, span.rows], axis=0)
     averaged = block.sums("identity", weights)
     if problem.link == "logit":

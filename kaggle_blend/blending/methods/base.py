@@ -31,6 +31,11 @@ class Method(ABC):
         """Meta-learners take features, run their own threads, and may memorise their training rows."""
         return False
 
+    @property
+    def looks_at_folds(self) -> bool:
+        """Whether it cross-validates within its training rows."""
+        return True
+
     @abstractmethod
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]: ...
 

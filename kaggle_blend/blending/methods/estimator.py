@@ -27,7 +27,7 @@ def design_matrix(columns: Columns) -> np.ndarray:
 
 def training_matrix(problem: Problem, folds: Training) -> np.ndarray:
     parts = problem.each_span(lambda span: design_matrix(problem.block(span)), folds)
-    return np.concatenate([part for _, part in parts])
+    return np.concatenate([part for _, part in sorted(parts, key=lambda pair: pair[0].start)])
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,14 @@ from kaggle_blend.blending.methods.base import Method, average_of
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import Quadratic
 
+# A model, and the share of the blend to move toward it.
+Move = tuple[int, float]
+
 MOST_SMOOTH_STEPS, MOST_EXACT_STEPS = 1_000, 100
 SMALLEST_GAIN = 1e-7
 # How many of the stand-in's favourite steps are scored exactly before giving up.
 SHORTLIST = 6
+STRIDE = 8
 BLIND_STEPS = (0.5, 0.2, 0.05, 0.01)
 
 
@@ -23,6 +27,10 @@ class Greedy(Method):
     """Hill climbing from the best single model. With `negative`, weights may go below zero."""
 
     negative: bool = False
+
+    @property
+    def looks_at_folds(self) -> bool:
+        return False
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
         if problem.metric.loss_is_exact:
@@ -43,16 +51,21 @@ class Greedy(Method):
         steps = np.clip(descent / curvature, self._lowest_steps(weights), 1)
         return steps, steps * descent - steps**2 * curvature / 2
 
+    def _moves(self, model: Quadratic, weights: np.ndarray, most: int) -> list[Move]:
+        """The best steps on the quadratic, one after another."""
+        moves: list[Move] = []
+        while len(moves) < most:
+            steps, gains = self._best_steps(model, weights)
+            if gains.max() <= SMALLEST_GAIN / 10 * abs(model.value):
+                break
+            moves.append((int(gains.argmax()), steps[gains.argmax()]))
+            weights = _moved(weights, moves[-1:])
+        return moves
+
     def _climb_quadratic(self, model: Quadratic) -> np.ndarray:
         singles = np.eye(len(model.centre))
-        weights = singles[model.at(singles).argmin()]
-        for _ in range(MOST_SMOOTH_STEPS):
-            steps, gains = self._best_steps(model, weights)
-            best = int(gains.argmax())
-            if gains[best] <= SMALLEST_GAIN / 10 * abs(model.value):
-                break
-            weights = _moved(weights, best, steps[best])
-        return weights
+        start = singles[model.at(singles).argmin()]
+        return _moved(start, self._moves(model, start, MOST_SMOOTH_STEPS))
 
     def climb(self, problem: Problem, folds: Training, most_models: int | None = None) -> np.ndarray:
         """Take only steps that improve the exact metric."""
@@ -62,12 +75,14 @@ class Greedy(Method):
         weights, blended = np.eye(problem.model_count)[start], problem.column(start, folds)
         for _ in range(MOST_EXACT_STEPS):
             best, bar = None, height + SMALLEST_GAIN * abs(height)
-            for candidate, step in self._guided(model, weights) if model else self._blind(weights):
-                if not weights[candidate] and np.count_nonzero(weights) == most_models:
+            for moves in self._guided(model, weights) if model else self._blind(weights):
+                moved, tried = _moved(weights, moves), blended
+                if np.count_nonzero(moved) > (most_models or len(moved)):
                     continue
-                tried = blended + step * (problem.column(candidate, folds) - blended)
+                for candidate, step in moves:
+                    tried = tried + step * (problem.column(candidate, folds) - tried)
                 if (found := gain(tried)) > bar:
-                    best, bar = (_moved(weights, candidate, step), tried), found
+                    best, bar = (moved, tried), found
                     if model:
                         break
             if best is None:
@@ -75,18 +90,22 @@ class Greedy(Method):
             (weights, blended), height = best, bar
         return weights
 
-    def _guided(self, model: Quadratic, weights: np.ndarray) -> Iterator[tuple[int, float]]:
+    def _guided(self, model: Quadratic, weights: np.ndarray) -> Iterator[list[Move]]:
+        """First a stride of several steps for the price of one score, then single steps."""
+        yield self._moves(model, weights, STRIDE)
         steps, gains = self._best_steps(model, weights)
         favourites = [int(candidate) for candidate in np.argsort(-gains)[:SHORTLIST] if gains[candidate] > 0]
-        return ((candidate, share * steps[candidate]) for share in (1, 0.3) for candidate in favourites)
+        yield from ([(candidate, share * steps[candidate])] for share in (1, 0.3) for candidate in favourites)
 
-    def _blind(self, weights: np.ndarray) -> Iterator[tuple[int, float]]:
+    def _blind(self, weights: np.ndarray) -> Iterator[list[Move]]:
         for candidate, lowest in enumerate(self._lowest_steps(weights)):
             backward = {max(-step, lowest) for step in BLIND_STEPS} - {0}
-            yield from ((candidate, step) for step in (*BLIND_STEPS, *sorted(backward)))
+            yield from ([(candidate, step)] for step in (*BLIND_STEPS, *sorted(backward)))
 
 
-def _moved(weights: np.ndarray, model: int, step: float) -> np.ndarray:
-    moved = (1 - step) * weights
-    moved[model] += step
-    return np.where(np.abs(moved) > 1e-12, moved, 0)
+def _moved(weights: np.ndarray, moves: Sequence[Move]) -> np.ndarray:
+    for model, step in moves:
+        weights = (1 - step) * weights
+        weights[model] += step
+        weights[np.abs(weights) < 1e-12] = 0
+    return weights

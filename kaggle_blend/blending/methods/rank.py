@@ -71,5 +71,8 @@ class Rank(Method):
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Ranks]:
         # Ranks use no target, so one table serves every fold.
-        tables = list(in_threads(lambda model: [_table(column) for column in model], problem.matrix))
+        def tables_of(model: int) -> list[np.ndarray]:
+            return [_table(column) for column in problem.column(model, problem.all_folds)]
+
+        tables = list(in_threads(tables_of, range(problem.model_count)))
         return [Ranks(tables)] * len(trainings)

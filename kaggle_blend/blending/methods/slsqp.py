@@ -14,6 +14,10 @@ from kaggle_blend.blending.quadratic import slsqp_minimum
 class Slsqp(Method):
     needs_smooth_loss = True
 
+    @property
+    def looks_at_folds(self) -> bool:
+        return False
+
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
         found = fit_weights(problem, trainings, slsqp_minimum)
         # A label metric is too noisy to overrule the smooth loss.
