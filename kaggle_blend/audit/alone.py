@@ -123,7 +123,7 @@ class _Model:
             )
             # Where labels are scored, it is a fair vote.
             yield (replace(finding, action="warning") if self.viewer.artifacts.metric.scores_labels else finding)
-        elif hard[1] and np.mean(self.oof % 1 > 0) * np.size(self.test) > 20:
+        elif hard[1] and np.mean(self.oof % 1 > 0) * len(self.viewer.test_rows) > 20:
             yield self._found(
                 "hard-test",
                 "has probabilities for its OOF rows, but only 0 and 1 for its test rows. Save them before thresholding.",
@@ -133,7 +133,7 @@ class _Model:
         for oof, y in zip(self.oof, self.y, strict=True) if self.oof.shape[1] > 20 else ():
             error, agreement = np.sqrt(np.mean((oof - y) ** 2)), standardised(oof) @ standardised(y)
             sizes = f"its median is {np.median(oof):.4g} and the target's is {np.median(y):.4g}"
-            if y.min() >= 0 and oof.max() < 50 and self._is_logged(oof, y, error):
+            if oof.max() < 50 and self._is_logged(oof, y, error):
                 yield self._found("log-scale", f"is on a log scale: {sizes}. Save np.expm1(predictions).")
             is_far = np.median(np.abs(oof - y)) > 4 * np.abs(y - np.median(y)).mean() > 0
             fits_rescaled = agreement > 0.3 and y.std() * np.sqrt(max(1 - agreement**2, 0)) < error / 2
@@ -144,6 +144,9 @@ class _Model:
 
     @staticmethod
     def _is_logged(oof: np.ndarray, y: np.ndarray, error: float) -> bool:
-        as_log = np.sqrt(np.mean((oof - np.log1p(y)) ** 2))
-        as_is = np.sqrt(np.mean((np.log1p(np.maximum(oof, 0)) - np.log1p(y)) ** 2))
-        return bool(as_log < 0.7 * as_is and np.sqrt(np.mean((np.expm1(oof) - y) ** 2)) < error)
+        """Undoing a log must help: on the log scale, or where the log crushes a long tail, on the target's own."""
+        logged, undone = np.log1p(np.maximum(y, 0)), np.expm1(oof)
+        as_log, as_is = (np.sqrt(np.mean((values - logged) ** 2)) for values in (oof, np.log1p(np.maximum(oof, 0))))
+        error_undone = np.sqrt(np.mean((undone - y) ** 2))
+        was_crushed = undone.mean() > 3 * oof.mean() > 0 and error_undone < 0.9 * error
+        return bool(was_crushed or (as_log < 0.7 * as_is and error_undone < error))

@@ -6,6 +6,7 @@ from the noise that averaging over folds removes. Each check here measures one b
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,12 @@ def judge_among_peers(glimpses: Sequence[Glimpse], viewer: Viewer) -> list[Findi
     tested = [seen for seen in glimpses if seen.test is not None]
     found: dict[str | None, Finding] = {}
     if len(tested) > 1:
-        for finding in _Comparison(tested, viewer, known).findings():
+        for finding in _Comparison(tested, viewer, known).mix_ups():
             found.setdefault(finding.model, finding)
+    # A muddled model would drag the consensus, and make honest ones look too good.
+    tested = [seen for seen in tested if seen.name not in found or found[seen.name].action != "left out"]
+    if len(tested) > 1:
+        found |= {finding.model: finding for finding in _Comparison(tested, viewer, known).leaks()}
     rest = [seen for seen in glimpses if seen.name not in found]
     return [*found.values(), *_by_skill_alone(rest, viewer, known, len(tested) > PEERS_TO_JUDGE_LEAKS)]
 
@@ -80,8 +85,8 @@ class _Comparison:
         self.oof_consensus, self.test_consensus = _consensus(self.oof), _consensus(self.test)
         self.noise = 1 / np.sqrt(min(self.oof.shape[2], self.test.shape[2]))
 
-    def findings(self) -> Iterator[Finding]:
-        for check in (self.swapped_in_test, self.leaks, self.misaligned, self.rescaled, self.wild):
+    def mix_ups(self) -> Iterator[Finding]:
+        for check in (self.swapped_in_test, self.misaligned, self.rescaled, self.wild):
             yield from check()
 
     def _found(self, code: str, model: int, text: str, needed: int = PEERS_TO_JUDGE) -> Finding:
@@ -128,15 +133,18 @@ class _Comparison:
             gain, visible = bar - errors[model], _mean_square(self.test[model] - self.test_consensus(model))
             gains = (self.oof_consensus(model) - self.y) ** 2 - (self.oof[model] - self.y) ** 2
             is_real = gains.mean() > 3 * gains.mean(axis=0).std() / np.sqrt(gains.shape[1])
-            if is_real and ((ratio > 1.9 and errors[model] < 0.8 * bar) or (ratio > 1.25 and gain > 2 * visible)):
-                yield self._found(
+            is_stark = errors[model] < 0.8 * bar and (ratio > 1.9 or (ratio > 1.15 and gain > 2.3 * visible))
+            is_odd = errors[model] < 0.65 * bar and ratio > 1.09 and gain > 1.5 * visible
+            if is_real and (is_stark or is_odd):
+                finding = self._found(
                     "leak",
                     model,
-                    f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} below "
-                    f"the others', and it is {ratios[model]:.1f} times as far from them on OOF rows as on test rows. "
-                    "Predict each fold with a model that was not fitted on it.",
+                    f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} "
+                    f"below the others', and it is {ratios[model]:.2f} times as far from them on OOF rows as on test "
+                    "rows. Predict each fold with a model that was not fitted on it.",
                     PEERS_TO_JUDGE_LEAKS,
                 )
+                yield finding if is_stark else replace(finding, action="warning")
 
     def misaligned(self) -> Iterator[Finding]:
         on_oof, on_test = _agreement(self.oof), _agreement(self.test)
@@ -163,7 +171,8 @@ class _Comparison:
         if part == "OOF":
             # Averaging k folds can honestly raise the signal-to-noise ratio k times.
             odds = [max(value, 0) ** 2 / (1.001 - value**2) for value in (wrong, right)]
-            if wrong < 0.6 * right and odds[1] > 3 * self.viewer.artifacts.folds.count * odds[0]:
+            is_worse = _mean_square(self.oof[model] - self.y) > _mean_square(self.oof_consensus(model) - self.y)
+            if is_worse and wrong < 0.6 * right and odds[1] > 3 * self.viewer.artifacts.folds.count * odds[0]:
                 yield self._found(
                     "oof-misaligned",
                     model,
@@ -192,7 +201,10 @@ class _Comparison:
         """Averaging over folds keeps a model's mean, so the mean should move as the peers' means do."""
         if self.viewer.task.has_class_columns and self.viewer.space.holds_probabilities:
             return
-        parts = [[seen.oof[:, self.known] for seen in self.glimpses], [seen.test for seen in self.glimpses]]
+        parts: list[list[Any]] = [
+            [seen.oof[:, self.known] for seen in self.glimpses],
+            [seen.test for seen in self.glimpses],
+        ]
         spread = self.viewer.y.std(axis=1)
         means, sizes, deviations = (
             np.array([[measure(values) for values in part] for part in parts])

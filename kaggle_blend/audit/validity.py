@@ -1,5 +1,6 @@
 """What makes a model's predictions unusable whatever the others say, and the repairs that are certain."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -50,26 +51,24 @@ def require_valid(name: str, arrays: Arrays, artifacts: Artifacts) -> int:
 def repaired(name: str, arrays: Arrays, artifacts: Artifacts) -> tuple[Arrays, list[Finding]]:
     """For other people's files: logits become probabilities, and class probabilities are made to add up to 1."""
     task, rows = artifacts.task, covered_rows(artifacts, arrays.oof)[1]
-    parts = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])]
+    parts, by_class = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])], task.has_class_columns
+
+    def changed(code: str, evidence: str, change: Callable[[np.ndarray], np.ndarray]) -> tuple[Arrays, list[Finding]]:
+        test = None if arrays.test is None else change(arrays.test)
+        return replace(arrays, oof=change(arrays.oof), test=test), [
+            Finding(code, name, f"{name!r} {evidence}.", "repaired")
+        ]
+
     if not task.holds_probabilities(arrays.oof.shape[1]) or not all(np.isfinite(part).all() for part in parts):
         return arrays, []
-    if all(part.min() < -ROUNDING for part in parts) and _are_logits(
-        parts[0], artifacts.truth.y[rows], task.has_class_columns
-    ):
-        convert = "softmax" if task.has_class_columns else "sigmoid"
-        message = f"{name!r} holds logits ({parts[0].min():.3g} to {parts[0].max():.3g}), so a {convert} was applied."
-        oof, test = (
-            part if part is None else _from_logits(part, task.has_class_columns) for part in (arrays.oof, arrays.test)
-        )
-        return replace(arrays, oof=oof, test=test), [Finding("logits", name, message, "repaired")]
-    if task.has_class_columns and all(part.min() >= 0 and part.shape[1] > 1 for part in parts):
+    if all(part.min() < -ROUNDING for part in parts) and _are_logits(parts[0], artifacts.truth.y[rows], by_class):
+        evidence = f"holds logits ({parts[0].min():.3g} to {parts[0].max():.3g}), which were turned into probabilities"
+        return changed("logits", evidence, lambda part: _from_logits(part, by_class))
+    if by_class and all(part.min() >= 0 and part.shape[1] > 1 for part in parts):
         totals = np.concatenate([part.sum(axis=1) for part in parts])
         if totals.min() > 0 and np.abs(totals - 1).max() > ROW_SUM_ROUNDING:
-            message = f"{name!r} has rows that add up to {totals.min():.3g} to {totals.max():.3g}, so each was divided by its sum."
-            oof, test = (
-                part if part is None else part / part.sum(axis=1, keepdims=True) for part in (arrays.oof, arrays.test)
-            )
-            return replace(arrays, oof=oof, test=test), [Finding("row-sums", name, message, "repaired")]
+            evidence = f"has rows that add up to {totals.min():.3g} to {totals.max():.3g}; each was divided by its sum"
+            return changed("row-sums", evidence, lambda part: part / part.sum(axis=1, keepdims=True))
     return arrays, []
 
 

@@ -112,7 +112,7 @@ class Mixture(Combiner, kind="mixture"):
     share: float
 
     def combine(self, columns: Columns) -> np.ndarray:
-        return sum(share * part.combine(columns) for share, part in self._parts())
+        return np.sum([share * part.combine(columns) for share, part in self._parts()], axis=0)
 
     def _parts(self) -> list[tuple[Any, Combiner]]:
         return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]

@@ -1,6 +1,6 @@
 """How a vector of parameters turns predictions into scores: as an average, or as a linear stack."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -151,7 +151,7 @@ class StackDesign:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "StackDesign":
         directions = np.array(fields["directions"], float).reshape(-1, fields["models"])
-        return cls(**fields | {"knots": tuple(fields["knots"]), "directions": directions})
+        return replace(cls(**fields), knots=tuple(fields["knots"]), directions=directions)
 
 
 Design = AverageDesign | StackDesign

@@ -56,7 +56,7 @@ def paired_margin(panel: Panel, first: list[np.ndarray], second: list[np.ndarray
     count = len(sizes)
     rarest = len(truth)
     if truth.task.classes:
-        rarest = min(np.bincount(own.y).min() for own in truth.by_target())
+        rarest = min(int(np.bincount(own.y).min()) for own in truth.by_target())
     alone = rarest >= count * ROWS_PER_BATCH and sizes.max() < 1.2 * sizes.min()
     parts = np.split(np.argsort(batches, kind="stable"), np.cumsum(sizes)[:-1])
     differences = np.empty(count)

@@ -70,7 +70,9 @@ def _show_json(value: Any) -> None:
 
 
 def _init(options: Namespace) -> kb.Competition:
-    given = {field.name: getattr(options, field.name) for field in fields(Options)} | {"id": _columns(options.id)}
+    given: dict[str, Any] = {field.name: getattr(options, field.name) for field in fields(Options)} | {
+        "id": _columns(options.id)
+    }
     if options.folds and options.folds.lstrip("-").isdecimal():
         given["folds"] = int(options.folds)
     comp = kb.init(options.data, metric=_metric(options.metric), artifacts=options.artifacts, **given)

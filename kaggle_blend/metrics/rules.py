@@ -12,7 +12,7 @@ class Clip:
     high: float | None = None
 
     def apply(self, output: np.ndarray) -> np.ndarray:
-        return output if self.low is None and self.high is None else output.clip(self.low, self.high)
+        return output if self.low is None and self.high is None else np.clip(output, self.low, self.high)
 
     def __str__(self) -> str:
         ends = (("at least", self.low), ("at most", self.high))

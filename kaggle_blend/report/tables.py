@@ -90,7 +90,7 @@ def added_tables(outcomes: pd.DataFrame, metric: str) -> list[Table]:
 
 
 def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Gain | None) -> Table:
-    style = score_format([score, gain and gain.model_score])
+    style = score_format([score, gain.model_score if gain else None])
     first, *others = str(recipe).splitlines()
     rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
     rows += [("", line) for line in [first, *others][: MOST_ROWS if others else 0]]
@@ -117,7 +117,7 @@ def models_table(
     names = names[:most]
     style = score_format([] if scores is None else scores[names])
     columns = {"weight": (weights, ".4f"), recipe.metric: (scores, style), "loss if dropped": (drop_one, "+.3%")}
-    given = {title: pair for title, pair in columns.items() if pair[0] is not None}
+    given = {title: (values, form) for title, (values, form) in columns.items() if values is not None}
     rows = [(name, *(number(values[name], form) for values, form in given.values())) for name in names]
     return Table(("model", *given), rows, range(1, len(given) + 1), _hidden(len(recipe.names) - len(names), "model"))
 

@@ -69,8 +69,9 @@ def by_position(who: str, count: int, part: Part) -> Placement:
             f"{who} has {counted(count, 'row')} and no ids, but there are {part.rows.count:,} {part.label} rows. "
             "Give one for each, in file order, or add the id column.",
         )
-    whole = count == part.rows.count or part.required is None
-    return Placement(part.rows.count, None if whole else np.flatnonzero(part.required))
+    if count == part.rows.count or part.required is None:
+        return Placement(count)
+    return Placement(part.rows.count, np.flatnonzero(part.required))
 
 
 def id_columns(names: Sequence[str], rows: Rows) -> list[str]:
@@ -92,8 +93,8 @@ def place_rows(who: str, table: pa.Table, part: Part, given: Sequence[str] | Non
         chosen = list(filter(None, keys))
         placed = _by_id(who, Rows.of(table, chosen), part) if chosen else by_position(who, len(table), part)
         return Placement(placed.count, placed.places, [*chosen, *labels])
-    if keys := id_columns(names, rows):
-        return Placement(rows.count, _by_id(who, Rows.of(table, keys), part).places, labels)
+    if ids := id_columns(names, rows):
+        return Placement(rows.count, _by_id(who, Rows.of(table, ids), part).places, labels)
     for name in dict.fromkeys([*labels, *names[:1]]) if len(rows.ids) == 1 and len(names) > 1 else ():
         theirs = Rows.of(table, [name])
         if not _is_row_count(theirs.ids[0]) and _holds_ids(theirs, rows):

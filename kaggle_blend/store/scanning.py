@@ -81,7 +81,7 @@ class Scanner:
             readings.append(interpret(str(path), table, part, self.artifacts.manifest, Hints(keys, columns, classes)))
         found = next(self._models(str(path), [model.name, f"{path.resolve().parents[2].name}_{model.name}"], *readings))
         assert isinstance(found, Found)
-        kept = {key: info[key] for key in ("params", "seconds", "versions") if key in info}
+        kept: dict[str, object] = {key: info[key] for key in ("params", "seconds", "versions") if key in info}
         if not info["own_folds"] and info["fingerprints"]["folds"] != self.artifacts.manifest.fingerprints["folds"]:
             kept["other_folds"] = True
         return replace(found, info=kept)
@@ -179,8 +179,8 @@ class Scanner:
             cure = f"Put its test predictions beside it, or use `add --name {name} --oof FILE --test FILE`."
             yield Skipped(str(oof[0]), Fault("no-test", f"{name!r} ({oof[0]}) has no test file. {cure}"), name)
         elif test and not failed:
-            fault = Fault("no-oof", f"{name!r} ({test[0]}) has no OOF file to fit a weight on. Put one beside it.")
-            yield Skipped(str(test[0]), fault, name if group.stem and test[0].role != "submission" else None)
+            orphan = Fault("no-oof", f"{name!r} ({test[0]}) has no OOF file to fit a weight on. Put one beside it.")
+            yield Skipped(str(test[0]), orphan, name if group.stem and test[0].role != "submission" else None)
 
     def _holds_predictions(self, item: Item, reading: Reading, part: Part, has_oof_partner: bool) -> bool:
         """Neighbours are the data, its features, the target, the folds and the sample."""
@@ -233,7 +233,7 @@ def _is_ours(file: File) -> bool:
 
 def _has_ids_of(table: pa.Table, rows: Rows) -> bool:
     keys = id_columns(table.column_names, rows)
-    return bool(keys and len(table)) and np.mean(rows.locate(Rows.of(table[:1_000], keys)) >= 0) > 0.5
+    return bool(keys and len(table) and np.mean(rows.locate(Rows.of(table[:1_000], keys)) >= 0) > 0.5)
 
 
 def _the_one(name: str, side: Sequence[tuple[Item, Reading]], classes: Sequence[object]) -> tuple[Item, Reading] | None:

@@ -53,7 +53,7 @@ class Booster(Learner):
             weight = weight * sizes.mean() / np.maximum(sizes, sizes.mean() / 100)
         splits = list(self._inner_splits(y, 5, 3 if len(y) < FEW_ROWS else 1))
         if self.in_time_order and not self.classify:
-            splits = [tuple(np.split(np.arange(len(y)), [max(1, int(0.8 * len(y)))]))]
+            splits = [(np.arange(last := max(1, int(0.8 * len(y)))), np.arange(last, len(y)))]
         found = [
             self._train((x[fitted], y[fitted], weight[fitted]), self.max_rounds, (x[held], y[held], weight[held]))[1]
             for fitted, held in splits

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.task import Task
+
+if TYPE_CHECKING:
+    from kaggle_blend.training.prepare import Style
 
 # Seconds on one core that the default set may take, unless one LightGBM alone needs a good part of it.
 USUAL_SECONDS = 200
@@ -36,7 +39,7 @@ class Job:
 class BuiltIn:
     """`cost` is rough seconds on one core for one fit, from rows, columns and outputs. `start` is the first trial."""
 
-    style: str
+    style: "Style"
     make: Callable[..., Any]
     cost: Callable[[int, int, int], float]
     space: Callable[[Any, Job], dict[str, Any]]
@@ -73,7 +76,7 @@ def _forest(kind: str) -> Callable[..., Any]:
         from sklearn import ensemble
 
         leaf = max(2 if job.classify else 1, int(job.rows**0.5 / (25 if job.classify else 60)))
-        usual = {
+        usual: dict[str, Any] = {
             "n_estimators": 300 if job.rows < 5_000 else 120,
             "min_samples_leaf": leaf,
             "n_jobs": -1,
@@ -265,7 +268,8 @@ def fit_cost(name: str, job: Job, columns: int) -> float:
 
 def default_set(job: Job, columns: int, folds: int) -> list[str]:
     """As varied a set as the data's size allows. It does not depend on the machine."""
-    left, chosen = max(USUAL_SECONDS, 3 * folds * fit_cost("lgbm", job, columns)), []
+    left = max(USUAL_SECONDS, 3 * folds * fit_cost("lgbm", job, columns))
+    chosen: list[str] = []
     for name in (name for name, spec in BUILT_IN.items() if spec.is_installed):
         if (cost := folds * fit_cost(name, job, columns)) <= left or len(chosen) < 2:
             chosen.append(name)

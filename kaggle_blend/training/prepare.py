@@ -11,7 +11,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
-from kaggle_blend.training.columns import CYCLES, as_category, expanded, kind_of
+from kaggle_blend.training.columns import CYCLES, Kind, as_category, expanded, kind_of
 from kaggle_blend.training.compat import target_encoder
 
 Style = Literal["gaps", "filled", "scaled", "sparse"]
@@ -58,7 +58,7 @@ class Prepare(TransformerMixin, BaseEstimator):
     def transform(self, x: Any) -> Any:
         return x if sparse.issparse(x) else self.columns_.transform(self._plain(pd.DataFrame(x))[0])
 
-    def _plain(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    def _plain(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Kind]]:
         columns, kinds = {}, {}
         for place, ((_, column), how) in enumerate(zip(frame.items(), self.kinds_, strict=True)):
             for suffix, kind, values in expanded(column, how):

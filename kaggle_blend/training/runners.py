@@ -65,7 +65,8 @@ class Cluster:
     def run(self, works: Iterable[Work]) -> Iterator[Done]:
         from distributed import wait
 
-        waiting, running = iter(works), {}
+        waiting = iter(works)
+        running: dict[Any, Work] = {}
         while True:
             for work in islice(waiting, self.width - len(running)):
                 running[self.client.submit(_on_worker, self.material, work, pure=False)] = work

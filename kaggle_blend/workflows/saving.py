@@ -156,7 +156,7 @@ def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, fl
             _joined(artifacts, name, read, any(p.info.get("keep_folds") for p in parts.values())),
             parts[count - 1].info,
         )
-        seconds = [part.info.get("seconds") for part in parts.values()]
+        seconds = [part.info["seconds"] for part in parts.values()]
         info = {key: last[key] for key in ("params", "versions", "signature", "trial") if key in last}
         score = save_model(
             artifacts, name, arrays, info | {"seconds": None if None in seconds else sum(seconds)}, overwrite

@@ -68,7 +68,7 @@ class AtMost(Method):
 
     def _choose(self, problems: Sequence[Problem], folds: Training) -> Team:
         if problems[0].metric.loss is None:
-            weights = sum(Greedy().climb(problem, folds, self.count) for problem in problems)
+            weights = np.sum([Greedy().climb(problem, folds, self.count) for problem in problems], axis=0)
             return tuple(sorted(int(model) for model in np.argsort(-weights)[: self.count] if weights[model]))
         return _TeamSearch(problems, folds).best(self.count)
 

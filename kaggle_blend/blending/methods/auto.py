@@ -42,7 +42,7 @@ def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Trai
     for number, training in enumerate(trainings):
         strength_votes = stacker.strength_votes(training)
         for fitted, held in inner_splits(training):
-            for fold in np.flatnonzero(held):
+            for fold in np.flatnonzero(held).tolist():
                 inner[fold].append((number, rough_weights(problem, fitted), strength_votes @ stacker.path(fitted)))
     fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}
     losses, surface = np.zeros((len(trainings), len(SHARES))), stacker.landscape.surface
