@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from kaggle_blend.blending.matrix import Borrowed, Matrix, Rows
 from kaggle_blend.threads import in_threads
 
 Link = Literal["identity", "logit", "log"]
+Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 LINK_CLIP = 1e-4
 BLOCK_VALUES = 1_700_000
 STREAM_BATCH_VALUES = 40_000_000
@@ -44,6 +46,10 @@ def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (weights[None, :, None] @ by_column[:, None])[:, :, 0]
 
 
+def _crossed_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return weights.reshape(len(weights), -1).astype(values.dtype) @ values.reshape(-1, values.shape[2])
+
+
 def correlations(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The transpose of `weighted_sums`: `(columns, sums, rows)` back to `(sums, models)`."""
     by_column = values.transpose(1, 2, 0)
@@ -64,6 +70,9 @@ class Columns(Protocol):
 
     def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
         """`(columns, sums, rows)`, for `(sums, models)` weights."""
+
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        """`(sums, rows)`, for `(sums, models, columns)` weights."""
 
     def each(self) -> Iterator[np.ndarray]:
         """Each model's `(columns, rows)`."""
@@ -99,6 +108,9 @@ class Block:
     def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
         return weighted_sums(weights, self.view(link))
 
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return _crossed_sums(weights, self.view(link))
+
     def each(self) -> Iterator[np.ndarray]:
         return iter(self.view("identity"))
 
@@ -114,14 +126,20 @@ class Stream:
     features: np.ndarray | None = None
 
     def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(weights.any(axis=0))
+        return self._added_up(weighted_sums, link, weights)
+
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return self._added_up(_crossed_sums, link, weights)
+
+    def _added_up(self, product: Product, link: Link, weights: np.ndarray) -> np.ndarray:
         total, batch = None, []
-        for place, values in enumerate(self.select(used.tolist()).each(), 1):
+        for place, values in enumerate(self.each(), 1):
             if total is None:
-                total = np.zeros((len(values), len(weights), values.shape[1]))
+                shape = product(weights[:, :1], values[None, :, :1]).shape[:-1]
+                total = np.zeros((*shape, values.shape[1]))
             batch.append(values)
-            if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(used):
-                _add_batch(total, weights[:, used[place - len(batch) : place]], batch, link)
+            if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(self.loaders):
+                _add_batch(total, partial(product, weights[:, place - len(batch) : place]), batch, link)
                 batch = []
         assert total is not None
         return total
@@ -133,11 +151,13 @@ class Stream:
         return replace(self, loaders=[self.loaders[model] for model in models])
 
 
-def _add_batch(total: np.ndarray, weights: np.ndarray, batch: list[np.ndarray], link: Link) -> None:
-    size = block_rows(4 * len(batch) * len(total))
+def _add_batch(
+    total: np.ndarray, product: Callable[[np.ndarray], np.ndarray], batch: list[np.ndarray], link: Link
+) -> None:
+    size = block_rows(4 * len(batch) * len(batch[0]))
 
     def add(start: int) -> None:
         values = np.array([model[:, start : start + size] for model in batch], dtype=float)
-        total[:, :, start : start + size] += weighted_sums(weights, linked(values, link, values))
+        total[..., start : start + size] += product(linked(values, link, values))
 
-    list(in_threads(add, range(0, total.shape[2], size)))
+    list(in_threads(add, range(0, total.shape[-1], size)))

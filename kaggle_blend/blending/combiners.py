@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kaggle_blend.blending.columns import Columns, unlinked
+from kaggle_blend.blending.columns import Columns, Stream, unlinked
 from kaggle_blend.blending.design import StackDesign
 from kaggle_blend.errors import counted
 
@@ -54,7 +54,7 @@ class Average(Combiner, kind="average"):
 
     def combine(self, columns: Columns) -> np.ndarray:
         weights, used = self.weights, np.flatnonzero(self.weights)
-        if len(used) < len(weights) / 2:
+        if len(used) < len(weights) / 2 or isinstance(columns, Stream):
             weights, columns = weights[used], columns.select(used.tolist())
         output = columns.sums("identity", weights[None])[:, 0].astype(float, copy=False)
         if self.floor is not None:
@@ -89,7 +89,7 @@ class Linear(Combiner, kind="linear"):
         return unlinked(scores.astype(float, copy=False), self.design.link)
 
     def shares(self) -> np.ndarray:
-        return self.theta[: self.design.models]
+        return self.design.shares(self.theta)
 
     def fields(self) -> dict[str, Any]:
         return {"design": self.design.to_json(), "theta": self.theta.tolist(), "strength": self.strength}
@@ -118,9 +118,7 @@ class Mixture(Combiner, kind="mixture"):
         return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]
 
     def shares(self) -> np.ndarray:
-        # The stack's weights also rescale it, which says nothing about any one model.
-        stacked = self.stack.shares() + (1 - self.stack.shares().sum()) / self.stack.design.models
-        return self.share * stacked + (1 - self.share) * self.average.weights
+        return self.share * self.stack.shares() + (1 - self.share) * self.average.weights
 
     def uses(self, models: int) -> np.ndarray:
         return np.any([part.uses(models) for _, part in self._parts()], axis=0)

@@ -14,6 +14,8 @@ GATED_DIRECTIONS = 16
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 # Class mixing has a parameter for each pair of classes.
 MOST_MIXED_CLASSES = 12
+# Crossings were measured to cost a little below this many rows, and to gain above it.
+CROSSED_FROM_ROWS, MOST_CROSSED_PARAMETERS, CROSSING_SCALE = 10_000, 200, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class StackDesign:
 
     The first term is the intercept. A curved design adds what depends on the level, the models' mean
     on the link's scale: `directions` along which the weights drift as the level rises, and terms that
-    recalibrate it (bumps at `knots`, or for several classes the level's own probabilities).
+    recalibrate it (bumps at `knots`, or for several classes the level's own probabilities). The last
+    terms are the `crossings`, through which each class draws on what the models say of every class.
     """
 
     link: Link
@@ -53,9 +56,14 @@ class StackDesign:
     curved: bool = False
     knots: tuple[float, ...] = ()
     directions: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    crossings: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def term_count(self) -> int:
+        return self._level_terms + len(self.crossings)
+
+    @property
+    def _level_terms(self) -> int:
         mixes = self.curved and self.link == "log" and self.width <= MOST_MIXED_CLASSES
         return 1 + (self.width if mixes else len(self.knots))
 
@@ -83,7 +91,7 @@ class StackDesign:
 
     def basis(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a `(columns, rows)` level, the gate of the same shape and the `(terms, rows)`."""
-        terms = np.full((self.term_count, level.shape[1]), self.unit, level.dtype)
+        terms = np.full((self._level_terms, level.shape[1]), self.unit, level.dtype)
         if not self.curved:
             return level, terms
         if self.link == "log":
@@ -103,7 +111,12 @@ class StackDesign:
         gate, terms = self.basis(sums[:, -1])
         coefficients = thetas[:, self.slope_count :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
         coefficients[:, :, 0] += self.centre * (1 - weights.sum(axis=1)) / self.unit
-        scores = (coefficients.reshape(-1, len(terms)).astype(sums.dtype) @ terms).reshape(self.width, fits, -1)
+        coefficients = coefficients.reshape(-1, self.term_count)
+        scores = coefficients[:, : len(terms)].astype(sums.dtype) @ terms
+        if len(self.crossings):
+            crossed = coefficients[:, len(terms) :] @ self.crossings
+            scores += columns.crossed_sums(self.link, crossed.reshape(-1, self.models, self.width))
+        scores = scores.reshape(self.width, fits, -1)
         scores += sums[:, :fits]
         if self.curved:
             scores += gate[:, None] * sums[:, fits:-1]
@@ -113,7 +126,12 @@ class StackDesign:
         (gate, terms), fits = basis, slopes.shape[1]
         both = np.concatenate([slopes, slopes * gate[:, None]], axis=1) if self.curved else slopes
         by_model = correlations(both, block.view(self.link))
-        by_term = (slopes.reshape(-1, slopes.shape[2]) @ terms.T).reshape(self.width, fits, -1).astype(float)
+        slopes = slopes.reshape(-1, slopes.shape[2])
+        by_term = (slopes @ terms.T).astype(float)
+        if len(self.crossings):
+            by_value = slopes @ block.view(self.link).reshape(-1, slopes.shape[1]).T
+            by_term = np.hstack([by_term, by_value @ self.crossings.T])
+        by_term = by_term.reshape(self.width, fits, -1)
         by_weight = by_model[:fits] - self.centre / self.unit * by_term[0, :, :1]
         by_direction = by_model[fits:] @ self.directions.T if self.curved else np.empty((fits, 0))
         return np.hstack([by_weight, by_direction, by_term.transpose(1, 0, 2).reshape(fits, -1)])
@@ -126,6 +144,9 @@ class StackDesign:
 
     def hessian(self, block: Block, scores: np.ndarray, curvature: np.ndarray, basis: Any) -> np.ndarray:
         (gate, terms), values = basis, block.view(self.link)
+        if len(self.crossings):
+            crossed = block.crossed_sums(self.link, self.crossings.reshape(-1, self.models, self.width))
+            terms = np.vstack([terms, crossed])
         # Products are taken of each model's distance from the blend, which keeps near-copies apart.
         rows = np.empty((self.slope_count + 1, *scores.shape), values.dtype)
         np.subtract(values, scores, out=rows[: self.models])
@@ -144,14 +165,28 @@ class StackDesign:
         whole = np.block([[_gram(rows), across], [across.T, among_terms]])
         return fold_reference(whole, self.models, self.slope_count)
 
+    def shares(self, theta: np.ndarray) -> np.ndarray:
+        """The weights. A curved design's are indicative, and are made to add up to 1."""
+        weights = theta[: self.models]
+        if len(self.crossings):
+            crossed = theta[self.slope_count :].reshape(self.width, -1)[:, self._level_terms :] @ self.crossings
+            crossed = crossed.reshape(self.width, self.models, self.width)
+            weights = weights + np.einsum("cjc->j", crossed - crossed.mean(axis=0)) / (self.width - 1)
+        return weights + self.curved * (1 - weights.sum()) / self.models
+
     def to_json(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return fields | {"directions": self.directions.tolist()}
+        return fields | {"directions": self.directions.tolist(), "crossings": self.crossings.tolist()}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "StackDesign":
         directions = np.array(fields["directions"], float).reshape(-1, fields["models"])
-        return replace(cls(**fields), knots=tuple(fields["knots"]), directions=directions)
+        return replace(
+            cls(**fields),
+            knots=tuple(fields["knots"]),
+            directions=directions,
+            crossings=np.array(fields["crossings"], float),
+        )
 
 
 Design = AverageDesign | StackDesign
@@ -181,6 +216,19 @@ def stack_design(problem: Problem, curved: bool) -> StackDesign:
     knots = () if link == "log" else tuple(np.quantile(level, KNOT_QUANTILES).tolist())
     if not curved or (knots and knots[-1] - knots[0] < 1e-6 * unit):
         return StackDesign(link, models, width, centre, unit)
-    spreads, axes = np.linalg.eigh(_gram(values - level))
-    directions = axes.T[spreads > 1e-9 * spreads[-1]][::-1][: min(GATED_DIRECTIONS, models - 1)]
-    return StackDesign(link, models, width, centre, unit, True, knots, directions)
+    directions = _main_axes((values - level).reshape(models, -1), min(GATED_DIRECTIONS, models - 1))
+    crossings = np.empty((0, 0))
+    if link == "log" and len(problem.truth) >= CROSSED_FROM_ROWS and width <= MOST_CROSSED_PARAMETERS:
+        stacked = values.reshape(models * width, -1)
+        stacked = stacked - stacked.mean(axis=1, keepdims=True)
+        crossings = CROSSING_SCALE * _main_axes(stacked, MOST_CROSSED_PARAMETERS // width)
+    return StackDesign(link, models, width, centre, unit, True, knots, directions, crossings)
+
+
+def _main_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """The first principal axes, from whichever side of the matrix is shorter."""
+    is_wide = len(rows) <= rows.shape[1]
+    spreads, axes = np.linalg.eigh(_gram(rows if is_wide else rows.T))
+    axes = axes.T[spreads > 1e-9 * spreads[-1]][::-1][:count]
+    axes = axes if is_wide else axes @ rows.T
+    return axes / np.linalg.norm(axes, axis=1, keepdims=True)

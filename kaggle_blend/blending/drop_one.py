@@ -21,35 +21,31 @@ def drop_one(panel: Panel, held_out: HeldOut) -> pd.Series:
     """The relative rise in the smooth loss. Every refit is arithmetic on the folds' quadratic models."""
     if len(panel.names) == 1:
         return pd.Series(np.nan, panel.names, name="drop_one")
-    rises = []
     with single_threaded_blas():
-        for problem, combiners in zip(panel.problems, held_out.combiners, strict=True):
-            rise, total = np.zeros(problem.model_count), 0.0
-            folds = range(panel.first_scored_fold, problem.fold_count)
-            for fold, training, combiner in zip(folds, held_out.trainings, combiners, strict=True):
-                held = np.arange(problem.fold_count) == fold
-                for share, losses in _held_losses(problem, combiner, training, held):
-                    rise += share * (losses[1:] - losses[0]) / (losses[0] or 1) * np.diff(problem.bounds)[fold]
-                total += np.diff(problem.bounds)[fold]
-            rises.append(rise / total)
+        pairs = zip(panel.problems, held_out.combiners, strict=True)
+        rises = [
+            _rises(problem, combiners, held_out.trainings, panel.first_scored_fold) for problem, combiners in pairs
+        ]
     return pd.Series(np.mean(rises, axis=0), panel.names, name="drop_one").sort_values(ascending=False, kind="stable")
 
 
-def _held_losses(
-    problem: Problem, combiner: Combiner, training: Training, held: Training
-) -> list[tuple[float, np.ndarray]]:
-    """For each part of the combiner, its share and its loss with all models, then without each."""
-    if isinstance(combiner, Linear):
-        return [(1.0, _stack_losses(problem, combiner, training, held))]
-    share = combiner.share if isinstance(combiner, Mixture) else 0.0
-    parts = [(1 - share, _average_losses(problem, training, held))] if share < 1 else []
-    if isinstance(combiner, Mixture) and share:
-        parts.append((share, _stack_losses(problem, combiner.stack, training, held)))
-    return parts
+def _rises(problem: Problem, combiners: list[Combiner], trainings: list[Training], first_fold: int) -> np.ndarray:
+    """A stack's share of the blend is judged by the linear stack, and all else by the weighted average."""
+    shares = [one.share if isinstance(one, Mixture) else float(isinstance(one, Linear)) for one in combiners]
+    # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
+    stacks = Stacker.of(problem, curved=False).fit(trainings) if any(shares) else []
+    rises, sizes = np.zeros(problem.model_count), np.diff(problem.bounds)[first_fold:]
+    for place, (training, share) in enumerate(zip(trainings, shares, strict=True)):
+        held = np.arange(problem.fold_count) == first_fold + place
+        parts = [(1 - share, _average_losses(problem, training, held))] if share < 1 else []
+        parts += [(share, _stack_losses(problem, stacks[place], training, held))] if share else []
+        for part, losses in parts:
+            rises += part * (losses[1:] - losses[0]) / (losses[0] or 1) * sizes[place] / sizes.sum()
+    return rises
 
 
 def _stack_losses(problem: Problem, stack: Linear, training: Training, held: Training) -> np.ndarray:
-    design, stacker = stack.design, Stacker.of(problem, stack.design.curved)
+    design, stacker = stack.design, Stacker.of(problem, curved=False)
     hessian = stacker.landscape.quadratic(training).hessian + stacker.penalty(stack.strength).hessian
     # Holding one weight at zero moves the others along that weight's row of the inverse Hessian.
     moves = cho_solve((cholesky(hessian), True), np.eye(design.size, design.models)).T

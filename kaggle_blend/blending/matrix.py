@@ -17,7 +17,7 @@ class Owned:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        return len(self.values if self.models is None else self.models), *self.values.shape[1:]
+        return len(self.values if self.models is None else self.models), self.values.shape[1], self.values.shape[2]
 
     @property
     def dtype(self) -> np.dtype:

@@ -1,6 +1,5 @@
 """The default: a curved stack mixed with a weighted average, in the shares that held-out rows favour."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +15,8 @@ from kaggle_blend.blending.problem import Problem, Span, Training, inner_splits
 from kaggle_blend.blending.stacking import Stacker, votes
 from kaggle_blend.blending.surface import GramSurface
 
-STACK_ALONE_FROM = 100_000
+# The average steadies the stack where rows are few. From here on it was measured to add nothing.
+STACK_ALONE_FROM, ROWS_PER_MODEL = 100_000, 200
 SHARES = np.linspace(0, 1, 11)
 
 
@@ -28,12 +28,19 @@ class Auto(Method):
             return Greedy().fit(problem, trainings)
         stacker = Stacker.of(problem, curved=True)
         stacks = stacker.fit(trainings)
-        if len(problem.truth) >= STACK_ALONE_FROM and not os.environ.get("MIX"):
+        if len(problem.truth) >= STACK_ALONE_FROM and _has_rows_to_spare(problem):
             return stacks
         weights = fit_weights(problem, trainings)
         losses = _mixture_losses(problem, stacker, trainings)
         shares = [round(float(votes(loss, stacker.landscape.dispersion) @ SHARES), 2) for loss in losses]
         return list(map(Mixture, map(Average, weights), stacks, shares))
+
+
+def _has_rows_to_spare(problem: Problem) -> bool:
+    """Among classes, only the rows outside the commonest one tell much."""
+    truth = problem.truth
+    telling = len(truth) - np.bincount(truth.y).max() if truth.task.classes else len(truth)
+    return bool(telling >= ROWS_PER_MODEL * problem.model_count)
 
 
 def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Training]) -> np.ndarray:
