@@ -274,6 +274,4 @@ class Competition(Displayed):
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts
-        return [
-            competition_table(artifacts.manifest, artifacts.metric.greater_is_better, len(Shelf(artifacts).paths()))
-        ]
+        return [competition_table(artifacts.manifest, artifacts.metric.direction, len(Shelf(artifacts).paths()))]

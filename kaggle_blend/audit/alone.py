@@ -126,7 +126,8 @@ class _Model:
         elif hard[1] and np.mean(self.oof % 1 > 0) * len(self.viewer.test_rows) > 20:
             yield self._found(
                 "hard-test",
-                "has probabilities for its OOF rows, but only 0 and 1 for its test rows. Save them before thresholding.",
+                "has probabilities for its OOF rows, but only 0 and 1 for its test rows. "
+                "Save them before thresholding.",
             )
 
     def scale(self) -> Iterator[Finding]:

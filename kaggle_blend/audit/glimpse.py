@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaggle_blend.metrics.space import Space
-from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import Arrays
 
 GLIMPSE_VALUES, FEWEST_ROWS = 12_000, 2_000
@@ -47,7 +47,7 @@ class Viewer:
 
     def glimpse(self, name: str, arrays: Arrays) -> Glimpse:
         oof, test = self._look(arrays.oof, self.rows), arrays.test
-        if test is None or not self.artifacts.test_is_real:
+        if test is None or len(test) <= STUB_ROWS:
             return Glimpse(name, oof, None)
         seen = self._look(test, self.test_rows)
         whole = test if test.shape[1] == self.space.width else seen

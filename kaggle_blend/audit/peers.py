@@ -108,7 +108,8 @@ class _Comparison:
                 yield self._found(
                     "classes-swapped",
                     model,
-                    "has its test columns in another order than its OOF columns, going by the other models. Put them in the same order.",
+                    "has its test columns in another order than its OOF columns, going by the other models. "
+                    "Put them in the same order.",
                 )
 
     def leaks(self) -> Iterator[Finding]:

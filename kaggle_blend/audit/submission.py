@@ -112,7 +112,8 @@ class _Submission:
         (low, high), middle = np.quantile(y, [0.02, 0.98], axis=0), np.median(values, axis=0)
         if (odd := ((middle < low) | (middle > high)) & (low < high)).any():
             column = int(odd.argmax())
-            text = f"has a median of {middle[column]:.4g}, and train's target mostly lies from {low[column]:.4g} to {high[column]:.4g}"
+            usual = f"{low[column]:.4g} to {high[column]:.4g}"
+            text = f"has a median of {middle[column]:.4g}, and train's target mostly lies from {usual}"
             yield self._found("wrong-scale", f"{text}. Undo any log or scaling.", "warning")
 
     def probabilities(self, values: np.ndarray) -> Iterator[Finding]:
@@ -135,12 +136,14 @@ class _Submission:
         if unknown := [cell for cell in strangers[:1_000] if class_code(cell, self.task) is None]:
             yield self._found(
                 "unknown-labels",
-                f"has {listed(unknown, 3)} in {name!r}, in {self._where(text.isin(unknown).to_numpy())}. Use the labels {listed(self.form.spellings)}.",
+                f"has {listed(unknown, 3)} in {name!r}, in {self._where(text.isin(unknown).to_numpy())}. "
+                f"Use the labels {listed(self.form.spellings)}.",
             )
         elif strangers:
             yield self._found(
                 "label-spelling",
-                f"has {listed(strangers, 3)} in {name!r}, which may not count as {listed(self.form.spellings)}. Spell them so.",
+                f"has {listed(strangers, 3)} in {name!r}, which may not count as {listed(self.form.spellings)}. "
+                "Spell them so.",
                 "warning",
             )
         elif len(text) > 20 and text.nunique() == 1:

@@ -30,18 +30,22 @@ def drop_one(panel: Panel, held_out: HeldOut) -> pd.Series:
 
 
 def _rises(problem: Problem, combiners: list[Combiner], trainings: list[Training], first_fold: int) -> np.ndarray:
-    """A stack's share of the blend is judged by the linear stack, and all else by the weighted average."""
+    """A stack's share of the blend is judged by the linear stack, and all else by the weighted average.
+
+    Each has its loss with all the models, and then without each.
+    """
     shares = [one.share if isinstance(one, Mixture) else float(isinstance(one, Linear)) for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
     stacks = Stacker.of(problem, curved=False).fit(trainings) if any(shares) else []
-    rises, sizes = np.zeros(problem.model_count), np.diff(problem.bounds)[first_fold:]
+    of_average, of_stack = np.zeros((2, problem.model_count + 1))
     for place, (training, share) in enumerate(zip(trainings, shares, strict=True)):
         held = np.arange(problem.fold_count) == first_fold + place
-        parts = [(1 - share, _average_losses(problem, training, held))] if share < 1 else []
-        parts += [(share, _stack_losses(problem, stacks[place], training, held))] if share else []
-        for part, losses in parts:
-            rises += part * (losses[1:] - losses[0]) / (losses[0] or 1) * sizes[place] / sizes.sum()
-    return rises
+        if share < 1:
+            of_average += (1 - share) * _average_losses(problem, training, held)
+        if share:
+            of_stack += share * _stack_losses(problem, stacks[place], training, held)
+    parts = ((1 - np.mean(shares), of_average), (np.mean(shares), of_stack))
+    return np.sum([share * (losses[1:] - losses[0]) / (losses[0] or 1) for share, losses in parts], axis=0)
 
 
 def _stack_losses(problem: Problem, stack: Linear, training: Training, held: Training) -> np.ndarray:

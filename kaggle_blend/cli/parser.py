@@ -65,7 +65,8 @@ def _blend_options(command: argparse.ArgumentParser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kaggle-blend",
-        description="Blend out-of-fold predictions into a checked submission. Start with `demo`, or `run DATA --metric M`.",
+        description="Blend out-of-fold predictions into a checked submission. Start with `demo`, "
+        "or `run DATA --metric M`.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

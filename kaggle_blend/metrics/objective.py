@@ -37,6 +37,10 @@ class Objective:
         return 1 if self.greater_is_better else -1
 
     @property
+    def direction(self) -> str:
+        return f"{'higher' if self.greater_is_better else 'lower'} is better"
+
+    @property
     def scores_labels(self) -> bool:
         return self.needs in ("labels", "top")
 

@@ -33,7 +33,7 @@ class Subject:
 
     @property
     def metric(self) -> str:
-        return f"{_text(self.panel.metric.name)} ({'higher' if self.panel.metric.greater_is_better else 'lower'} is better)"
+        return f"{_text(self.panel.metric.name)} ({self.panel.metric.direction})"
 
     def best_models(self, most: int = MOST_MODELS) -> list[str]:
         return list(self.panel.model_scores.index[:most])

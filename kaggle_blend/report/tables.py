@@ -35,7 +35,7 @@ def _hidden(count: int, noun: str) -> str:
     return f"{counted(count, f'more {noun}')} not shown." if count > 0 else ""
 
 
-def competition_table(manifest: Manifest, greater_is_better: bool, models: int) -> Table:
+def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     task, form, files = manifest.task, manifest.form, manifest.files
     classes = listed(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
     test = f"{files.get('test', 'ids from the sample')}, {counted(manifest.test_rows, 'row')}"
@@ -45,7 +45,7 @@ def competition_table(manifest: Manifest, greater_is_better: bool, models: int) 
         ("id", listed(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
         ("target", f"{listed(task.targets)} ({task})"),
         ("classes", classes),
-        ("metric", f"{manifest.metric} ({'higher' if greater_is_better else 'lower'} is better)"),
+        ("metric", f"{manifest.metric} ({direction})"),
         ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
         ("weights", manifest.reserved.get("weights", "")),
         (

@@ -88,7 +88,8 @@ def place_rows(who: str, table: pa.Table, part: Part, given: Sequence[str] | Non
         if not all(keys) or len(keys) not in (0, len(rows.ids)):
             raise Fault(
                 "wrong-rows",
-                f"{who} has the columns {listed(names)}. --id must name those that match {listed(rows.names) or 'no id'}.",
+                f"{who} has the columns {listed(names)}. "
+                f"--id must name those that match {listed(rows.names) or 'no id'}.",
             )
         chosen = list(filter(None, keys))
         placed = _by_id(who, Rows.of(table, chosen), part) if chosen else by_position(who, len(table), part)

@@ -104,5 +104,6 @@ def _warn_if_nearly_numbers(file: File, name: str, column: pa.ChunkedArray) -> N
         odd = column.filter(pc.invert(pc.match_substring_regex(column, r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$")))
         if len(odd) and not pc.match_substring_regex(odd[:1], r"^\d+\.\d+\.\d+$")[0].as_py():
             warn(
-                f"{file}: column {name!r} is read as text because of {odd[0].as_py()!r}. Write plain numbers if it is numeric."
+                f"{file}: column {name!r} is read as text because of {odd[0].as_py()!r}. "
+                "Write plain numbers if it is numeric."
             )

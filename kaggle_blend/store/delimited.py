@@ -53,6 +53,8 @@ def find_layout(file: object, data: pa.Buffer) -> Layout:
     if header and separator == "," and _is_number_with_comma(cells, rows[header - 1][0]):
         separator, header = ";", header - 1
         cells, _, end = rows[header]
+    elif separator == "," and re.fullmatch(r"-?\d+,\d{4,}", ",".join(cells)):
+        separator, cells = ";", [",".join(cells)]
     names = [cell.strip() for cell in cells]
     if all(_DECIMAL.fullmatch(cell) for cell in cells[len(cells) > 1 :]):
         # Numbers from the first line on, as numpy.savetxt writes them.

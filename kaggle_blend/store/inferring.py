@@ -165,11 +165,13 @@ class Files:
         codes = [class_code(cell, task) for cell in shown[:MOST_CLASSES]]
         if metric.needs == "labels" and shown and all(code is None for code in codes):
             warn(
-                f"{self.sample.file} holds {listed(shown, 3)}, but {metric.name} submits labels such as {listed(spellings, 3)}. Check --metric."
+                f"{self.sample.file} holds {listed(shown, 3)}, "
+                f"but {metric.name} submits labels such as {listed(spellings, 3)}. Check --metric."
             )
         if not metric.scores_labels and shown and pd.to_numeric(pd.Series(shown), errors="coerce").isna().all():
             warn(
-                f"{self.sample.file} holds labels such as {listed(shown, 3)}, but {metric.name} submits probabilities. Check --metric."
+                f"{self.sample.file} holds labels such as {listed(shown, 3)}, "
+                f"but {metric.name} submits probabilities. Check --metric."
             )
         if metric.needs != "labels":
             return spellings

@@ -204,7 +204,8 @@ class _Table:
                 raise Fault(
                     "oof-misaligned",
                     f"{self.who} has a column {name!r} that is train's target in another order "
-                    f"({counted(wrong, 'row')} differ), so its rows are not where they belong. Save it with the right ids.",
+                    f"({counted(wrong, 'row')} differ), so its rows are not where they belong. "
+                    "Save it with the right ids.",
                 )
         return confirmed
 
@@ -232,7 +233,8 @@ class _Table:
             several = len(task.targets) > 1
             raise Fault(
                 "ambiguous",
-                f"{who} has the columns {listed(rest)}, which do not name {listed(task.targets if several else task.classes)}. "
+                f"{who} has the columns {listed(rest)}, "
+                f"which do not name {listed(task.targets if several else task.classes)}. "
                 + (
                     "Rename them, or give them in that order with --column."
                     if several

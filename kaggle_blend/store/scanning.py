@@ -82,7 +82,13 @@ class Scanner:
         found = next(self._models(str(path), [model.name, f"{path.resolve().parents[2].name}_{model.name}"], *readings))
         assert isinstance(found, Found)
         kept: dict[str, object] = {key: info[key] for key in ("params", "seconds", "versions") if key in info}
-        if not info["own_folds"] and info["fingerprints"]["folds"] != self.artifacts.manifest.fingerprints["folds"]:
+        ours = self.oof.rows
+        in_our_order = (
+            not ours.ids
+            or len(info["ids"][0]) != len(ours.ids)
+            or ((ours.locate(Rows.of(tables[0], id_names(len(ours.ids)))) == np.arange(len(tables[0]))).all())
+        )
+        if not in_our_order or info["fingerprints"]["folds"] != self.artifacts.manifest.fingerprints["folds"]:
             kept["other_folds"] = True
         return replace(found, info=kept)
 
@@ -98,7 +104,8 @@ class Scanner:
             columns = [key or "the unnamed one" for reading in readings for key in reading.models]
             raise Fault(
                 "ambiguous",
-                f"{oof} does not hold exactly one model ({listed(dict.fromkeys(columns)) or 'no predictions'}). Choose with --column.",
+                f"{oof} does not hold exactly one model ({listed(dict.fromkeys(columns)) or 'no predictions'}). "
+                "Choose with --column.",
             )
         return replace(found[0], names=[name])
 

@@ -12,9 +12,9 @@ Kind = Literal["number", "date", "category", "code", "text"]
 MISSING = "(missing)"
 _ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
 _CODE_SEPARATORS = "/_|:"
-_DATE_PARTS = ("year", "month", "day", "dayofweek", "dayofyear", "hour", "minute")
+_DATE_PARTS = ("year", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
 # Parts that go round, which a linear model can only follow as categories.
-CYCLES = ("month", "dayofweek", "hour")
+CYCLES = ("month", "day_of_week", "hour")
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ def _checked(argument: str, values: Any, rows: Any) -> Any:
         values = values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
     if values.shape[0] != rows.count:
         raise BlendError(
-            f"{argument} has {values.shape[0]:,} rows, and the file has {rows.count:,}. Give one for each, in file order."
+            f"{argument} has {values.shape[0]:,} rows, and the file has {rows.count:,}. Give one for each, "
+            "in file order."
         )
     if isinstance(values, pd.DataFrame | pd.Series):
         index, ids = values.index, [column.to_numpy() for column in rows.ids]

@@ -56,9 +56,10 @@ class Material:
         if self.folds.steps is not None:
             fitted = fitted[np.argsort(self.folds.steps[fitted], kind="stable")]
         rows, own = (self.x.iloc if isinstance(self.x, pd.DataFrame | pd.Series) else self.x, self.truth.take(fitted))
+        y = own.y.astype(int) if own.task.classes else own.y
         # A copy, so that a function that adds columns to it does not pass them on to the next fold.
         x_test = self.x_test.copy() if isinstance(self.x_test, pd.DataFrame) else self.x_test
-        return Fold(number, rows[fitted].copy(), own.y, own.weight, rows[held].copy(), x_test, fitted, held, params)
+        return Fold(number, rows[fitted].copy(), y, own.weight, rows[held].copy(), x_test, fitted, held, params)
 
 
 @dataclass(frozen=True)

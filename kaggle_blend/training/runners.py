@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from kaggle_blend.errors import BlendError
@@ -41,7 +42,8 @@ class Local:
             yield from parallel(delayed(run_fold)(self.material, work, self.threads) for work in works)
         except BrokenExecutor as fault:
             raise BlendError(
-                "A worker process died, most likely for lack of memory. Finished folds are kept; run again with --jobs 1."
+                "A worker process died, most likely for lack of memory. Finished folds are kept; "
+                "run again with --jobs 1."
             ) from fault
 
 
@@ -63,23 +65,21 @@ class Cluster:
             ) from fault
 
     def run(self, works: Iterable[Work]) -> Iterator[Done]:
-        from distributed import wait
-
         waiting = iter(works)
         running: dict[Any, Work] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
         while True:
             for work in islice(waiting, self.width - len(running)):
-                running[self.client.submit(_on_worker, self.material, work, pure=False)] = work
+                running[future := self.client.submit(_on_worker, self.material, work, pure=False)] = work
+                future.add_done_callback(finished.put)
             if not running:
                 return
             try:
-                finished = wait(list(running), timeout=CONNECT_SECONDS, return_when="FIRST_COMPLETED").done
-            except TimeoutError:
+                future = finished.get(timeout=CONNECT_SECONDS)
+            except Empty:
                 self._require_workers()
                 continue
-            except Exception as fault:
-                raise _lost(fault) from fault
-            yield from (_outcome(future, running.pop(future)) for future in finished)
+            yield _outcome(future, running.pop(future))
 
 
 def _on_worker(material: Material, work: Work) -> Done:
@@ -93,12 +93,8 @@ def _outcome(future: Any, work: Work) -> Done:
         return future.result()
     except Exception as fault:
         if future.cancelled():
-            raise _lost(fault) from fault
+            raise BlendError("The Dask cluster lost the work. Finished folds are kept; run again.") from fault
         return Done(work.name, work.fold, failure=f"{type(fault).__name__}: {fault}".splitlines()[0])
-
-
-def _lost(fault: Exception) -> BlendError:
-    return BlendError(f"The Dask cluster lost the work ({type(fault).__name__}). Finished folds are kept; run again.")
 
 
 @contextmanager

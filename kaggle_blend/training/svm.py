@@ -83,7 +83,8 @@ class Svm(Learner):
             self.rows_ = None
             if self.kernel != "linear":
                 warn(
-                    f"svm has over {self.exact_up_to:,} training rows, so its kernel is approximated from {LANDMARKS} of them."
+                    f"svm has over {self.exact_up_to:,} training rows, "
+                    f"so its kernel is approximated from {LANDMARKS} of them."
                 )
                 self.map_ = Nystroem(self.kernel, **settings, n_components=min(LANDMARKS, len(y)), random_state=0).fit(
                     x

@@ -92,7 +92,8 @@ def _usable(gathered: Gathered, strict: bool) -> Panel:
     if len(findings) > MOST_WARNINGS:
         left_out = sum(finding.action == "left out" for finding in findings[MOST_WARNINGS:])
         warn(
-            f"There are {len(findings) - MOST_WARNINGS} more findings, of which {left_out} leave a model out. `check` lists all."
+            f"There are {len(findings) - MOST_WARNINGS} more findings, of which {left_out} leave a model out. "
+            "`check` lists all."
         )
     return gathered.panel
 

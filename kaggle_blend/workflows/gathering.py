@@ -116,6 +116,6 @@ def _on_record(catalogue: Catalogue, source: Source) -> list[Finding]:
     if info["own_folds"] or info.get("other_folds") or info.get("fingerprints", ours)["folds"] != ours["folds"]:
         findings.append(other_folds_finding(name))
     if info["first_fold"] and name not in catalogue.blends:
-        message = f"{name!r} has no predictions before fold {info['first_fold']}, so the blend learns from the later folds only."
+        message = f"{name!r} starts at fold {info['first_fold']}, so the blend learns from the later folds only."
         findings.append(Finding("late-start", name, message, "warning"))
     return findings

@@ -142,7 +142,8 @@ class Training:
         ]
         if reused and not entry.built_in:
             warn(
-                f"{entry.name!r} reuses {counted(len(reused), 'fold')} from an earlier run. Remove it first to start afresh."
+                f"{entry.name!r} reuses {counted(len(reused), 'fold')} from an earlier run. "
+                "Remove it first to start afresh."
             )
         return [fold for fold in wanted if fold not in reused]
 

@@ -101,7 +101,8 @@ class Tuner:
         )
         if study.user_attrs.get("identity", identity) != identity:
             raise BlendError(
-                f"The study {path} is of another model, features, folds or metric. Tune under another name, or delete it."
+                f"The study {path} is of another model, features, folds or metric. Tune under another name, "
+                "or delete it."
             )
         study.set_user_attr("identity", identity)
         if self.search.start and not study.trials:

@@ -1,0 +1,116 @@
+"""The scripts, the notebooks and the manual's examples all run."""
+
+import inspect
+import json
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from nbclient import NotebookClient
+
+import kaggle_blend as kb
+from kaggle_blend.cli import demo_data
+from kaggle_blend.cli.parser import build_parser
+from kaggle_blend.metrics.table import METRICS
+from kaggle_blend.training.built_in import BUILT_IN
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def small_demo(monkeypatch):
+    monkeypatch.setattr(demo_data, "TRAIN_ROWS", 600)
+    monkeypatch.setattr(demo_data, "TEST_ROWS", 200)
+    return demo_data.write_demo_competition(Path("data"))
+
+
+def test_the_demo_can_be_run_twice(small_demo, cli):
+    cli("demo")
+    first = Path("demo/submission.csv").read_text()
+    cli("demo")
+    assert Path("demo/submission.csv").read_text() == first
+    assert not kb.Competition("demo/artifacts").check("demo/submission.csv")
+
+
+def test_the_scripts(small_demo):
+    comp = kb.init("data", metric="auc")
+    comp.train[:20].to_csv("outside.csv", index=False)
+    for script in [*sorted((ROOT / "scripts").glob("train_*.py")), ROOT / "scripts/blend.py"]:
+        runpy.run_path(str(script), run_name="__main__")
+    assert (comp.models()["score"] > 0.55).tolist() == [True] * 4
+    assert not comp.check("submission.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("1_competition", ["No findings", "<progress"]),
+        ("2_weighted_average", ["0.3726", "0.6274", "39.5951"]),
+        ("3_stacking_and_svms", ["cross-fitted"]),
+    ],
+)
+def test_the_notebooks(name, wanted, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    shutil.copytree(ROOT / "notebooks/data", "data")
+    client, messages = NotebookClient(nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4), timeout=600), []
+    record = client.output
+    # A progress bar is gone from the finished notebook, so outputs are caught as they arrive.
+    client.output = lambda outs, message, *rest: messages.append(message["content"]) or record(outs, message, *rest)
+    client.execute()
+    shown = json.dumps(messages)
+    assert all(text in shown for text in [*wanted, "image/png"])
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_the_manuals_python(page, small_demo):
+    """Each page starts from the demo's data, with two models saved and a teammate's files at hand."""
+    comp = kb.init("data", metric="auc")
+    comp.fit_built_in("lgbm", "linear", jobs=1)
+    for folder, name in (("input/teammate", "lgbm"), ("input/public-notebook", "linear")):
+        Path(folder).mkdir(parents=True)
+        for part, values in zip(("oof", "test"), comp.load(name), strict=True):
+            pd.DataFrame({"pred": values**1.1}).to_csv(f"{folder}/{part}_nn.csv", index=False)
+    names = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        exec(
+            code.replace("/kaggle/input/competitions/SLUG", "data")
+            .replace("/kaggle/input/my-blend/", "")
+            .replace("/kaggle/", ""),
+            names,
+        )
+    assert not Path("submission.csv").exists() or not comp.check("submission.csv")
+
+
+def test_the_manuals_commands_parse():
+    lines = [
+        line
+        for page in PAGES
+        for code in blocks(page, "sh")
+        for line in code.splitlines()
+        if line.startswith("kaggle-blend")
+    ]
+    assert len([build_parser().parse_args(shlex.split(line, comments=True)[1:]) for line in lines]) > 10
+
+
+def test_the_manual_names_every_finding_metric_and_model():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "kaggle_blend").rglob("*.py"))
+    codes = set(re.findall(r'(?:Fault|Finding|_found|changed)\(\s*"([a-z-]+)"', source))
+    for page, names in (("findings", codes), ("metrics", METRICS), ("models", BUILT_IN)):
+        text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+        assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_every_public_name_has_a_docstring():
+    for thing in (getattr(kb, name) for name in kb.__all__):
+        members = vars(thing).items() if thing in (kb.Competition, kb.Blend) else ()
+        assert all(inspect.getdoc(part) for part in [thing, *(member for name, member in members if name[0] != "_")])

@@ -1,0 +1,261 @@
+"""Other people's prediction files."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from simulation import competition, write
+
+import kaggle_blend as kb
+
+NAMES = [
+    ("oof_{}", "test_{}"), ("{}_oof", "{}_preds"), ("{}_oof_train", "{}_oof_test"), ("{}/oof", "{}/submission"),
+    ("train_oof/{}", "test_preds/{}"), ("oof_preds_{}_0.81", "sub_{}_0.82"), ("{}OOF", "{}Test"),
+]  # fmt: skip
+CSV_STYLES = [
+    {},
+    {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
+    {"sep": "\t"},
+    {"index": True},
+    {"quoting": 1},
+]
+
+
+def frame_of(values, ids, random):
+    if values.ndim == 1:
+        columns = {random.choice(["oof", "pred", "target", "0", "nn_prob"]): values}
+    else:
+        pattern = random.choice(["{}", "prob_{}", "Target_{}", "c{}_v1"])
+        columns = {pattern.format(c): values[:, c] for c in random.permutation(values.shape[1])}
+    return pd.DataFrame({random.choice(["id", "ID"]): ids, **columns}).sample(frac=1, random_state=random)
+
+
+def save_somehow(stem, values, ids, random):
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    ending, frame = random.choice(["npy", "csv", "csv", "csv.gz", "parquet", "feather"]), frame_of(values, ids, random)
+    if ending == "npy":
+        np.save(f"{stem}.npy", values.reshape(len(values), -1) if random.random() < 0.5 else values)
+    elif ending.startswith("csv"):
+        frame.to_csv(f"{stem}.{ending}", **{"index": False} | CSV_STYLES[random.integers(len(CSV_STYLES))])
+    elif ending == "parquet":
+        frame.set_index(frame.columns[0]).to_parquet(f"{stem}.parquet")
+    else:
+        frame.reset_index(drop=True).to_feather(f"{stem}.feather")
+
+
+def assert_holds(comp, made, names):
+    assert sorted(comp.models()["name"]) == sorted(names)
+    for name, source in names.items():
+        assert comp.load(name).oof == pytest.approx(made.oof[source], rel=1e-12)
+        assert comp.load(name).test == pytest.approx(made.test[source], rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_any_layout_written_then_read_gives_the_same_numbers(seed):
+    random = np.random.default_rng(seed)
+    comp, made = competition(["regression", "binary", "multiclass"][seed % 3], saved=False, models=2)
+    folder, (oof_name, test_name) = "theirs" if seed % 2 else "artifacts", NAMES[seed % len(NAMES)]
+    for name in made.oof:
+        save_somehow(f"{folder}/{oof_name.format(name + 'x')}", made.oof[name], comp.train["id"], random)
+        save_somehow(f"{folder}/{test_name.format(name + 'x')}", made.test[name], comp.test["id"], random)
+    if folder == "theirs":
+        comp.add(folder)
+    assert_holds(comp, made, {name + "x" + "_0.81" * ("0.81" in oof_name): name for name in made.oof})
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "csv.zip", "parquet", "feather", "npy", "npz"])
+def test_a_cut_or_garbled_file_gives_our_error_and_no_other(ending):
+    comp, made = competition(saved=False, rows=100)
+    path, frame = Path(f"oof.{ending}"), pd.DataFrame({"id": comp.train["id"], "p": made.oof["m0"]})
+    writers = {
+        "parquet": frame.to_parquet,
+        "feather": frame.to_feather,
+        "npy": lambda p: np.save(p, frame["p"]),
+        "npz": lambda p: np.savez(p, oof=frame["p"]),
+    }
+    writers.get(ending, lambda p: frame.to_csv(p, index=False))(path)
+    sound, random, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for attempt in range(60):
+        place = int(random.integers(len(sound)) if attempt % 3 else random.integers(140))
+        path.write_bytes(sound[:place] + (random.bytes(6) + sound[place + 6 :]) * (attempt % 2))
+        try:
+            comp.add(name="m", oof=path, overwrite=True)
+        except kb.BlendError:
+            refused += 1
+    assert refused >= 30
+
+
+SPREADSHEET_HABITS = {
+    "title": lambda text, _: "Results of run 7\n\n" + text,
+    "padded title": lambda text, sep: f"Results{sep * text.splitlines()[0].count(sep)}\n" + text,
+    "empty rows": lambda text, sep: text.replace("\n", f"\n\n{sep * text.splitlines()[0].count(sep)}\n", 3) + "\n\n",
+    "upper case": lambda text, _: text.splitlines()[0].upper() + text[text.index("\n") :],
+    "windows": lambda text, _: "\ufeff" + text.replace("\n", "\r\n"),
+    "separator hint": lambda text, sep: f"sep={sep}\n" + text,
+    "trailing separator": lambda text, sep: text.replace("\n", sep + "\n"),
+}
+
+
+@pytest.mark.parametrize("habit", SPREADSHEET_HABITS)
+@pytest.mark.parametrize("style", [{"sep": ","}, {"sep": ";", "decimal": ","}], ids=["comma", "semicolon"])
+def test_spreadsheet_habits_change_nothing(habit, style):
+    clean, made = competition("regression", saved=False, init={"artifacts": "clean"})
+    frames = {
+        "train": clean.train,
+        "test": clean.test,
+        "oof": pd.DataFrame({"id": clean.train["id"], "p": made.oof["m0"]}),
+    }
+    texts = {
+        name: SPREADSHEET_HABITS[habit](frame.to_csv(index=False, **style), style["sep"])
+        for name, frame in frames.items()
+    }
+    comp = kb.init(write(texts["train"], texts["test"], folder="saved"), metric="rmse")
+    Path("oof.csv").write_text(texts["oof"], encoding="utf-8", newline="")
+    assert np.array_equal(comp.train.to_numpy(), clean.train.to_numpy())
+    assert comp.add(name="m", oof="oof.csv")["score"][0] == clean.score(made.oof["m0"])
+
+
+@pytest.mark.parametrize("header", ["", "pred\n"])
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_one_column_of_numbers(header, decimal):
+    comp, made = competition(saved=False)
+    Path("oof.csv").write_text(header + "\n".join(f"{p:.9f}".replace(".", decimal) for p in made.oof["m0"]))
+    assert comp.add(name="m", oof="oof.csv")["score"][0] == pytest.approx(comp.score(made.oof["m0"]))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,p\n1,0.5\n".encode("utf-16"), "not UTF-8"),
+        (b"id,p\n100,0.5\n101,0.5\n102,0,5\n103,1", "3 cells where the header has 2"),
+        (b"", "empty"),
+        (b"id,p,p\n1,2,3", "twice"),
+    ],
+)
+def test_a_csv_that_cannot_be_read_names_the_cause(content, message):
+    Path("oof.csv").write_bytes(content)
+    with pytest.raises(kb.BlendError, match=f"oof.csv.*{message}"):
+        competition(saved=False)[0].add(name="m", oof="oof.csv")
+
+
+def test_wide_files_neighbours_and_orphans():
+    comp, made = competition(saved=False)
+    shutil.copytree("data", "theirs")
+    folds = pd.read_parquet("artifacts/folds.parquet")["fold"]
+    wide = comp.train.assign(kfold=folds, oof_a=made.oof["m0"], oof_b=made.oof["m1"])
+    wide.sort_values("kfold").to_csv("theirs/oof_stack.csv")
+    pd.DataFrame({"pred_b": made.test["m1"], "pred_a": made.test["m0"]}).to_csv("theirs/test_stack.csv", index=False)
+    np.savez(
+        "theirs/nn.npz", oof=made.oof["m2"][::-1], oof_ids=comp.train["id"][::-1], test=[made.test["m2"]] * 5, y=made.y
+    )
+    for name, values in {
+        "y_true": made.y,
+        "folds": folds,
+        "oof_lonely": made.oof["m3"],
+        "X_train": np.ones((600, 4)),
+        "X_test": np.ones((300, 4)),
+    }.items():
+        np.save(f"theirs/{name}.npy", values)
+    pd.DataFrame({"feature": ["x"], "gain": [1.0]}).to_csv("theirs/importance.csv")
+    before = {path: path.read_bytes() for path in Path("theirs").iterdir()}
+    first = comp.add("theirs")
+    assert_holds(comp, made, {"stack_a": "m0", "stack_b": "m1", "nn": "m2"})
+    assert first["note"].str.contains("'lonely'.*no test file").sum() == 1
+    assert set(comp.add("theirs")["status"]) == {"already there", "skipped"}
+    assert len(comp.models()) == 3
+    assert before == {path: path.read_bytes() for path in Path("theirs").iterdir()}
+
+
+def test_two_authors_models_of_one_name_both_survive():
+    comp, made = competition(saved=False)
+    for author, source in (("ann", "m0"), ("bob", "m1")):
+        Path(author).mkdir()
+        np.save(f"{author}/oof_lgbm.npy", made.oof[source])
+        np.save(f"{author}/test_lgbm.npy", made.test[source])
+    comp.add("ann", "bob")
+    assert_holds(comp, made, {"lgbm": "m0", "bob_lgbm": "m1"})
+
+
+@pytest.mark.parametrize("kind", ["regression", "binary", "multiclass"])
+def test_a_teammates_artifacts_join_by_id_and_label(kind):
+    comp, made = competition(kind, saved=False)
+    write(comp.train[::-1], comp.test[::-1], folder="mate/data")
+    mate = kb.init(
+        "mate/data",
+        metric="rmse" if kind == "regression" else "logloss",
+        artifacts="mate/artifacts",
+        positive=0 if kind == "binary" else None,
+    )
+    flip = (lambda p: 1 - p) if kind == "binary" else np.asarray
+    mate.save("theirs", oof=flip(made.oof["m0"][::-1]), test=flip(made.test["m0"][::-1]))
+    comp.add("mate/artifacts")
+    assert comp.load("theirs").oof == pytest.approx(made.oof["m0"])
+    assert comp.load("theirs").test == pytest.approx(made.test["m0"])
+    assert [finding.code for finding in comp.check()] == ["other-folds"]
+
+
+def test_two_readings_are_not_guessed_between():
+    comp, made = competition("multiclass", saved=False)
+    pd.DataFrame(made.oof["m0"][:, ::-1], columns=list("uvw")).to_csv("oof.csv", index=False)
+    with pytest.raises(kb.BlendError, match="--classes"):
+        comp.add(name="m", oof="oof.csv")
+    assert comp.add(name="m", oof="oof.csv", classes=["2", "1", "0"])["score"][0] == comp.score(made.oof["m0"])
+    Path("theirs").mkdir()
+    for name, values in {"oof_a": made.oof["m1"], "test_a": made.test["m1"], "sub_a": made.test["m2"]}.items():
+        np.save(f"theirs/{name}.npy", values)
+    with pytest.raises(kb.BlendError, match=r"two files.*--oof"):
+        comp.add("theirs")
+
+
+def test_a_column_can_be_chosen_from_a_wide_file():
+    comp, made = competition(saved=False)
+    pd.DataFrame(made.oof).to_csv("a.csv", index=False)
+    pd.DataFrame({"target": made.test["m2"]}).to_csv("b.csv", index=False)
+    with pytest.raises(kb.BlendError, match="--column"):
+        comp.add(name="m", oof="a.csv", test="b.csv")
+    comp.add(name="m", oof="a.csv", test="b.csv", column="m2")
+    assert_holds(comp, made, {"m": "m2"})
+
+
+def test_rows_in_fold_order_without_ids():
+    comp, made = competition(saved=False)
+    frame = pd.DataFrame({"target": made.y, "pred": made.oof["m0"]}).sample(frac=1, random_state=0)
+    frame.to_csv("with_index.csv")
+    assert comp.add(name="m", oof="with_index.csv")["score"][0] == comp.score(made.oof["m0"])
+    frame.to_csv("without.csv", index=False)
+    with pytest.raises(kb.BlendError, match="target in another order"):
+        comp.add(name="n", oof="without.csv")
+
+
+def test_ids_that_overlap_or_were_respelt():
+    ids, values = [f"{n:03}" for n in range(40)], np.arange(40.0)
+    comp = kb.init(write({"id": ids, "y": values}, {"id": ids}), metric="rmse")
+    pd.DataFrame({"id": np.arange(40.0), "p": values + 0.5})[::-1].to_csv("artifacts/a_oof.csv", index=False)
+    pd.DataFrame({"id": ids, "p": values + 1}).to_csv("artifacts/a_preds.csv", index=False)
+    assert [part.tolist() for part in comp.load("a")] == [(values + 0.5).tolist(), (values + 1).tolist()]
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung").absolute(),)
+
+
+@pytest.mark.parametrize("name", ["oof.pkl", "oof.npy", "objects.npy", "objects.npz"])
+def test_pickles_are_never_opened(name):
+    if name.startswith("oof"):
+        Path(name).write_bytes(pickle.dumps(Trap()))
+    else:
+        (np.save if name.endswith("npy") else np.savez)(name, np.array([Trap()], object))
+    with pytest.raises(kb.BlendError, match=r"pickled.*np\.save"):
+        competition(saved=False)[0].add(name="m", oof=name)
+    assert not Path("sprung").exists()
+
+
+def test_an_array_that_claims_to_be_huge_is_refused_at_once():
+    with open("oof.npy", "wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with pytest.raises(kb.BlendError, match="the limit is"):
+        competition(saved=False)[0].add(name="m", oof="oof.npy")

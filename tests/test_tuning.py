@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import numpy as np
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from simulation import competition, raw_competition
+from sklearn.linear_model import Lasso, Ridge
+
+import kaggle_blend as kb
+from kaggle_blend.training.built_in import BUILT_IN
+
+
+def trials_of(name):
+    return optuna.load_study(
+        study_name=name, storage=JournalStorage(JournalFileBackend(f"artifacts/studies/{name}.log"))
+    ).trials
+
+
+def space(trial):
+    return {"alpha": trial.suggest_float("alpha", 0.1, 1e5, log=True)}
+
+
+def test_the_best_trials_are_saved_and_poor_ones_pruned():
+    comp, _ = competition("regression", saved=False)
+    saved = comp.tune("ridge", Ridge(), space, trials=15, best=2)
+    complete = sorted((trial for trial in trials_of("ridge") if trial.state.name == "COMPLETE"), key=lambda t: t.value)
+    assert saved["name"].tolist() == ["ridge_tuned", f"ridge_tuned_{complete[1].number}"]
+    assert 2 <= len(complete) < len(trials_of("ridge")) == 15
+    comp.fit("by_hand", Ridge(**complete[0].params))
+    assert np.array_equal(comp.load("ridge_tuned").oof, comp.load("by_hand").oof)
+    assert np.mean(comp.load("by_hand").info["fold_scores"]) == pytest.approx(complete[0].value)
+
+
+def test_a_study_resumes_after_a_kill_and_keeps_what_it_saved():
+    comp, _ = competition("regression", saved=False)
+    script = """
+import os, kaggle_blend as kb
+from sklearn.linear_model import Ridge
+space = lambda trial: os._exit(9) if trial.number == 3 else {"alpha": trial.suggest_float("alpha", 0.1, 1e5, log=True)}
+kb.Competition().tune("ridge", Ridge(), space, trials=5)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    comp.tune("ridge", Ridge(), space, trials=5)
+    assert len(trials_of("ridge")) == 6
+    before = comp.load("ridge_tuned").oof
+    assert comp.tune("ridge", Ridge(), space, trials=5)["status"].tolist() == ["already there"]
+    comp.tune("ridge", Ridge(), space, trials=20)
+    assert np.array_equal(comp.load("ridge_tuned").oof, before)
+    with pytest.raises(kb.BlendError, match="another model"):
+        comp.tune("ridge", Lasso(), space)
+
+
+def test_two_processes_share_a_study():
+    comp, _ = competition("regression", saved=False)
+    command = [sys.executable, "-m", "kaggle_blend", "tune", "linear", "--trials", "12", "--jobs", "1"]
+    assert [process.wait() for process in [subprocess.Popen(command) for _ in range(2)]] == [0, 0]
+    alphas = [trial.params["alpha"] for trial in trials_of("linear")]
+    assert 12 <= len(set(alphas)) == len(alphas) <= 13
+    assert "linear_tuned" in comp.models()["name"].tolist()
+
+
+def test_a_function_of_one_fold_is_tuned_through_its_params():
+    comp, made = competition("regression", saved=False)
+
+    def shifted(fold):
+        return fold.x_valid["x"] + fold.params["shift"], fold.x_test["x"] + fold.params["shift"]
+
+    comp.tune("f", shifted, lambda trial: {"shift": trial.suggest_categorical("shift", [-3, 0, 3])}, trials=8)
+    assert comp.load("f_tuned").oof == pytest.approx(made.oof["m0"])
+
+
+def test_a_space_in_which_nothing_works_is_given_up():
+    comp, _ = competition("regression", saved=False)
+    with pytest.warns(kb.BlendWarning), pytest.raises(kb.BlendError, match="failed in fold 0"):
+        comp.tune("ridge", Ridge(), lambda trial: {"alpha": -1})
+
+
+@pytest.mark.parametrize("kind", ["binary", "regression"])
+@pytest.mark.parametrize("name", ["lgbm", "linear", "knn", "mlp", "svm", "extra_trees", "xgb", "catboost"])
+def test_each_built_in_space_works(name, kind):
+    if not BUILT_IN[name].is_installed:
+        pytest.skip("its library is optional")
+    saved = raw_competition(kind, rows=120, folds=2).tune(name, trials=2, jobs=1)
+    assert saved["name"].tolist() == [f"{name}_tuned"]
+    assert [trial.state.name for trial in trials_of(name)] == ["COMPLETE"] * 2
