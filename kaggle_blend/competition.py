@@ -16,15 +16,17 @@ from kaggle_blend.report.tables import Findings, competition_table
 from kaggle_blend.result import Blend
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.data import Data
-from kaggle_blend.store.freezing import Options, freeze
+from kaggle_blend.store.freezing import freeze
 from kaggle_blend.store.interpreting import Hints
+from kaggle_blend.store.manifest import Options
 from kaggle_blend.store.models import Shelf
 from kaggle_blend.training.built_in import make_estimator
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.workflows import saving, training, tuning
 from kaggle_blend.workflows.blending import blend_competition, check_competition
-from kaggle_blend.workflows.catalogue import Catalogue, Predictions, load_predictions
+from kaggle_blend.workflows.catalogue import Catalogue
 from kaggle_blend.workflows.importing import add_files
+from kaggle_blend.workflows.loading import Predictions, load_predictions
 
 Names = str | Sequence[str]
 

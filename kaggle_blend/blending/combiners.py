@@ -100,7 +100,9 @@ class Linear(Combiner, kind="linear"):
 
     def __str__(self) -> str:
         shape = "curved" if self.design.curved else "linear"
-        return f"{shape} stack of {counted(self.design.models, 'model')} (penalty {self.strength:,.3g})"
+        return (
+            f"{shape} stack of {counted(self.design.models, 'model')} (penalty {float(f'{self.strength:.2g}'):,.10g})"
+        )
 
 
 @dataclass(frozen=True)

@@ -111,10 +111,10 @@ class StackDesign:
         gate, terms = self.basis(sums[:, -1])
         coefficients = thetas[:, self.slope_count :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
         coefficients[:, :, 0] += self.centre * (1 - weights.sum(axis=1)) / self.unit
-        coefficients = coefficients.reshape(-1, self.term_count)
-        scores = coefficients[:, : len(terms)].astype(sums.dtype) @ terms
+        by_term = coefficients.reshape(-1, self.term_count)
+        scores = by_term[:, : len(terms)].astype(sums.dtype) @ terms
         if len(self.crossings):
-            crossed = coefficients[:, len(terms) :] @ self.crossings
+            crossed = by_term[:, len(terms) :] @ self.crossings
             scores += columns.crossed_sums(self.link, crossed.reshape(-1, self.models, self.width))
         scores = scores.reshape(self.width, fits, -1)
         scores += sums[:, :fits]

@@ -17,7 +17,7 @@ from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.metrics.table import built_in
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, as_text, printable
-from kaggle_blend.store.freezing import Options
+from kaggle_blend.store.manifest import Options
 
 
 class UsageError(Exception):

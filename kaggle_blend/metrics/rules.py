@@ -16,7 +16,8 @@ class Clip:
 
     def __str__(self) -> str:
         ends = (("at least", self.low), ("at most", self.high))
-        return " and ".join(f"{word} {end:g}" for word, end in ends if end is not None)
+        limits = " and ".join(f"{word} {end:g}" for word, end in ends if end is not None)
+        return limits and f"clipped to {limits}"
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ def distributions(subject: Subject, ax: Any) -> None:
     (_, oof, note), space = subject.first_target(), subject.panel.space
     parts = [space.in_target_units(part) for part in (oof, flat(subject.test[:, space.task.columns_of(0)]))]
     parts = [part if part.ndim == 1 else part.max(axis=1) for part in parts]
-    edges = np.histogram_bin_edges(np.quantile(np.concatenate(parts), [0.001, 0.999]), 40)
+    bins = int(np.clip(np.sqrt(min(map(len, parts))), 5, 50))
+    edges = np.histogram_bin_edges(np.quantile(np.concatenate(parts), [0.001, 0.999]), bins)
     for part, label, colour in zip(parts, ("out of fold", "test"), (BLUE, ORANGE), strict=True):
         ax.stairs(np.histogram(part, edges)[0] / len(part), edges, label=label, color=colour, linewidth=1.6)
     ax.legend(frameon=False)

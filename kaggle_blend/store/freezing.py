@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +11,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend import folds as schemes
-from kaggle_blend.errors import BlendError, counted, listed, warn
+from kaggle_blend.errors import BlendError, counted, listed
 from kaggle_blend.finding import Fault
-from kaggle_blend.folds import DEFAULT_FOLDS, DEFAULT_SEED, Folds
 from kaggle_blend.metrics.custom import Metric, objective_of
 from kaggle_blend.metrics.objective import Objective
-from kaggle_blend.metrics.targets import checked_weights, encode_targets
+from kaggle_blend.metrics.targets import encode_targets
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
-from kaggle_blend.store.cells import ambiguous_dates, as_ids, as_labels, as_values, date_readings, is_text
+from kaggle_blend.store.cells import as_ids, as_labels, as_values
+from kaggle_blend.store.fold_columns import make_folds, warn_of_rare_classes
+from kaggle_blend.store.forms import infer_form
 from kaggle_blend.store.inferring import Files
 from kaggle_blend.store.locating import data_root, locate, stored_name
-from kaggle_blend.store.manifest import Manifest
+from kaggle_blend.store.manifest import Manifest, Options
 from kaggle_blend.store.rows import Rows, fingerprint
 from kaggle_blend.store.sealed import Sealed, write_sealed
 from kaggle_blend.store.sheets import Sheet
 from kaggle_blend.task import Task
-
-
-@dataclass(frozen=True)
-class Options:
-    train: str | None = None
-    test: str | None = None
-    sample: str | None = None
-    id: list[str] | None = None
-    target: list[str] | None = None
-    positive: Any = None
-    folds: int | str | None = None
-    groups: str | None = None
-    time: str | None = None
-    gap: int | None = None
-    weights: str | None = None
-    seed: int | None = None
 
 
 def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> None:
@@ -69,11 +53,11 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
     rows.require_unique(train.file, "Remove the repeats, or pass --id with other columns, or --id none.")
     try:
         task, y = read_targets(table, targets, objective, options.positive)
-        folds, scheme, columns = _make_folds(table, reserved, options, task, y)
+        folds, scheme, columns = make_folds(table, reserved, options, task, y)
     except BlendError as fault:
         raise BlendError(f"{train.file}: {fault}") from None
-    form = files.form(task, objective, sources, table[targets[0]])
-    _warn_of_rare_classes(task, y, folds)
+    form = infer_form(files, task, objective, sources, table[targets[0]])
+    warn_of_rare_classes(task, y, folds)
 
     columns |= {f"column:{name}": as_values(table[name]) for name in extra}
     prints = {
@@ -135,75 +119,6 @@ def read_targets(table: pa.Table, names: Sequence[str], metric: Objective, posit
 
 def rows_fingerprint(rows: Rows, task: Task, y: np.ndarray) -> str:
     return fingerprint(rows.fingerprint, y, str([str(label).removesuffix(".0") for label in task.classes]))
-
-
-def _make_folds(
-    table: pa.Table, reserved: dict[str, str], options: Options, task: Task, y: np.ndarray
-) -> tuple[Folds, str, dict[str, Any]]:
-    """The folds, their description, and the columns to keep beside them."""
-    count = options.folds if isinstance(options.folds, int) else DEFAULT_FOLDS
-    seed, columns = DEFAULT_SEED if options.seed is None else options.seed, {}
-    strata = y if task.classes and y.ndim == 1 else None
-    if not 0 <= seed < 2**32:
-        raise BlendError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
-    if options.gap and "time" not in reserved:
-        raise BlendError("--gap is the number of timestamps between training and validation. Pass --time too.")
-    if "time" in reserved and ("folds" in reserved or "groups" in reserved):
-        raise BlendError("--time makes its own folds. Pass it without --groups or a --folds column.")
-    if name := reserved.get("weights"):
-        columns["weight"] = checked_weights(as_values(table[name]).to_numpy(), len(y), f"The weight column {name!r}")
-    if name := reserved.get("groups"):
-        columns["group"] = _ranks(name, as_ids(table[name]).to_pandas())
-    if name := reserved.get("folds"):
-        folds, scheme = (
-            schemes.given_folds(as_values(table[name]).to_numpy(), f"Column {name!r}"),
-            f"from column {name!r}",
-        )
-        if "group" in columns and pd.Series(folds.numbers).groupby(columns["group"]).nunique().max() > 1:
-            warn(f"The folds in {name!r} split some groups of {reserved['groups']!r}, so scores may be too hopeful.")
-    elif name := reserved.get("time"):
-        columns["time_step"] = _ranks(name, _times(name, as_values(table[name])))
-        folds = schemes.time_folds(columns["time_step"], count, options.gap or 0)
-        scheme = f"in time order of {name!r}" + (f", gap {options.gap}" if options.gap else "")
-    elif name := reserved.get("groups"):
-        folds, scheme = (
-            schemes.group_folds(columns["group"], count, seed, strata),
-            f"by groups of {name!r}, seed {seed}",
-        )
-    else:
-        folds = schemes.shuffled_folds(len(y), count, seed, strata)
-        scheme = f"{'shuffled' if strata is None else 'stratified'}, seed {seed}"
-    if "weight" in columns and not np.bincount(folds.numbers + 1, columns["weight"])[1:].all():
-        raise BlendError(f"One fold has only weights of zero in {reserved['weights']!r}. Choose other folds.")
-    return folds, scheme, columns
-
-
-def _ranks(name: str, values: pd.Series) -> np.ndarray:
-    if values.isna().any():
-        raise BlendError(f"Column {name!r} is empty in data row {values.isna().argmax() + 1:,}. Fill or drop that row.")
-    return pd.factorize(values, sort=True)[0].astype(np.int32)
-
-
-def _times(name: str, column: pa.ChunkedArray) -> pd.Series:
-    values = column.to_pandas()
-    if not is_text(column):
-        return values
-    readings = date_readings(values)
-    if len(readings) > 1:
-        raise ambiguous_dates(name, values)
-    if not readings:
-        raise BlendError(
-            f"--time needs numbers or dates in one spelling, and {name!r} holds {listed(values.dropna().unique(), 3)}. "
-            "Write dates as YYYY-MM-DD."
-        )
-    return readings[0]
-
-
-def _warn_of_rare_classes(task: Task, y: np.ndarray, folds: Folds) -> None:
-    if task.classes and y.ndim == 1:
-        counts = np.bincount(y)
-        if rare := [label for label, count in zip(task.classes, counts, strict=True) if count < folds.count]:
-            warn(f"Class {listed(rare)} has fewer rows than there are folds, so some folds lack it.")
 
 
 def _require_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> None:

@@ -15,6 +15,24 @@ MANIFEST = "competition.json"
 
 
 @dataclass(frozen=True)
+class Options:
+    """What the user told `init`."""
+
+    train: str | None = None
+    test: str | None = None
+    sample: str | None = None
+    id: list[str] | None = None
+    target: list[str] | None = None
+    positive: Any = None
+    folds: int | str | None = None
+    groups: str | None = None
+    time: str | None = None
+    gap: int | None = None
+    weights: str | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
 class Manifest:
     """`custom` holds a custom metric's direction, input and stand-in. `options` are those given to `init`."""
 

@@ -1,9 +1,8 @@
-"""Other people's files: `add`, and the plain pairs that lie in `artifacts/`."""
+"""`add`: other people's files become stored models."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -33,7 +32,7 @@ class Outcome:
     note: str = ""
 
 
-def _prepared(name: str, found: Found, artifacts: Artifacts) -> tuple[Arrays, dict[str, Any]]:
+def prepared(name: str, found: Found, artifacts: Artifacts) -> tuple[Arrays, dict[str, Any]]:
     arrays, notes = repaired(name, found.arrays, artifacts)
     if found.extra_rows:
         message = (
@@ -46,7 +45,7 @@ def _prepared(name: str, found: Found, artifacts: Artifacts) -> tuple[Arrays, di
     return arrays, {"versions": {}, **found.info, "first_fold": first_fold, "notes": [asdict(note) for note in notes]}
 
 
-def _free_name(names: Sequence[str], taken: Any) -> str:
+def free_name(names: Sequence[str], taken: Any) -> str:
     return next(name for name in chain(names, (f"{names[0]}_{n}" for n in count(2))) if name.casefold() not in taken)
 
 
@@ -64,7 +63,7 @@ class Importer:
 
     def pair(self, name: str, oof: Path, test: Path | None) -> Outcome:
         found = self.scanner.pair(name, oof, test)
-        arrays, info = _prepared(name, found, self.artifacts)
+        arrays, info = prepared(name, found, self.artifacts)
         known = self.by_digest.get(arrays.digest)
         if known and known[0] == name:
             return Outcome(name, "already there", known[1], found.source)
@@ -86,8 +85,8 @@ class Importer:
                 yield Outcome(found.names[0], "skipped", None, found.source, str(fault))
 
     def _take(self, found: Found) -> Outcome:
-        name = _free_name(found.names, self.added if self.overwrite else self.taken)
-        arrays, info = _prepared(name, found, self.artifacts)
+        name = free_name(found.names, self.added if self.overwrite else self.taken)
+        arrays, info = prepared(name, found, self.artifacts)
         if known := self.by_digest.get(arrays.digest):
             self.added.add(known[0].casefold())
             return Outcome(known[0], "already there", known[1], found.source)
@@ -121,48 +120,3 @@ def add_files(
     if paths or not name or not oof:
         raise BlendError("Give either files and folders, or one model's name with its oof and test files.")
     return [importer.pair(name, Path(oof), None if test is None else Path(test))]
-
-
-@dataclass(frozen=True)
-class LooseModel:
-    """A dropped-in pair, parsed once and parked in a temporary folder so that hundreds need no memory."""
-
-    name: str
-    info: dict[str, Any]
-    stem: Path
-    folder: Any = field(repr=False)
-
-    def _load(self, part: str) -> np.ndarray:
-        return np.load(f"{self.stem}_{part}.npy")
-
-    def read(self) -> Arrays:
-        return Arrays(*map(self._load, self.info["parts"]))
-
-    def read_test(self, columns: slice) -> np.ndarray:
-        return self._load("test")[:, columns]
-
-
-def loose_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[LooseModel | Finding]:
-    files, names = list(files_under(artifacts.root, with_models=False)), {name.casefold() for name in taken}
-    if not files:
-        return
-    folder = tempfile.TemporaryDirectory(prefix="kaggle_blend_")
-    for number, found in enumerate(Scanner(artifacts, Hints()).scan(files)):
-        if isinstance(found, Skipped):
-            if found.name:
-                yield found.fault.about(_free_name([found.name], {name.casefold() for name in taken}))
-            continue
-        name = _free_name(found.names, names)
-        names.add(name.casefold())
-        try:
-            arrays, info = _prepared(name, found, artifacts)
-        except Fault as fault:
-            yield fault.about(name)
-            continue
-        parts = {"oof": arrays.oof} | ({} if arrays.test is None else {"test": arrays.test})
-        for part, values in parts.items():
-            np.save(Path(folder.name, f"{number}_{part}.npy"), values)
-        facts = {"parts": list(parts), "columns": range(arrays.oof.shape[1]), "digest": arrays.digest}
-        yield LooseModel(
-            name, info | facts | {"own_folds": arrays.folds is not None}, Path(folder.name, str(number)), folder
-        )

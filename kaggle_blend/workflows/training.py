@@ -14,9 +14,10 @@ from kaggle_blend.store.aligning import Part
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.data import Data
 from kaggle_blend.store.models import Arrays, Shelf
-from kaggle_blend.training.built_in import Job, default_set, fit_cost, make_estimator
+from kaggle_blend.training.built_in import default_set, fit_cost, make_estimator
 from kaggle_blend.training.features import competition_features, own_features
 from kaggle_blend.training.fold import Done, Material, Work
+from kaggle_blend.training.job import Job
 from kaggle_blend.training.runners import Runner, runner_for
 from kaggle_blend.training.signature import described, signature
 from kaggle_blend.workflows.saving import assemble, fold_part, open_folds, read_given, save_fold

@@ -64,7 +64,7 @@ class Learned(Combiner, kind="estimator"):
         return cls(fields["name"])
 
     def __str__(self) -> str:
-        return f"{self.name} as the meta-learner"
+        return "a meta-learner on the predictions"
 
 
 @dataclass(frozen=True)
