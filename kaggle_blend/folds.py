@@ -85,7 +85,8 @@ def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | 
     cell_classes = cells % len(classes)
     shares = rows / classes[cell_classes]
     order = np.random.RandomState(seed).permutation(len(sizes))
-    filled, fold_of = np.zeros((len(classes), count)), np.empty(len(sizes), np.int8)
+    filled = np.zeros((len(classes), count))
+    fold_of = np.empty(len(sizes), np.int8)
     for place, group in enumerate(order[np.argsort(-sizes[order], kind="stable")]):
         own = slice(starts[group], starts[group + 1])
         fold = place if place < count else (shares[own] @ filled[cell_classes[own]]).argmin()

@@ -62,7 +62,10 @@ class Blend(Displayed):
         self, recipe: Recipe, score: float | None, fit_score: float, setting: Setting, fit: Fit | None = None
     ) -> None:
         self._recipe, self._setting, self._fit = recipe, setting, fit
-        self.metric, self.method, self.score, self.fit_score = recipe.metric, recipe.method, score, fit_score
+        self.metric = recipe.metric
+        self.method = recipe.method
+        self.score = score
+        self.fit_score = fit_score
         self.findings = tables.Findings(setting.findings)
         self.left_out = {f.model: f.message for f in reversed(setting.findings) if f.model and f.action == "left out"}
 
@@ -171,7 +174,9 @@ class Blend(Displayed):
         setting, (panel, _) = self._setting, self._fitted
         if setting.artifacts is None or setting.form is None:
             raise BlendError("A blend of arrays has no artifacts folder to be saved in. Make it with comp.blend().")
-        shelf, oof, test = Shelf(setting.artifacts), self.oof.reshape(len(self.oof), -1), self.test
+        shelf = Shelf(setting.artifacts)
+        oof = self.oof.reshape(len(self.oof), -1)
+        test = self.test
         shelf.require_free(name, overwrite, BLENDS)
         if name in setting.parents:
             raise BlendError(f"{name!r} is one of this blend's own inputs. Choose another name.")

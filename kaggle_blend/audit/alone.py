@@ -132,7 +132,8 @@ class _Model:
 
     def scale(self) -> Iterator[Finding]:
         for oof, y in zip(self.oof, self.y, strict=True) if self.oof.shape[1] > 20 else ():
-            error, agreement = np.sqrt(np.mean((oof - y) ** 2)), standardised(oof) @ standardised(y)
+            error = np.sqrt(np.mean((oof - y) ** 2))
+            agreement = standardised(oof) @ standardised(y)
             sizes = f"its median is {np.median(oof):.4g} and the target's is {np.median(y):.4g}"
             if oof.max() < 50 and self._is_logged(oof, y, error):
                 yield self._found("log-scale", f"is on a log scale: {sizes}. Save np.expm1(predictions).")

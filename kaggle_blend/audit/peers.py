@@ -78,11 +78,15 @@ def _mean_square(values: np.ndarray) -> float:
 
 class _Comparison:
     def __init__(self, glimpses: Sequence[Glimpse], viewer: Viewer, known: np.ndarray) -> None:
-        self.glimpses, self.viewer, self.known, self.peers = glimpses, viewer, known, len(glimpses) - 1
+        self.glimpses = glimpses
+        self.viewer = viewer
+        self.known = known
+        self.peers = len(glimpses) - 1
         self.oof = _on_one_scale([seen.oof[:, known] for seen in glimpses], viewer)
         self.test = _on_one_scale([seen.test for seen in glimpses], viewer)
         self.y = _on_one_scale([viewer.y[:, known]], viewer)[0]
-        self.oof_consensus, self.test_consensus = _consensus(self.oof), _consensus(self.test)
+        self.oof_consensus = _consensus(self.oof)
+        self.test_consensus = _consensus(self.test)
         self.noise = 1 / np.sqrt(min(self.oof.shape[2], self.test.shape[2]))
 
     def mix_ups(self) -> Iterator[Finding]:
@@ -131,7 +135,8 @@ class _Comparison:
             if errors[model] > 0.9 * bar:
                 continue
             # A real gain must be visible on the test rows too, as distance from the peers.
-            gain, visible = bar - errors[model], _mean_square(self.test[model] - self.test_consensus(model))
+            gain = bar - errors[model]
+            visible = _mean_square(self.test[model] - self.test_consensus(model))
             gains = (self.oof_consensus(model) - self.y) ** 2 - (self.oof[model] - self.y) ** 2
             is_real = gains.mean() > 3 * gains.mean(axis=0).std() / np.sqrt(gains.shape[1])
             is_stark = errors[model] < 0.8 * bar and (ratio > 1.9 or (ratio > 1.15 and gain > 2.3 * visible))
@@ -249,7 +254,8 @@ class _Comparison:
             return
         y = self.viewer.artifacts.truth.y if self.viewer.task.kind == "regression" else self.viewer.y
         spans = np.array([seen.test_span for seen in self.glimpses])
-        low, high = min(y.min(), np.median(spans[:, 0])), max(y.max(), np.median(spans[:, 1]))
+        low = min(y.min(), np.median(spans[:, 0]))
+        high = max(y.max(), np.median(spans[:, 1]))
         for model, (seen, span) in enumerate(zip(self.glimpses, spans, strict=True)):
             reach = max(high, np.nanmax(seen.oof)) - min(low, np.nanmin(seen.oof))
             if max(span[1] - high, low - span[0]) > 10 * reach:
@@ -274,10 +280,8 @@ def _by_skill_alone(
     """Without the test rows' evidence, an odd score earns only a warning."""
     if len(glimpses) < 2:
         return
-    oof, y = (
-        _on_one_scale([seen.oof[:, known] for seen in glimpses], viewer),
-        _on_one_scale([viewer.y[:, known]], viewer)[0],
-    )
+    oof = _on_one_scale([seen.oof[:, known] for seen in glimpses], viewer)
+    y = _on_one_scale([viewer.y[:, known]], viewer)[0]
     skills = (standardised(oof) * standardised(y)).sum(axis=2).mean(axis=1) * np.sqrt(y.shape[1])
     errors = np.array([_mean_square(values - y) for values in oof])
     for model, seen in enumerate(glimpses):

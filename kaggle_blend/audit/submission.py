@@ -159,7 +159,8 @@ class _Submission:
         if any(" " in label for label in self.form.spellings):
             return
         codes, cells = pd.factorize(text)
-        split, known = [cell.split() for cell in cells], set(self.form.spellings)
+        split = [cell.split() for cell in cells]
+        known = set(self.form.spellings)
         wanted = min(self.metric.guesses, len(known))
         unknown = list(dict.fromkeys(guess for guesses in split for guess in guesses if guess not in known))
         for code, is_so, said, cure in (

@@ -51,7 +51,8 @@ def require_valid(name: str, arrays: Arrays, artifacts: Artifacts) -> int:
 def repaired(name: str, arrays: Arrays, artifacts: Artifacts) -> tuple[Arrays, list[Finding]]:
     """For other people's files: logits become probabilities, and class probabilities are made to add up to 1."""
     task, rows = artifacts.task, covered_rows(artifacts, arrays.oof)[1]
-    parts, by_class = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])], task.has_class_columns
+    parts = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])]
+    by_class = task.has_class_columns
 
     def changed(code: str, evidence: str, change: Callable[[np.ndarray], np.ndarray]) -> tuple[Arrays, list[Finding]]:
         test = None if arrays.test is None else change(arrays.test)

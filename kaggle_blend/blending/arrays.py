@@ -71,7 +71,8 @@ def panel_from_arrays(
     scored = np.sort(order) if len(order) < len(truth) else None
 
     def checked(model: int) -> np.ndarray:
-        who, values = repr(names[model]), columns[model] if scored is None else columns[model][scored]
+        who = repr(names[model])
+        values = columns[model] if scored is None else columns[model][scored]
         span = require_finite(who, values, lambda row: f"at position {row if scored is None else scored[row]}")
         if not method.takes_any_scale:
             require_probabilities(who, values, span, task, metric.needs)

@@ -40,7 +40,8 @@ def unlinked(scores: np.ndarray, link: Link) -> np.ndarray:
 
 def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """`(sums, models)` and `(models, columns, rows)` give `(columns, sums, rows)`."""
-    weights, by_column = weights.astype(values.dtype), values.transpose(1, 0, 2)
+    weights = weights.astype(values.dtype)
+    by_column = values.transpose(1, 0, 2)
     if len(weights) >= MATRIX_PRODUCT_FROM:
         return weights @ by_column
     return (weights[None, :, None] @ by_column[:, None])[:, :, 0]

@@ -58,7 +58,8 @@ def _stack_losses(problem: Problem, stack: Linear, training: Training, held: Tra
 
 
 def _average_losses(problem: Problem, training: Training, held: Training) -> np.ndarray:
-    landscape, weights = average_landscape(problem), rough_weights(problem, training)
+    landscape = average_landscape(problem)
+    weights = rough_weights(problem, training)
     model, active = landscape.quadratic(training), np.flatnonzero(weights)
     candidates = np.union1d(active, np.argsort(model.slope_at(weights))[: len(active) + UNDERSTUDIES])
     thetas = np.zeros((len(active), len(weights)))

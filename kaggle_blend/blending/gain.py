@@ -38,7 +38,8 @@ class Gain:
 
 
 def gain_over_best(panel: Panel, decided: list[np.ndarray], score: float) -> Gain:
-    name, model_score = panel.model_scores.index[0], float(panel.model_scores.iloc[0])
+    name = panel.model_scores.index[0]
+    model_score = float(panel.model_scores.iloc[0])
     margin = paired_margin(panel, decided, model_decided(panel, name))
     return Gain(name, model_score, panel.metric.sign * (score - model_score), margin)
 

@@ -116,7 +116,8 @@ class Softmax(Loss):
     goal: np.ndarray
 
     def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        chances, hits = unlinked(scores, "log"), _one_hot(self.goal[rows], len(scores)).astype(scores.dtype)
+        chances = unlinked(scores, "log")
+        hits = _one_hot(self.goal[rows], len(scores)).astype(scores.dtype)
         value = -np.log(np.einsum("csr,cr->sr", chances, hits[:, 0]) + 1e-35)
         return value, np.subtract(chances, hits, out=chances)
 

@@ -20,7 +20,8 @@ def require_memory(shape: tuple[int, int, int], item_bytes: int, meta_learner: b
     models, columns, rows = shape
     matrices = models * columns * rows * item_bytes * ((not loaded) + 3 * meta_learner)
     # The last term is the folds' model-by-model matrices.
-    needed, available = matrices + rows * (60 + 40 * columns) + 320 * models**2, available_bytes()
+    needed = matrices + rows * (60 + 40 * columns) + 320 * models**2
+    available = available_bytes()
     if needed > available:
         lighter = ", choose a method that is not a meta-learner" if meta_learner else ""
         raise BlendError(

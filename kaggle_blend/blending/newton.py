@@ -54,10 +54,12 @@ class Descent:
         self.theta, self.near_enough = start.anchor.theta, 0.0
 
     def _model(self, point: Point) -> Quadratic:
-        value, gradient = float(self.folds @ point.losses), self.folds @ point.gradients
+        value = float(self.folds @ point.losses)
+        gradient = self.folds @ point.gradients
         if self.penalty is None:
             return Quadratic(point.theta, value, gradient, self.hessian)
-        value, gradient = value + self.penalty.at(point.theta), gradient + self.penalty.slope_at(point.theta)
+        value = value + self.penalty.at(point.theta)
+        gradient = gradient + self.penalty.slope_at(point.theta)
         return Quadratic(point.theta, float(value), gradient, self.hessian + self.penalty.hessian)
 
     def propose(self, tolerance: float) -> bool:
@@ -98,10 +100,8 @@ class Descent:
             change = change - change @ self.point.theta
         expected = self.hessian @ step
         if step @ change > 0 and step @ expected > 0:
-            gained, lost = (
-                np.outer(change, change) / (step @ change),
-                np.outer(expected, expected) / (step @ expected),
-            )
+            gained = np.outer(change, change) / (step @ change)
+            lost = np.outer(expected, expected) / (step @ expected)
             self.hessian = self.hessian + gained - lost
 
 

@@ -90,7 +90,8 @@ class Problem:
 
     @cached_property
     def spans(self) -> list[Span]:
-        size, spans = block_rows(self.matrix.shape[0] * self.matrix.shape[1]), []
+        size = block_rows(self.matrix.shape[0] * self.matrix.shape[1])
+        spans = []
         for fold, (start, stop) in enumerate(pairwise(self.bounds)):
             edges = np.linspace(start, stop, -((start - stop) // size) + 1).astype(int).tolist()
             spans += [Span(fold, *pair) for pair in pairwise(edges)]

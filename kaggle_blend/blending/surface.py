@@ -80,7 +80,8 @@ class RowSurface:
         return sum((loss for _, (loss, _) in parts), np.zeros(len(thetas)))
 
     def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
-        problem, sample = self.problem, self.problem.sample(effort * self._sample_rows)
+        problem = self.problem
+        sample = self.problem.sample(effort * self._sample_rows)
         size = block_rows(2 * problem.matrix.shape[0] * problem.matrix.shape[1])
         spans = [
             Span(fold, start, min(start + size, stop))

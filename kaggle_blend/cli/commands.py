@@ -121,10 +121,8 @@ def add(options: Namespace) -> None:
     is_pair = options.name and options.oof and not options.paths
     if not is_pair and not (options.paths and not (options.name or options.oof or options.test)):
         raise UsageError("Give either PATH..., or --name with --oof and --test.")
-    comp, given = (
-        _open(options),
-        {key: getattr(options, key) for key in ("name", "oof", "test", "column", "classes", "overwrite")},
-    )
+    comp = _open(options)
+    given = {key: getattr(options, key) for key in ("name", "oof", "test", "column", "classes", "overwrite")}
     _show(*tables.added_tables(comp.add(*options.paths, id=_columns(options.id), **given), _metric_name(comp)))
 
 

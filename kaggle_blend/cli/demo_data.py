@@ -12,8 +12,12 @@ TRAIN_ROWS, TEST_ROWS = 4_000, 2_000
 def write_demo_competition(folder: Path) -> Path:
     """Will a customer leave? The same files every time."""
     random, rows = np.random.RandomState(7), TRAIN_ROWS + TEST_ROWS
-    age, usage, calls = (random.uniform(18, 80, rows).round(), random.normal(size=(4, rows)), random.poisson(1.5, rows))
-    plan, town, days = (random.randint(3, size=rows), random.randint(40, size=rows), random.randint(1_500, size=rows))
+    age = random.uniform(18, 80, rows).round()
+    usage = random.normal(size=(4, rows))
+    calls = random.poisson(1.5, rows)
+    plan = random.randint(3, size=rows)
+    town = random.randint(40, size=rows)
+    days = random.randint(1_500, size=rows)
     odds = (
         0.9 * usage[0] * usage[1]
         + 0.6 * (usage[2] - usage[3] + usage[0] / 2)

@@ -99,7 +99,8 @@ def swept_cuts(truth: Truth, output: np.ndarray) -> Rule:
     )
     # Kappa is twice the covariance over the chance disagreement, and each cut adds a term to both.
     rises = 2 * np.arange(len(truth.task.classes) - 1) + 1 - 2 * mean
-    square, places = truth.mean(np.square(truth.y, dtype=float)), np.zeros(len(rises), int)
+    square = truth.mean(np.square(truth.y, dtype=float))
+    places = np.zeros(len(rises), int)
     for _ in range(4 * FIXED_POINT_STEPS):
         kappa = 2 * excess[places].sum() / max(square + float(rises @ above[places]), 1e-12)
         places = np.array([(2 * excess - max(kappa, 0.01) * rise * above).argmax() for rise in rises])

@@ -25,7 +25,8 @@ def _auc(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) ->
         _, hits, alarms = curve(positive, scores, weight)
         pairs = hits[-1] * alarms[-1]
         return float(np.trapezoid(np.append(0, hits), np.append(0, alarms)) / pairs) if pairs else np.nan
-    high, low = np.sort(np.compress(positive, scores)), np.sort(np.compress(~positive, scores))
+    high = np.sort(np.compress(positive, scores))
+    low = np.sort(np.compress(~positive, scores))
     if not len(high) or not len(low):
         return np.nan
     below = np.searchsorted(low, high)

@@ -26,7 +26,8 @@ def mae(truth: Truth, values: np.ndarray) -> float:
 
 
 def r2(truth: Truth, values: np.ndarray) -> float:
-    error, variance = mse(truth, values), truth.mean((truth.y - truth.mean(truth.y)) ** 2)
+    error = mse(truth, values)
+    variance = truth.mean((truth.y - truth.mean(truth.y)) ** 2)
     return 1 - error / variance if variance else float(error == 0)
 
 

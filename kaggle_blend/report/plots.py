@@ -40,7 +40,8 @@ class Subject:
 
     def first_target(self) -> tuple[Any, np.ndarray, str]:
         """The truth and the cross-fitted output of the first target, and a note if there are others."""
-        truth, task = self.panel.truth.take(self.panel.scored_rows).by_target()[0], self.panel.truth.task
+        truth = self.panel.truth.take(self.panel.scored_rows).by_target()[0]
+        task = self.panel.truth.task
         note = f": {_text(task.targets[0])}, first of {len(task.targets)}" if len(task.targets) > 1 else ""
         return truth, flat(self.held_out.output[:, task.columns_of(0)]), note
 
@@ -87,7 +88,8 @@ def folds(subject: Subject, ax: Any) -> None:
 
 def scores(subject: Subject, ax: Any) -> None:
     panel, names = subject.panel, subject.best_models(MOST_MODELS - 2)
-    mean, best = fit_blend(panel, Mean()).held_out, model_decided(panel, names[0])
+    mean = fit_blend(panel, Mean()).held_out
+    best = model_decided(panel, names[0])
     assert mean is not None
     rows = [
         ("the blend", subject.held_out.score, subject.held_out.decided, ORANGE),
@@ -126,7 +128,8 @@ def correlation(subject: Subject, ax: Any) -> None:
     panel, ranked = subject.panel, subject.panel.model_scores
     if subject.weights is not None:
         ranked = subject.weights[ranked.index].abs().sort_values(ascending=False, kind="stable")
-    names, rows = list(ranked.index[: MOST_MODELS + 5]), slice(None, None, 1 + len(panel.truth) // 100_000)
+    names = list(ranked.index[: MOST_MODELS + 5])
+    rows = slice(None, None, 1 + len(panel.truth) // 100_000)
     goals = [problem.goal[rows] for problem in panel.problems]
     goal = goals[0] == np.arange(panel.space.width)[:, None] if panel.problems[0].link == "log" else np.array(goals)
     errors = np.array([(panel.values(name, rows) - goal).ravel() for name in names])
@@ -135,7 +138,8 @@ def correlation(subject: Subject, ax: Any) -> None:
     distances = (1 - matrix)[np.triu_indices(len(names), 1)].clip(0)
     order = leaves_list(linkage(distances, "average", optimal_ordering=True)) if len(names) > 2 else range(len(names))
     ax.figure.colorbar(ax.imshow(matrix[np.ix_(order, order)], cmap="Blues", vmax=1), ax=ax, shrink=0.8)
-    labels, size = [_text(names[place]) for place in order], "small" if len(names) < 12 else "x-small"
+    labels = [_text(names[place]) for place in order]
+    size = "small" if len(names) < 12 else "x-small"
     ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     ax.set_yticks(range(len(names)), labels, fontsize=size)
     hidden = len(panel.names) - len(names)
@@ -181,7 +185,8 @@ def _residuals(subject: Subject, ax: Any) -> None:
 
 def _threshold(subject: Subject, ax: Any) -> None:
     truth, output, note = subject.first_target()
-    values, cuts = expected_class(output), np.unique(np.quantile(output, np.linspace(0.005, 0.995, 80)))
+    values = expected_class(output)
+    cuts = np.unique(np.quantile(output, np.linspace(0.005, 0.995, 80)))
     ax.plot(cuts, [subject.panel.metric.score(truth, Cuts([cut]).apply(values)) for cut in cuts], color=BLUE)
     assert isinstance(subject.rule, Cuts)
     ax.axvline(subject.rule.cuts[0], color=ORANGE, label=f"chosen: {subject.rule.cuts[0]:.3f}")

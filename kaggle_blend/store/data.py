@@ -83,7 +83,9 @@ class Data:
         return sheet.read().rename_columns(names if len(set(names)) == len(names) else sheet.names)
 
     def _frame(self, sheet: Sheet, table: pa.Table) -> pd.DataFrame:
-        ids, task, columns = {*self.manifest.train_ids, *self.manifest.test_ids}, self.manifest.task, {}
+        ids = {*self.manifest.train_ids, *self.manifest.test_ids}
+        task = self.manifest.task
+        columns = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
             if sheet.file.format != "csv":
                 columns[name] = column

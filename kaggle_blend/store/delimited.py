@@ -58,7 +58,8 @@ def find_layout(file: object, data: pa.Buffer) -> Layout:
     names = [cell.strip() for cell in cells]
     if all(_DECIMAL.fullmatch(cell) for cell in cells[len(cells) > 1 :]):
         # Numbers from the first line on, as numpy.savetxt writes them.
-        names, end = [str(place) for place in range(len(cells))], rows[header][1]
+        names = [str(place) for place in range(len(cells))]
+        end = rows[header][1]
     require_size(file, columns=len(names))
     bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     return Layout(separator, names, bom + len("".join(lines[:end]).encode()), header > 0)

@@ -72,7 +72,8 @@ class File:
                 "unreadable",
                 f"{self.path} {'is a folder' if self.path.is_dir() else 'does not exist'}. Check the path.",
             )
-        size, packing = self.path.stat().st_size, (self._ending[2] or "").lower()
+        size = self.path.stat().st_size
+        packing = (self._ending[2] or "").lower()
         require_size(self, size)
         if self.member:
             with zipfile.ZipFile(self.path) as archive:

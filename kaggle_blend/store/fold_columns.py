@@ -20,7 +20,8 @@ def make_folds(
 ) -> tuple[Folds, str, dict[str, Any]]:
     """The folds, their description, and the columns to keep beside them."""
     count = options.folds if isinstance(options.folds, int) else DEFAULT_FOLDS
-    seed, columns = DEFAULT_SEED if options.seed is None else options.seed, {}
+    seed = DEFAULT_SEED if options.seed is None else options.seed
+    columns = {}
     strata = y if task.classes and y.ndim == 1 else None
     if not 0 <= seed < 2**32:
         raise BlendError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
@@ -33,10 +34,8 @@ def make_folds(
     if name := reserved.get("groups"):
         columns["group"] = _ranks(name, as_ids(table[name]).to_pandas())
     if name := reserved.get("folds"):
-        folds, scheme = (
-            schemes.given_folds(as_values(table[name]).to_numpy(), f"Column {name!r}"),
-            f"from column {name!r}",
-        )
+        folds = schemes.given_folds(as_values(table[name]).to_numpy(), f"Column {name!r}")
+        scheme = f"from column {name!r}"
         if "group" in columns and pd.Series(folds.numbers).groupby(columns["group"]).nunique().max() > 1:
             warn(f"The folds in {name!r} split some groups of {reserved['groups']!r}, so scores may be too hopeful.")
     elif name := reserved.get("time"):
@@ -44,10 +43,8 @@ def make_folds(
         folds = schemes.time_folds(columns["time_step"], count, options.gap or 0)
         scheme = f"in time order of {name!r}" + (f", gap {options.gap}" if options.gap else "")
     elif name := reserved.get("groups"):
-        folds, scheme = (
-            schemes.group_folds(columns["group"], count, seed, strata),
-            f"by groups of {name!r}, seed {seed}",
-        )
+        folds = schemes.group_folds(columns["group"], count, seed, strata)
+        scheme = f"by groups of {name!r}, seed {seed}"
     else:
         folds = schemes.shuffled_folds(len(y), count, seed, strata)
         scheme = f"{'shuffled' if strata is None else 'stratified'}, seed {seed}"

@@ -45,5 +45,6 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
 
 def scores_hold(artifacts: Artifacts, info: dict[str, Any]) -> bool:
     """Whether a footer's scores are for today's metric, weights and folds."""
-    theirs, ours = info.get("fingerprints", {}), artifacts.manifest.fingerprints
+    theirs = info.get("fingerprints", {})
+    ours = artifacts.manifest.fingerprints
     return info.get("score") is not None and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))

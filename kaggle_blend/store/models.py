@@ -125,7 +125,8 @@ class Shelf:
                 yield unquote(folder.name), f"{saved} of {self.artifacts.manifest.fold_count} folds"
 
     def open(self, path: Path) -> StoredModel:
-        model, ours = StoredModel.open(path), self.artifacts.manifest.fingerprints
+        model = StoredModel.open(path)
+        ours = self.artifacts.manifest.fingerprints
         if any(model.info["fingerprints"][key] not in (ours[key], "") for key in ("rows", "test")):
             raise Fault(
                 "other-data",
@@ -154,7 +155,8 @@ class Shelf:
             parts["test"] = artifacts.test_rows, arrays.test
         for fold, values in enumerate(() if arrays.fold_tests is None else arrays.fold_tests):
             parts[f"test_fold_{fold}"] = artifacts.test_rows, values
-        dtype, tables = np.result_type(*(values for _, values in parts.values())), []
+        dtype = np.result_type(*(values for _, values in parts.values()))
+        tables = []
         for part, (own, values) in parts.items():
             table = dict(zip(id_names(len(own.ids)), own.ids, strict=True))
             table["part"] = pa.DictionaryArray.from_arrays(np.zeros(own.count, np.int8), [part])

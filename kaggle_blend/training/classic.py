@@ -54,7 +54,8 @@ class Neighbours(Learner):
     def _fit(self, x: Any, y: np.ndarray, weight: np.ndarray) -> None:
         usual = np.sqrt(len(y)) if self.classify else np.sqrt(len(y)) / 4
         count = min(len(y), self.n_neighbors or int(np.clip(usual, 3, 100)))
-        self.index_, self.weight_ = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(x), weight
+        self.index_ = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(x)
+        self.weight_ = weight
         self.targets_ = np.eye(len(self.classes_))[y] if self.classify else y[:, None]
 
     def _predict(self, x: Any) -> np.ndarray:
@@ -83,14 +84,16 @@ class Net(Learner):
         self.learning_rate, self.max_epochs = learning_rate, max_epochs
 
     def _fit(self, x: Any, y: np.ndarray, weight: np.ndarray) -> None:
-        x, y = x.astype(np.float32), y if self.classify else y.astype(np.float32)
+        x = x.astype(np.float32)
+        y = y if self.classify else y.astype(np.float32)
         splits = self._inner_splits(y, 7, 3 if len(y) < 10_000 else 1)
         self.nets_ = [self._fit_one(seed, x, y, weight, *split) for seed, split in enumerate(splits)]
 
     def _fit_one(
         self, seed: int, x: Any, y: np.ndarray, weight: np.ndarray, fitted: np.ndarray, held: np.ndarray
     ) -> Any:
-        random, batch = (np.random.default_rng(seed), int(np.clip(len(fitted) // 30, min(32, len(fitted)), 512)))
+        random = np.random.default_rng(seed)
+        batch = int(np.clip(len(fitted) // 30, min(32, len(fitted)), 512))
         net = (MLPClassifier if self.classify else MLPRegressor)(
             hidden_layer_sizes=self.hidden,
             alpha=self.alpha,
@@ -99,7 +102,10 @@ class Net(Learner):
             random_state=seed,
         )
         classes = {"classes": np.arange(len(self.classes_))} if self.classify else {}
-        best, stale, kept, chances = np.inf, 0, None, weight[fitted] / weight[fitted].sum()
+        best = np.inf
+        stale = 0
+        kept = None
+        chances = weight[fitted] / weight[fitted].sum()
         for _ in range(self.max_epochs):
             # Rows are drawn by weight, since older scikit-learn nets take no weights.
             rows = random.choice(fitted, len(fitted), p=chances) if np.ptp(chances) else random.permutation(fitted)
@@ -110,7 +116,8 @@ class Net(Learner):
                 loss = weight[held] @ (net.predict(x[held]) - y[held]) ** 2
             stale = 0 if loss < best else stale + 1
             if not stale:
-                best, kept = (loss, [[layer.copy() for layer in part] for part in (net.coefs_, net.intercepts_)])
+                best = loss
+                kept = [[layer.copy() for layer in part] for part in (net.coefs_, net.intercepts_)]
             if stale > (6 if self.classify else 12):
                 break
         net.coefs_, net.intercepts_ = kept or (net.coefs_, net.intercepts_)

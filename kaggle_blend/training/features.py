@@ -33,7 +33,8 @@ def competition_features(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]
         and x[ids[0]].dtype.kind != "M"
         and ids[0] != manifest.reserved.get("time")
     ):
-        x, x_test = x.drop(columns=ids), None if x_test is None else x_test.drop(columns=ids)
+        x = x.drop(columns=ids)
+        x_test = None if x_test is None else x_test.drop(columns=ids)
     if x.columns.empty:
         raise BlendError("Train and test share no feature column. Pass your own features to comp.fit.")
     return x, x_test

@@ -55,7 +55,8 @@ class Material:
             fitted, held = self.folds.split_of(number)
         if self.folds.steps is not None:
             fitted = fitted[np.argsort(self.folds.steps[fitted], kind="stable")]
-        rows, own = (self.x.iloc if isinstance(self.x, pd.DataFrame | pd.Series) else self.x, self.truth.take(fitted))
+        rows = self.x.iloc if isinstance(self.x, pd.DataFrame | pd.Series) else self.x
+        own = self.truth.take(fitted)
         y = own.y.astype(int) if own.task.classes else own.y
         # A copy, so that a function that adds columns to it does not pass them on to the next fold.
         x_test = self.x_test.copy() if isinstance(self.x_test, pd.DataFrame) else self.x_test
@@ -101,7 +102,8 @@ def run_fold(material: Material, work: Work, threads: int | None) -> Done:
                 done.valid, done.test = _as_pair(work.model(fold))
         except Exception as fault:
             cause = str(fault) if isinstance(fault, BlendError) else f"{type(fault).__name__}: {fault}"
-            done.failure, done.trace = cause.strip().splitlines()[0], traceback.format_exc()
+            done.failure = cause.strip().splitlines()[0]
+            done.trace = traceback.format_exc()
     shown = (one for one in caught if not issubclass(one.category, DeprecationWarning | ResourceWarning))
     done.warnings = [str(one.message) for one in shown if not work.quiet or one.filename == "kaggle_blend"]
     done.seconds = time.perf_counter() - start
@@ -147,7 +149,8 @@ def _takes_all_cores(model: Any, key: str, value: Any) -> bool:
 
 
 def _fit_and_predict(model: Any, material: Material, fold: Fold, y: np.ndarray, parts: list[Any]) -> list[np.ndarray]:
-    task, weights = material.truth.task, weight_argument(model, fold.weight_train)
+    task = material.truth.task
+    weights = weight_argument(model, fold.weight_train)
     if not is_classifier(model):
         if task.kind == "multiclass":
             raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")

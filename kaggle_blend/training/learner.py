@@ -30,7 +30,8 @@ class Learner(BaseEstimator):
         if self.classify:
             self.classes_, y = np.unique(y, return_inverse=True)
         else:
-            self.centre_, self.spread_ = float(np.average(y, weights=weight)), float(y.std()) or 1.0
+            self.centre_ = float(np.average(y, weights=weight))
+            self.spread_ = float(y.std()) or 1.0
             y = (y - self.centre_) / self.spread_
         self._fit(x if sparse.issparse(x) else np.asarray(x), y, weight)
         return self
@@ -59,7 +60,8 @@ class Learner(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         if self.classify:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags()
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags

@@ -76,7 +76,8 @@ class _Numbers(TransformerMixin, BaseEstimator):
 
     def fit(self, x: Any, y: Any = None) -> "_Numbers":
         frame = pd.DataFrame(x)
-        self.medians_, self.gappy_ = frame.median().fillna(0).to_numpy(), frame.isna().any().to_numpy()
+        self.medians_ = frame.median().fillna(0).to_numpy()
+        self.gappy_ = frame.isna().any().to_numpy()
         self.logged_ = ((frame.skew() > 1.5) & (frame.min() >= 0) & (frame.max() > 1)).to_numpy()
         values = self._shaped(x)
         self.means_, self.spreads_ = values.mean(axis=0), values.std(axis=0)

@@ -49,7 +49,11 @@ class Svm(Learner):
         class_weight: Any = "balanced",
         exact_up_to: int = EXACT_UP_TO,
     ) -> None:
-        self.classify, self.kernel, self.C, self.gamma, self.gamma_scale = (classify, kernel, C, gamma, gamma_scale)
+        self.classify = classify
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.gamma_scale = gamma_scale
         self.degree, self.coef0, self.epsilon = degree, coef0, epsilon
         self.class_weight, self.exact_up_to = class_weight, exact_up_to
 
@@ -75,10 +79,14 @@ class Svm(Learner):
         self.scaler_ = None
         if self.kernel == "chi2":
             self.scaler_ = MinMaxScaler(clip=True).fit(self._inputs(x))
-        x, y, weight = self._inputs(x)[weight > 0], y[weight > 0], weight[weight > 0]
+        x = self._inputs(x)[weight > 0]
+        y = y[weight > 0]
+        weight = weight[weight > 0]
         settings = self._kernel_settings(x)
         self.kernel_ = partial(KERNELS[self.kernel][0], **settings)
-        self.is_exact_, self.rows_, self.map_ = len(y) <= self.exact_up_to, x, None
+        self.is_exact_ = len(y) <= self.exact_up_to
+        self.rows_ = x
+        self.map_ = None
         if not self.is_exact_:
             self.rows_ = None
             if self.kernel != "linear":

@@ -67,7 +67,8 @@ class Catalogue:
 
     def select(self, models: Sequence[str], exclude: Sequence[str]) -> list[str]:
         """A saved blend is chosen only by its name, or by a pattern that starts with `blends/`."""
-        plain, blends = [name for name in self.names if name not in self.blends], sorted(self.blends)
+        plain = [name for name in self.names if name not in self.blends]
+        blends = sorted(self.blends)
         if not plain and not blends:
             raise BlendError(
                 f"There are no models in {self.artifacts.shown_root} yet. Run `kaggle-blend train`, "

@@ -46,7 +46,8 @@ def gather(
     space = artifacts.metric.space(artifacts.task, min(len(source.info["columns"]) for source in sources))
     (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, space)
     require_memory(shape := (len(sources), space.width, len(order)), dtype.itemsize, meta_learner)
-    values, places = np.empty(shape, dtype), {source.name: place for place, source in enumerate(sources)}
+    values = np.empty(shape, dtype)
+    places = {source.name: place for place, source in enumerate(sources)}
     viewer = Viewer(artifacts, space)
     glimpses: list[Glimpse] = []
     needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
@@ -94,7 +95,9 @@ def gather(
             values[place] = values[places[name]]
     late = max(info["first_fold"] for info in infos.values())
     start = bounds[late]
-    matrix, order, bounds = Owned(values[: len(infos), :, start:]), order[start:], bounds[late:] - start
+    matrix = Owned(values[: len(infos), :, start:])
+    order = order[start:]
+    bounds = bounds[late:] - start
     panel = Panel(
         list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, space
     )

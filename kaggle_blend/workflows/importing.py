@@ -51,7 +51,9 @@ def free_name(names: Sequence[str], taken: Any) -> str:
 
 class Importer:
     def __init__(self, artifacts: Artifacts, hints: Hints, overwrite: bool) -> None:
-        self.artifacts, self.scanner, self.overwrite = artifacts, Scanner(artifacts, hints), overwrite
+        self.artifacts = artifacts
+        self.scanner = Scanner(artifacts, hints)
+        self.overwrite = overwrite
         shelf = Shelf(artifacts)
         self.taken = {name.casefold() for name in (*shelf.paths(), *shelf.paths(BLENDS))}
         self.added: set[str] = set()

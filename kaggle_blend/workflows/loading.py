@@ -44,7 +44,8 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
                 if reasons
                 else f"There is no model {name!r}. There are {listed(catalogue.names) or 'none yet'}."
             )
-        arrays, info = catalogue.sources[name].read(), catalogue.sources[name].info
+        arrays = catalogue.sources[name].read()
+        info = catalogue.sources[name].info
     return Predictions(
         np.array(flat(arrays.oof)),
         None if arrays.test is None else np.array(flat(arrays.test)),

@@ -37,7 +37,8 @@ class LooseModel:
 
 
 def loose_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[LooseModel | Finding]:
-    files, names = list(files_under(artifacts.root, with_models=False)), {name.casefold() for name in taken}
+    files = list(files_under(artifacts.root, with_models=False))
+    names = {name.casefold() for name in taken}
     if not files:
         return
     folder = tempfile.TemporaryDirectory(prefix="kaggle_blend_")

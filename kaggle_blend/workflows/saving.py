@@ -96,7 +96,8 @@ def save_model(artifacts: Artifacts, name: str, arrays: Arrays, info: dict[str, 
     """Return the score. What is unusable is refused; what only looks wrong is saved with a warning."""
     shelf = Shelf(artifacts)
     shelf.require_free(name, overwrite)
-    first_fold, unvalidated = require_valid(name, arrays, artifacts), artifacts.folds.numbers < 0
+    first_fold = require_valid(name, arrays, artifacts)
+    unvalidated = artifacts.folds.numbers < 0
     oof = np.where(unvalidated[:, None], np.nan, arrays.oof) if unvalidated.any() else arrays.oof
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
     viewer = Viewer(artifacts, artifacts.metric.space(artifacts.task, oof.shape[1]))
@@ -118,10 +119,8 @@ def save_model(artifacts: Artifacts, name: str, arrays: Arrays, info: dict[str, 
 def save_fold(
     artifacts: Artifacts, name: str, fold: int, arrays: Arrays, info: dict[str, Any], overwrite: bool
 ) -> None:
-    shelf, rows = (
-        Shelf(artifacts),
-        artifacts.train_rows.take(np.flatnonzero(artifacts.folds.numbers == fold)[: len(arrays.oof)]),
-    )
+    shelf = Shelf(artifacts)
+    rows = artifacts.train_rows.take(np.flatnonzero(artifacts.folds.numbers == fold)[: len(arrays.oof)])
     require_usable(f"{name!r} (fold {fold})", arrays.oof, rows, artifacts)
     if arrays.test is not None:
         require_usable(f"{name!r} (test, fold {fold})", arrays.test, artifacts.test_rows, artifacts)
@@ -144,7 +143,9 @@ def open_folds(artifacts: Artifacts, name: str) -> dict[int, StoredModel]:
 
 def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, float | None]:
     """Publish the model if every fold is there. Return whether it was, and its score."""
-    parts, count, shelf = open_folds(artifacts, name), artifacts.folds.count, Shelf(artifacts)
+    parts = open_folds(artifacts, name)
+    count = artifacts.folds.count
+    shelf = Shelf(artifacts)
     first = REFIT if any(part.info.get("refit") for part in parts.values()) else 0
     if any(fold not in parts for fold in range(first, count)):
         return False, None
@@ -152,10 +153,8 @@ def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, fl
         warn(f"The folds of {name!r} were made with different settings or features. If that is a slip, fit it again.")
     try:
         read = {fold: part.read() for fold, part in parts.items()}
-        arrays, last = (
-            _joined(artifacts, name, read, any(p.info.get("keep_folds") for p in parts.values())),
-            parts[count - 1].info,
-        )
+        arrays = _joined(artifacts, name, read, any(p.info.get("keep_folds") for p in parts.values()))
+        last = parts[count - 1].info
         seconds = [part.info["seconds"] for part in parts.values()]
         info = {key: last[key] for key in ("params", "versions", "signature", "trial") if key in last}
         score = save_model(

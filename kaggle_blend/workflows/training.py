@@ -99,10 +99,8 @@ class Training:
             self.material.x, self.material.x_test, self.material.truth.weight, self.material.in_log_space
         )
         entries = [self._completed(entry, features) for entry in entries]
-        by_name, todo = (
-            {entry.name: entry for entry in entries},
-            {entry.name: self._missing(entry) for entry in entries},
-        )
+        by_name = {entry.name: entry for entry in entries}
+        todo = {entry.name: self._missing(entry) for entry in entries}
         self.results = {entry.name: Trained(entry.name, "unfinished") for entry in entries}
         for entry in (entry for entry in entries if not todo[entry.name]):
             self._finish(entry)
@@ -199,11 +197,14 @@ def fit_one(
 def fit_built_in(
     data: Data, names: Sequence[str], seconds: float | None, overwrite: bool, jobs: int, scheduler: Any
 ) -> list[Trained]:
-    artifacts, shelf, job = data.artifacts, Shelf(data.artifacts), job_of(data.artifacts)
+    artifacts = data.artifacts
+    shelf = Shelf(data.artifacts)
+    job = job_of(data.artifacts)
     for name in names:
         make_estimator(name, job, {})
     material = material_of(data)
-    training, columns = Training(artifacts, material, overwrite, seconds), material.x.shape[1]
+    training = Training(artifacts, material, overwrite, seconds)
+    columns = material.x.shape[1]
     results, entries = [], []
     for name in dict.fromkeys(names or default_set(job, columns, artifacts.folds.count)):
         if shelf.path(name).exists() and not overwrite:

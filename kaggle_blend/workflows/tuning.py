@@ -83,7 +83,8 @@ class Tuner:
     def _study(self) -> Any:
         from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
-        path, artifacts = self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.log", self.artifacts
+        path = self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.log"
+        artifacts = self.artifacts
         try:
             path.parent.mkdir(exist_ok=True)
             study = self.optuna.create_study(
@@ -153,7 +154,9 @@ class Tuner:
 
     def _save(self, trials: list[Any], overwrite: bool) -> list[Trained]:
         """The best as `NAME_tuned`. Other trials, and a later best when that is taken, get their number too."""
-        shelf, base, saved = Shelf(self.artifacts), f"{self.search.name}_tuned", {}
+        shelf = Shelf(self.artifacts)
+        base = f"{self.search.name}_tuned"
+        saved = {}
         for name in (name for name in shelf.paths() if name.startswith(base)):
             with suppress(BlendError):
                 info = shelf.open(shelf.path(name)).info

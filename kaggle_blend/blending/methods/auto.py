@@ -52,7 +52,8 @@ def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Trai
             for fold in np.flatnonzero(held).tolist():
                 inner[fold].append((number, rough_weights(problem, fitted), strength_votes @ stacker.path(fitted)))
     fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}
-    losses, surface = np.zeros((len(trainings), len(SHARES))), stacker.landscape.surface
+    losses = np.zeros((len(trainings), len(SHARES)))
+    surface = stacker.landscape.surface
     if isinstance(surface, GramSurface):
         # Both parts are linear in the stack's own parameters, so no pass is needed.
         for fold, (numbers, weights, thetas) in fits.items():
@@ -72,12 +73,14 @@ def _span_losses(stacker: Stacker, span: Span, weights: np.ndarray, thetas: np.n
     block = problem.block(span)
     stacked = unlinked(stacker.design.forward(block, thetas)[0], problem.link)
     if problem.link == "log":
-        block, loss = Block(problem.matrix, span.rows, classes=problem.goal[span.rows]), LogOfAverage(None)
+        block = Block(problem.matrix, span.rows, classes=problem.goal[span.rows])
+        loss = LogOfAverage(None)
         stacked = np.take_along_axis(stacked, problem.goal[None, None, span.rows], axis=0)
     averaged = block.sums("identity", weights)
     if problem.link == "logit":
         stacked, averaged = (np.abs(1 - problem.goal[span.rows] - part.clip(0, 1)) for part in (stacked, averaged))
         loss = LogOfAverage(None)
-    weight, apart = None if problem.weight is None else problem.weight[span.rows], stacked - averaged
+    weight = None if problem.weight is None else problem.weight[span.rows]
+    apart = stacked - averaged
     values = (loss.value(averaged + share * apart, span.rows) for share in SHARES.tolist())
     return np.array([(value if weight is None else value * weight).sum(axis=1) for value in values]).T

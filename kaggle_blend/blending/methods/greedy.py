@@ -72,7 +72,8 @@ class Greedy(Method):
         gain = problem.judge(problem.rows_of(folds))
         model = average_landscape(problem).quadratic(folds) if problem.metric.loss else None
         start, height = problem.best_member(folds)
-        weights, blended = np.eye(problem.model_count)[start], problem.column(start, folds)
+        weights = np.eye(problem.model_count)[start]
+        blended = problem.column(start, folds)
         for _ in range(MOST_EXACT_STEPS):
             best, bar = None, height + SMALLEST_GAIN * abs(height)
             for moves in self._guided(model, weights) if model else self._blind(weights):

@@ -92,7 +92,8 @@ class LightGBM(Method):
         return boosted
 
     def _fit_one(self, lightgbm: Any, problem: Problem, folds: Training, start: Average) -> Boosted:
-        rows, averaged = problem.rows_of(folds), problem.output(start.combine, folds)
+        rows = problem.rows_of(folds)
+        averaged = problem.output(start.combine, folds)
         x = np.hstack([training_matrix(problem, folds), averaged.T], dtype=np.float32)
         y, offsets = problem.goal[rows], linked(averaged, problem.link).T
         weight = np.ones(len(y)) if problem.weight is None else problem.weight[rows].astype(float)

@@ -29,7 +29,8 @@ class Slsqp(Method):
 def _at_least_the_best_member(problem: Problem, folds: Training, weights: np.ndarray) -> np.ndarray:
     """A stand-in can mislead: log loss shuns a model that ranks best but is badly calibrated."""
     best, best_gain = problem.best_member(folds)
-    gain, blended = problem.judge(problem.rows_of(folds)), problem.output(Average(weights).combine, folds)
+    gain = problem.judge(problem.rows_of(folds))
+    blended = problem.output(Average(weights).combine, folds)
     if gain(blended) >= best_gain:
         return weights
     member = problem.column(best, folds)
