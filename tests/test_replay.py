@@ -64,6 +64,7 @@ def test_fresh_frames_are_joined_by_id():
         blend.predict({"m0": [0.5]})
 
 
+@pytest.mark.filterwarnings("error::kaggle_blend.BlendWarning")
 def test_an_estimator_is_refitted_when_passed_again():
     comp, made = competition()
     blend = comp.blend(LogisticRegression(), features="x")
@@ -73,6 +74,8 @@ def test_an_estimator_is_refitted_when_passed_again():
     assert kb.load_blend(path, method=LogisticRegression()).predict(made.test, features=features) == pytest.approx(
         blend.test
     )
+    with pytest.warns(kb.BlendWarning, match="same settings"):
+        kb.load_blend(path, method=LogisticRegression(class_weight={0: 1, 1: 50}))
     comp.save("m0", oof=made.oof["m0"] ** 2, test=made.test["m0"] ** 2, overwrite=True)
     with pytest.raises(kb.BlendError, match="'m0' changed"):
         kb.load_blend(path, method=LogisticRegression())

@@ -1,0 +1,162 @@
+"""Rows, columns or scales that went wrong in one part of a model, and show beside its peers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.audit.alone import CERTAIN
+from kaggle_blend.audit.glimpse import better_pairing
+from kaggle_blend.audit.lineup import Lineup, mean_square, ranks_of
+from kaggle_blend.finding import Finding
+from kaggle_blend.threads import in_threads
+
+NEAREST_PEERS = 7
+
+
+def mix_ups(lineup: Lineup) -> Iterator[Finding]:
+    for check in (_swapped_in_test, _misaligned, _rescaled, _wild):
+        yield from check(lineup)
+
+
+def _swapped_in_test(lineup: Lineup) -> Iterator[Finding]:
+    def is_swapped(values: np.ndarray, consensus: np.ndarray) -> bool:
+        return bool(better_pairing(values, consensus, max(0.3, CERTAIN * lineup.noise)))
+
+    for model in range(len(lineup.oof)) if lineup.oof.shape[1] > 1 else ():
+        if is_swapped(lineup.test[model], lineup.test_consensus(model)) and not is_swapped(
+            lineup.oof[model], lineup.oof_consensus(model)
+        ):
+            yield lineup.finding(
+                "classes-swapped",
+                model,
+                "has its test columns in another order than its OOF columns, going by the other models. "
+                "Put them in the same order.",
+            )
+
+
+def _misaligned(lineup: Lineup) -> Iterator[Finding]:
+    on_oof, on_test = _agreement(lineup.oof), _agreement(lineup.test)
+    others = ~np.eye(len(on_oof), dtype=bool)
+    # A test set from elsewhere can make all the models agree less.
+    drift = 1.0
+    if lineup.peers > 3:
+        drift = max(1.0, float(np.median(((1.001 - on_test) / (1.001 - on_oof))[others])))
+    for model in range(len(on_oof)):
+        oof, test = on_oof[model, others[model]], on_test[model, others[model]]
+        for part, wrong, right in (("test", test, oof), ("OOF", oof, test)):
+            nearest = np.argsort(-right)[:NEAREST_PEERS]
+            peer = nearest[np.argsort((right - wrong)[nearest])[(len(nearest) - 1) // 2]]
+            yield from _judge_drop(lineup, model, part, wrong[peer], right[peer], drift)
+
+
+def _judge_drop(lineup: Lineup, model: int, part: str, wrong: float, right: float, drift: float) -> Iterator[Finding]:
+    if right < 0.4 or right - wrong < max(0.08, (CERTAIN - 1) * lineup.noise):
+        return
+    other = "OOF" if part == "test" else "test"
+    evidence = f"its rank correlation with similar models is {right:.2f} on {other} rows and {wrong:.2f} on {part} rows"
+    growth = (1.001 - wrong) / (1.001 - right)
+    if part == "OOF":
+        # Averaging k folds can honestly raise the signal-to-noise ratio k times.
+        odds = [max(value, 0) ** 2 / (1.001 - value**2) for value in (wrong, right)]
+        is_worse = mean_square(lineup.oof[model] - lineup.y) > mean_square(lineup.oof_consensus(model) - lineup.y)
+        if is_worse and wrong < 0.6 * right and odds[1] > 3 * lineup.viewer.artifacts.folds.count * odds[0]:
+            yield lineup.finding(
+                "oof-misaligned",
+                model,
+                f"has OOF rows under the wrong ids: {evidence}. Take ids and predictions from the same rows.",
+            )
+    elif wrong < -right / 2:
+        yield lineup.finding(
+            "classes-swapped", model, f"has its test predictions reversed: {evidence}. Save the same class in both."
+        )
+    elif wrong < 0.25 * right or (wrong < 0.65 * right and growth > 3 * drift):
+        yield lineup.finding(
+            "test-misaligned",
+            model,
+            f"has test rows under the wrong ids: {evidence}. Take ids and predictions from the same rows.",
+        )
+    elif growth > 4 * drift:
+        finding = lineup.finding(
+            "test-differs",
+            model,
+            f"behaves differently on the test rows: {evidence}. Check their order and features.",
+            0,
+        )
+        yield replace(finding, action="warning")
+
+
+def _rescaled(lineup: Lineup) -> Iterator[Finding]:
+    """Averaging over folds keeps a model's mean, so the mean should move as the peers' means do."""
+    if lineup.viewer.task.has_class_columns and lineup.viewer.space.holds_probabilities:
+        return
+    parts: list[list[Any]] = [
+        [seen.oof[:, lineup.known] for seen in lineup.glimpses],
+        [seen.test for seen in lineup.glimpses],
+    ]
+    spread = lineup.viewer.y.std(axis=1)
+    means, sizes, deviations = (
+        np.array([[measure(values) for values in part] for part in parts])
+        for measure in (lambda v: v.mean(axis=1), lambda v: np.abs(v).mean(axis=1), lambda v: v.std(axis=1))
+    )
+    growths = np.log(np.maximum(sizes[1], 1e-300) / np.maximum(sizes[0], 1e-300))
+    errors = np.hypot(*(deviations / np.maximum(sizes, 1e-300))) * lineup.noise
+    shifts = (means[1] - means[0]) / np.where(spread, spread, np.inf)
+    for model in range(len(lineup.glimpses)):
+        for column in range(len(spread)):
+            growth, shift = (_beyond_peers(values[:, column], model) for values in (growths, shifts))
+            # Predictions of both signs also shrink honestly when folds are averaged.
+            shrunk = 0.6 if abs(means[0, model, column]) > 0.9 * sizes[0, model, column] else 0.3
+            is_scaled = not np.log(shrunk) < growth < np.log(1.6) and abs(growth) > 3 * errors[model, column]
+            if is_scaled or (
+                abs(shift) > 0.7 and abs(shift) * spread[column] > CERTAIN * lineup.noise * deviations[1, model, column]
+            ):
+                yield _scale_finding(lineup, model, means[:, model, column], np.exp(growth))
+                break
+
+
+def _scale_finding(lineup: Lineup, model: int, means: np.ndarray, factor: float) -> Finding:
+    is_a_sum = factor > 1.6 and abs(factor / round(factor) - 1) < 0.1
+    cure = (
+        f"If they are a sum over folds, divide by {round(factor)}." if is_a_sum else "Save both on the target's scale."
+    )
+    finding = lineup.finding(
+        "test-scale",
+        model,
+        f"has test predictions on another scale than its OOF ones (means {means[1]:.4g} and {means[0]:.4g}), "
+        f"and the other models do not. {cure}",
+    )
+    # In a forecast, one model may follow a trend that the others cannot.
+    is_mild = lineup.viewer.artifacts.folds.in_time_order and 0.4 < factor < 1.9
+    return replace(finding, action="warning") if is_mild else finding
+
+
+def _wild(lineup: Lineup) -> Iterator[Finding]:
+    if lineup.viewer.space.holds_probabilities:
+        return
+    y = lineup.viewer.artifacts.truth.y if lineup.viewer.task.kind == "regression" else lineup.viewer.y
+    spans = np.array([seen.test_span for seen in lineup.glimpses])
+    low = min(y.min(), np.median(spans[:, 0]))
+    high = max(y.max(), np.median(spans[:, 1]))
+    for model, (seen, span) in enumerate(zip(lineup.glimpses, spans, strict=True)):
+        reach = max(high, np.nanmax(seen.oof)) - min(low, np.nanmin(seen.oof))
+        if max(span[1] - high, low - span[0]) > 10 * reach:
+            worst = max(span, key=lambda value: abs(value - low))
+            yield lineup.finding(
+                "test-outliers",
+                model,
+                f"predicts {worst:.4g} for a test row, though the target runs from {y.min():.4g} to {y.max():.4g}. "
+                "Clip its predictions, or look for a feature that is out of range in test.",
+            )
+
+
+def _agreement(values: np.ndarray) -> np.ndarray:
+    ranks = np.array(list(in_threads(ranks_of, values)))
+    return (ranks @ ranks.T).astype(float)
+
+
+def _beyond_peers(values: np.ndarray, model: int) -> float:
+    """How far a model's value is from its peers'. Of two peers the nearer counts, since one may be at fault."""
+    gaps = values[model] - np.delete(values, model)
+    return float(gaps[np.abs(gaps).argmin()] if len(gaps) < 3 else np.median(gaps))

@@ -1,0 +1,75 @@
+"""Models whose out-of-fold rows are too good, or too poor, beside their peers'."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kaggle_blend.audit.alone import CERTAIN
+from kaggle_blend.audit.glimpse import Glimpse, Viewer, standardised
+from kaggle_blend.audit.lineup import PEERS_TO_JUDGE_LEAKS, Lineup, mean_square, on_one_scale, ranks_of
+from kaggle_blend.finding import Finding
+
+
+def leaks(lineup: Lineup) -> Iterator[Finding]:
+    """Far better than the rest, by a distance from them that vanishes on the test rows."""
+    models = range(len(lineup.oof))
+    errors = np.array([mean_square(values - lineup.y) for values in lineup.oof])
+    apart = np.array(
+        [
+            [np.abs(values[model] - consensus(model)).mean() for model in models]
+            for values, consensus in ((lineup.oof, lineup.oof_consensus), (lineup.test, lineup.test_consensus))
+        ]
+    ).astype(float)
+    ratios = apart[0] / np.maximum(apart[1], 1e-12)
+    for model in models:
+        typical = float(np.median(np.delete(ratios, model)))
+        ratio = ratios[model] / np.clip(typical if lineup.peers > 1 else 1, 0.5, 1.2)
+        honest = np.delete(errors, model)[np.delete(ratios, model) <= max(typical, 1.25)]
+        bar = min(mean_square(lineup.oof_consensus(model) - lineup.y), honest.min())
+        if errors[model] > 0.9 * bar:
+            continue
+        # A real gain must be visible on the test rows too, as distance from the peers.
+        gain = bar - errors[model]
+        visible = mean_square(lineup.test[model] - lineup.test_consensus(model))
+        gains = (lineup.oof_consensus(model) - lineup.y) ** 2 - (lineup.oof[model] - lineup.y) ** 2
+        is_real = gains.mean() > 3 * gains.mean(axis=0).std() / np.sqrt(gains.shape[1])
+        is_stark = errors[model] < 0.8 * bar and (ratio > 1.9 or (ratio > 1.15 and gain > 2.3 * visible))
+        is_odd = errors[model] < 0.65 * bar and ratio > 1.09 and gain > 1.5 * visible
+        if is_real and (is_stark or is_odd):
+            finding = lineup.finding(
+                "leak",
+                model,
+                f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} "
+                f"below the others', and it is {ratios[model]:.2f} times as far from them on OOF rows as on test "
+                "rows. Predict each fold with a model that was not fitted on it.",
+                PEERS_TO_JUDGE_LEAKS,
+            )
+            yield finding if is_stark else replace(finding, action="warning")
+
+
+def by_skill_alone(
+    glimpses: Sequence[Glimpse], viewer: Viewer, known: np.ndarray, leaks_judged: bool
+) -> Iterator[Finding]:
+    """Without the test rows' evidence, an odd score earns only a warning."""
+    if len(glimpses) < 2:
+        return
+    oof = on_one_scale([seen.oof[:, known] for seen in glimpses], viewer)
+    y = on_one_scale([viewer.y[:, known]], viewer)[0]
+    skills = (standardised(oof) * standardised(y)).sum(axis=2).mean(axis=1) * np.sqrt(y.shape[1])
+    errors = np.array([mean_square(values - y) for values in oof])
+    for model, seen in enumerate(glimpses):
+        best_other = np.delete(errors, model).min()
+        if not leaks_judged and errors[model] < 0.4 * best_other and y.shape[1] > 50:
+            text = (
+                f"has {1 - errors[model] / best_other:.0%} less squared error than any other model, and there are too "
+                "few test predictions to tell skill from a leak. Make sure that its OOF is out of fold."
+            )
+            yield Finding("leak", seen.name, f"{seen.name!r} {text}", "warning")
+        elif (
+            skills.max() > 3 * CERTAIN
+            and skills[model] < 3
+            and np.abs(ranks_of(oof[model]) @ ranks_of(y)) < 3 / np.sqrt(y.shape[1])
+        ):
+            text = "does no better than chance on its OOF rows. Check that they are in the order of their ids."
+            yield Finding("no-skill", seen.name, f"{seen.name!r} {text}", "warning")
