@@ -9,7 +9,6 @@ import numpy as np
 from kaggle_blend.blending.combiners import Subset
 from kaggle_blend.blending.methods.estimator import Estimator, Learned
 from kaggle_blend.blending.methods.table import method_of
-from kaggle_blend.blending.panel import Panel
 from kaggle_blend.blending.recipe import Recipe
 from kaggle_blend.errors import BlendError, listed, warn
 from kaggle_blend.result import Blend, Setting
@@ -61,22 +60,9 @@ def _refitted(saved: StoredModel, recipe: Recipe, method: Any, data: Path | None
     if recipe.encoding:
         panel.features = Data(artifacts, data).train[list(recipe.encoding.categories)]
     learners = [chosen.fit(problem.select(team), [problem.all_folds])[0] for problem in panel.problems]
-    recipe = replace(recipe, combiners=[Subset(list(team), len(recipe.names), one) for one in learners])
-    if artifacts.can_score and artifacts.metric.name == recipe.metric:
-        _warn_if_fit_differs(saved, recipe, panel)
-    return recipe
-
-
-def _warn_if_fit_differs(saved: StoredModel, recipe: Recipe, panel: Panel) -> None:
-    """The estimator's settings are not stored, but other settings show in the score."""
-    outputs = [
-        problem.output(combiner.combine, problem.all_folds)
-        for problem, combiner in zip(panel.problems, recipe.combiners, strict=True)
-    ]
-    decided = recipe.decide(recipe.space.decode(np.concatenate(outputs)).T)
-    now = panel.metric.score_decided(panel.truth, list(decided.T) if len(outputs) > 1 else [decided])
-    if not np.isclose(now, before := saved.info["fit_score"], rtol=1e-6, atol=0):
+    if not np.allclose(learners[0].witness, learner.witness, rtol=1e-4, atol=0):
         warn(
-            f"{saved.name!r} scored {before:.7g} on the rows it was fitted to, and refitted it scores {now:.7g}. "
+            f"The refitted {learner.name} does not predict what it did when {saved.name!r} was saved. "
             "Pass the estimator with the same settings, under the same library versions."
         )
+    return replace(recipe, combiners=[Subset(list(team), len(recipe.names), one) for one in learners])

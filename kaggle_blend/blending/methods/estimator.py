@@ -1,7 +1,7 @@
 """Any scikit-learn estimator as the meta-learner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from kaggle_blend.metrics.space import Space
 from kaggle_blend.metrics.truth import Truth
 from kaggle_blend.progress import progress
 
+WITNESS_ROWS = 16
+
 
 def design_matrix(columns: Columns) -> np.ndarray:
     """`(rows, each model's columns, then any features)`, as StackingClassifier lays them out."""
@@ -32,21 +34,24 @@ def training_matrix(problem: Problem, folds: Training) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Learned(Combiner, kind="estimator"):
-    """A fitted estimator. A recipe keeps only its name, since nothing is pickled."""
+    """A fitted estimator. Nothing is pickled: a recipe keeps its name, and a few outputs that a refit must match."""
 
     name: str
+    witness: Sequence[float] = ()
     fitted: Any = None
     space: Space | None = None
     seen: np.ndarray | None = None
     floor: float | None = None
 
     def combine(self, columns: Columns) -> np.ndarray:
+        return self.predict(design_matrix(columns))
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
         if self.space is None:
             raise BlendError(
                 f"This blend's meta-learner is a {self.name}, which is not stored. "
                 f"Pass it again: kb.load_blend(path, method={self.name}(...))."
             )
-        x = design_matrix(columns)
         if self.seen is not None:
             chances = class_probabilities(self.fitted, x, self.seen, len(self.space.task.classes))
             by_class = self.space.holds_probabilities and self.space.task.has_class_columns
@@ -57,11 +62,11 @@ class Learned(Combiner, kind="estimator"):
         return output if len(output) == 1 else output / output.sum(axis=0)
 
     def fields(self) -> dict[str, Any]:
-        return {"name": self.name}
+        return {"name": self.name, "witness": list(self.witness)}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Learned":
-        return cls(fields["name"])
+        return cls(fields["name"], fields["witness"])
 
     def __str__(self) -> str:
         return "a meta-learner on the predictions"
@@ -107,9 +112,12 @@ class Estimator(Method):
         elif problem.link == "logit" and problem.metric.needs != "ranking":
             floor = OVERSHOOT_FLOOR
         weight = problem.truth.take(rows).weight
+        x = training_matrix(problem, folds)
+        witnesses = x[np.linspace(0, len(x) - 1, WITNESS_ROWS, dtype=int)]
         try:
-            model.fit(training_matrix(problem, folds), y, **weight_argument(model, weight))
+            model.fit(x, y, **weight_argument(model, weight))
         except (TypeError, ValueError) as fault:
             cause = str(fault).splitlines()[0]
             raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from fault
-        return Learned(self.name, model, problem.space, seen, floor)
+        learned = Learned(self.name, (), model, problem.space, seen, floor)
+        return replace(learned, witness=learned.predict(witnesses)[-1].tolist())
