@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +60,9 @@ def test_a_worker_killed_midway_loses_nothing(cluster):
     (comp, made), (client, _, workers) = competition("regression", saved=False), cluster
 
     def fatal_once(fold):
-        if fold.number == 2 and not os.path.exists("died"):
+        if fold.number == 4 and not os.path.exists("died"):
             open("died", "w").close()
+            time.sleep(5)  # Dask drops the idle worker's copy of the data, so the only one dies here.
             os.kill(os.getpid(), 9)
         return fold.x_valid["x"], fold.x_test["x"]
 

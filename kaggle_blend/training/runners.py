@@ -1,5 +1,6 @@
 """Where folds run: in this process, in local workers, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -54,7 +55,10 @@ class Cluster:
         self.client = client
         self._require_workers()
         self.width = len(client.nthreads())
-        self.material = client.scatter(material, broadcast=True, hash=False)
+        # The scheduler keeps a task's arguments. Scattered data would be lost with the last worker that held it.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self.material = client.submit(_as_it_is, material, pure=False)
 
     def _require_workers(self) -> None:
         try:
@@ -80,6 +84,10 @@ class Cluster:
                 self._require_workers()
                 continue
             yield _outcome(future, running.pop(future))
+
+
+def _as_it_is(material: Material) -> Material:
+    return material
 
 
 def _on_worker(material: Material, work: Work) -> Done:
