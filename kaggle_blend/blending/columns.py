@@ -18,6 +18,10 @@ STREAM_BATCH_VALUES = 40_000_000
 # BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
 MATRIX_PRODUCT_FROM = 4
 
+# glibc hands freed blocks back to the system, to be faulted in again for every block of a pass, until it has
+# seen something this large freed (mallopt(3), the dynamic mmap threshold). The array is never touched.
+np.empty(30_000_000, np.uint8)
+
 
 def linked(values: np.ndarray, link: Link, out: np.ndarray | None = None) -> np.ndarray:
     if link == "identity":

@@ -11,6 +11,7 @@ from kaggle_blend.blending.newton import Descent, descend, dispersion_at, starti
 from kaggle_blend.blending.problem import Problem, Training, inner_splits
 from kaggle_blend.blending.quadratic import Quadratic, cholesky, free_minimum
 from kaggle_blend.blending.surface import surface_of
+from kaggle_blend.threads import in_threads
 
 # Cross-validated losses are noisy, so choices within a few units of log likelihood share the vote.
 TEMPERATURE = 2.0
@@ -69,6 +70,9 @@ class Stacker:
         return float(np.exp(self.strength_votes(training) @ np.log(self.strengths)))
 
     def fit(self, trainings: Sequence[Training]) -> list[Linear]:
+        if self.landscape.surface.problem.is_large:
+            inner = {fitted.tobytes(): fitted for folds in trainings for fitted, _ in inner_splits(folds)}
+            list(in_threads(self.path, inner.values()))
         strengths = [self.strength(folds) for folds in trainings]
         descents = [
             Descent(self.landscape, folds, free_minimum, self.penalty(strength))
