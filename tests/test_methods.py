@@ -281,3 +281,16 @@ def test_unusable_input_is_refused(change, message):
     made = library("binary")
     with pytest.raises(kb.BlendError, match=message):
         kb.blend(**{"oof": made.oof, "y": made.y, "metric": "auc"} | change)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["slsqp", "greedy", "auto"])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")])
+@pytest.mark.parametrize("weight", [0, 1])
+def test_one_bad_value_is_refused_under_squared_error(method, value, word, weight):
+    random = np.random.default_rng(0)
+    y, weights = random.normal(size=(300, 2)), np.ones(300)
+    oof = {name: y + random.normal(size=y.shape) for name in "abc"}
+    oof["b"][17, 1], weights[17] = value, weight
+    with pytest.raises(kb.BlendError, match=rf"'b' has {word} in 1 row \(first at position 17\)"):
+        kb.blend(oof, y, metric="rmse", method=method, sample_weight=weights)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kaggle_blend.blending.averaging import errors_are_finite
 from kaggle_blend.blending.matrix import Borrowed, Matrix, Owned
 from kaggle_blend.blending.memory import require_memory
 from kaggle_blend.blending.methods.base import Method
@@ -78,12 +79,19 @@ def panel_from_arrays(
             require_probabilities(who, values, span, task, metric.needs)
         return space.encode(columns[model])
 
+    def panel_of(encoded: list[np.ndarray]) -> Panel:
+        matrix: Matrix = Borrowed.of(encoded, None if in_order else order, dtype)
+        if math.prod(matrix.shape) <= COPIED_UP_TO_VALUES:
+            matrix = Owned(matrix.block(slice(None)))
+        sorted_truth = truth if in_order else truth.take(order)
+        return Panel(names, matrix, sorted_truth, frozen, order, bounds, metric, space, truth.columns)
+
     with single_threaded_blas():
-        matrix: Matrix = Borrowed.of(list(in_threads(checked, range(len(names)))), None if in_order else order, dtype)
-    if math.prod(matrix.shape) <= COPIED_UP_TO_VALUES:
-        matrix = Owned(matrix.block(slice(None)))
-    sorted_truth = truth if in_order else truth.take(order)
-    return Panel(names, matrix, sorted_truth, frozen, order, bounds, metric, space, truth.columns)
+        if method.fits_average and (task.kind, space.name, metric.loss) == ("regression", "plain", "squared"):
+            panel = panel_of(columns)
+            if all(map(errors_are_finite, panel.problems)):
+                return panel
+        return panel_of(list(in_threads(checked, range(len(names)))))
 
 
 def fresh_output(recipe: Recipe, below: Mapping[str, Any], models: Mapping[str, Any], features: Any) -> np.ndarray:

@@ -11,6 +11,12 @@ from kaggle_blend.blending.quadratic import simplex_minimum
 from kaggle_blend.blending.surface import surface_of
 
 
+def errors_are_finite(problem: Problem) -> bool:
+    """For squared error. No NaN or infinity survives the pass that the fit needs, so checking needs no other."""
+    surface = surface_of(problem, AverageDesign(problem.model_count))
+    return bool(np.isfinite(surface.hessians(np.zeros(problem.model_count))).all())
+
+
 def average_landscape(problem: Problem) -> Landscape:
     def make() -> Landscape:
         surface = surface_of(problem, AverageDesign(problem.model_count))

@@ -123,6 +123,7 @@ class GramSurface:
         problem, models = self.problem, self.problem.model_count
         size = design.size + 1 if design else models
 
+        @np.errstate(invalid="ignore")  # Unchecked arrays are checked by the result.
         def part(span: Span) -> np.ndarray:
             values, goal = problem.matrix.block(span.rows), problem.goal[span.rows]
             is_scratch = design is None and isinstance(problem.matrix, Borrowed)
@@ -138,8 +139,9 @@ class GramSurface:
             return rows @ rows.T
 
         products = np.zeros((problem.fold_count, size, size))
-        for span, product in problem.each_span(part):
-            products[span.fold] += product
+        with np.errstate(invalid="ignore"):
+            for span, product in problem.each_span(part):
+                products[span.fold] += product
         return products
 
     def _mixtures(self, thetas: np.ndarray) -> np.ndarray:

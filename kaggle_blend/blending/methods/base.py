@@ -20,6 +20,7 @@ class Method(ABC):
     """Fits one combiner for each training set. It gets them together so that they can share passes."""
 
     needs_smooth_loss: ClassVar[bool] = False
+    fits_average: ClassVar[bool] = False
     takes_any_scale: ClassVar[bool] = False
 
     @property

@@ -27,6 +27,7 @@ class Greedy(Method):
     """Hill climbing from the best single model. With `negative`, weights may go below zero."""
 
     negative: bool = False
+    fits_average = True
 
     @property
     def looks_at_folds(self) -> bool:

@@ -13,6 +13,7 @@ from kaggle_blend.blending.quadratic import slsqp_minimum
 
 class Slsqp(Method):
     needs_smooth_loss = True
+    fits_average = True
 
     @property
     def looks_at_folds(self) -> bool:
