@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import optuna
@@ -59,6 +61,26 @@ def test_two_processes_share_a_study():
     alphas = [trial.params["alpha"] for trial in trials_of("linear")]
     assert 12 <= len(set(alphas)) == len(alphas) <= 13
     assert "linear_tuned" in comp.models()["name"].tolist()
+
+
+def test_tuners_that_finish_together_save_the_best_trial_once():
+    comp, _ = competition("regression", saved=False)
+    fits = []
+
+    def slow(fold):
+        fits.append(fold.params["shift"])
+        time.sleep(0.05)
+        return fold.x_valid["x"] + fold.params["shift"], fold.x_test["x"] + fold.params["shift"]
+
+    def tune(_):
+        return kb.Competition().tune("f", slow, lambda trial: {"shift": trial.suggest_float("shift", -1, 1)}, trials=2)
+
+    tune(0)
+    comp.remove("f_tuned")
+    fits.clear()
+    with ThreadPoolExecutor(2) as pool:
+        statuses = sorted(table["status"].item() for table in pool.map(tune, range(2)))
+    assert (statuses, len(fits)) == (["already there", "trained"], 5)
 
 
 def test_a_function_of_one_fold_is_tuned_through_its_params():

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,10 +75,16 @@ class Tuner:
                 self._run_trials(study, room)
                 if len(self.failures) >= FAILURES_IN_A_ROW:
                     raise self.failures[-1]
-            complete = study.get_trials(False, (states.COMPLETE,))
-            return self._save(
-                sorted(complete, key=lambda trial: -self.artifacts.metric.sign * trial.value)[:best], overwrite
-            )
+            with self._turn():
+                complete = study.get_trials(False, (states.COMPLETE,))
+                complete.sort(key=lambda trial: -self.artifacts.metric.sign * trial.value)
+                return self._save(complete[:best], overwrite)
+
+    def _turn(self) -> AbstractContextManager[Any]:
+        """Processes that share a study start it and save from it one at a time. A kill frees the lock."""
+        from filelock import FileLock
+
+        return FileLock(self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.turn")
 
     def _study(self) -> Any:
         from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
@@ -106,8 +112,9 @@ class Tuner:
                 "or delete it."
             )
         study.set_user_attr("identity", identity)
-        if self.search.start and not study.trials:
-            study.enqueue_trial(dict(self.search.start), skip_if_exists=True)
+        with self._turn():
+            if self.search.start and not study.trials:
+                study.enqueue_trial(dict(self.search.start))
         return study
 
     def _run_trials(self, study: Any, count: int) -> None:
