@@ -49,7 +49,7 @@ class RowSurface:
     def __init__(self, problem: Problem, design: Design, loss: Loss) -> None:
         self.problem, self.design, self.loss = problem, design, loss
         self._true_class_only = isinstance(loss, LogOfAverage) and loss.goal is None
-        wanted = max(CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER * problem.model_count)
+        wanted = max(CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER * design.size)
         self._sample_rows = wanted // min(problem.matrix.shape[1], 3)
 
     @property
