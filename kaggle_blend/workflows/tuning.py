@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,7 +55,12 @@ def own_search(name: str, model: Any, space: Callable[[Any], Mapping[str, Any]] 
 
 class Tuner:
     def __init__(self, artifacts: Artifacts, material: Material, search: Search, runner: Runner) -> None:
+        from filelock import FileLock
+
         self.artifacts, self.material, self.search, self.runner = artifacts, material, search, runner
+        self.journal = artifacts.root / STUDIES / f"{file_name(search.name)}.log"
+        # Processes that share a study start it and save from it one at a time. A kill frees the lock.
+        self.turn = FileLock(self.journal.with_suffix(".turn"))
         self.failures: list[BlendError] = []
         self.warned: set[str] = set()
 
@@ -75,22 +80,15 @@ class Tuner:
                 self._run_trials(study, room)
                 if len(self.failures) >= FAILURES_IN_A_ROW:
                     raise self.failures[-1]
-            with self._turn():
+            with self.turn:
                 complete = study.get_trials(False, (states.COMPLETE,))
                 complete.sort(key=lambda trial: -self.artifacts.metric.sign * trial.value)
                 return self._save(complete[:best], overwrite)
 
-    def _turn(self) -> AbstractContextManager[Any]:
-        """Processes that share a study start it and save from it one at a time. A kill frees the lock."""
-        from filelock import FileLock
-
-        return FileLock(self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.turn")
-
     def _study(self) -> Any:
         from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
-        path = self.artifacts.root / STUDIES / f"{file_name(self.search.name)}.log"
-        artifacts = self.artifacts
+        path, artifacts = self.journal, self.artifacts
         try:
             path.parent.mkdir(exist_ok=True)
             study = self.optuna.create_study(
@@ -112,7 +110,7 @@ class Tuner:
                 "or delete it."
             )
         study.set_user_attr("identity", identity)
-        with self._turn():
+        with self.turn:
             if self.search.start and not study.trials:
                 study.enqueue_trial(dict(self.search.start))
         return study
