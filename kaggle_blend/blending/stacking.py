@@ -71,6 +71,7 @@ class Stacker:
 
     def fit(self, trainings: Sequence[Training]) -> list[Linear]:
         if self.landscape.surface.problem.is_large:
+            # Training sets share inner splits, so each path is worked out once here and remembered.
             inner = {fitted.tobytes(): fitted for folds in trainings for fitted, _ in inner_splits(folds)}
             list(in_threads(self.path, inner.values()))
         strengths = [self.strength(folds) for folds in trainings]

@@ -20,6 +20,7 @@ class Method(ABC):
     """Fits one combiner for each training set. It gets them together so that they can share passes."""
 
     needs_smooth_loss: ClassVar[bool] = False
+    # Under squared error such a fit needs the errors' products, which check the input without a pass of its own.
     fits_average: ClassVar[bool] = False
     takes_any_scale: ClassVar[bool] = False
 
