@@ -1,11 +1,13 @@
 """Threads for NumPy and Arrow work, which releases the interpreter lock."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -15,11 +17,39 @@ Result = TypeVar("Result")
 
 # Passes over the predictions are bound by memory well before this.
 MOST_THREADS = 8
+# Below this many values, OpenMP threads spend longer waiting for each other than working.
+MIN_VALUES_PER_THREAD = 250_000
+# The quota and its period, in control groups version 2 and version 1.
+CPU_QUOTA_FILES = (
+    ("/sys/fs/cgroup/cpu.max",),
+    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
+
+
+@cache
+def _cpu_quota() -> int | None:
+    for paths in CPU_QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(Path(path).read_text() for path in paths).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None
+
+
+def core_count() -> int:
+    """The cores that we may use, by the process's affinity, its container's quota and OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(filter(None, [cores or 1, _cpu_quota(), int(asked) if asked.isdecimal() else None]))
+
+
+def threads_for(values: int) -> int:
+    """Threads for a library that fits to this many values, rows times columns."""
+    return max(1, min(core_count(), values // MIN_VALUES_PER_THREAD))
 
 
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_THREADS)
+    return min(core_count(), MOST_THREADS)
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

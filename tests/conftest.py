@@ -1,3 +1,8 @@
+import os
+
+# Before any library loads: pytest runs a process on each core, and OpenMP threads spin while they wait for one.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
 import pytest
 
 from kaggle_blend.cli.main import main
