@@ -27,9 +27,9 @@ from kaggle_blend.report.page import render_page
 from kaggle_blend.report.plots import Subject, draw
 from kaggle_blend.store import footers
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.atomic import publish
 from kaggle_blend.store.fresh import fresh_ids, joined_by_id
 from kaggle_blend.store.models import Arrays, Shelf, already_saved
-from kaggle_blend.store.sealed import publish
 from kaggle_blend.store.submission import Form, write_submission
 from kaggle_blend.task import flat
 

@@ -116,7 +116,7 @@ def test_a_damaged_model_is_named_and_the_rest_blend(spoil):
 
 def test_a_later_format_is_refused_by_name(monkeypatch):
     comp, made = competition()
-    monkeypatch.setattr(sealed, "FORMAT", 2)
+    monkeypatch.setattr(sealed, "FORMAT", sealed.NEWEST_FORMAT + 1)
     comp.save("future", oof=made.oof["m0"])
     monkeypatch.setattr(sealed, "FORMAT", 1)
     assert [finding.code for finding in comp.check()] == ["newer-format"]
@@ -130,9 +130,9 @@ import os, kaggle_blend as kb
 from kaggle_blend.store import sealed
 comp, publish = kb.Competition(), sealed.publish
 oof, test = comp.load("m1")
-def doomed(*arguments):
+def doomed(*arguments, **options):
     os.{call} = lambda *_: os._exit(9)
-    publish(*arguments)
+    publish(*arguments, **options)
 sealed.publish = doomed
 comp.save("m0", oof=oof, test=test, overwrite=True)
 """

@@ -7,9 +7,8 @@ a CRC-32 of everything before the footer, and one of the footer itself with that
 import json
 import os
 import re
-import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,47 +16,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kaggle_blend.errors import BlendError
 from kaggle_blend.finding import Fault
+from kaggle_blend.store.atomic import publish
 from kaggle_blend.store.files import MOST_ROWS
 
-FORMAT = 1
+# A file gets the later format only where a reader of the first would misread it.
+FORMAT, NEWEST_FORMAT = 1, 2
 INFO_KEY, SEAL_KEY = "kaggle_blend", "kaggle_blend.seal"
 _BLANK = b"0" * 8
 _SEAL = re.compile(rb"crc32:([0-9a-f]{8}):([0-9a-f]{8})")
 
 
-def publish(path: Path, pieces: Iterable[Any], overwrite: bool = True) -> None:
-    """Readers see the old file or the new one, never a part. Raises FileExistsError unless `overwrite`."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as out:
-            out.writelines(pieces)
-            out.flush()
-            os.fsync(out.fileno())
-        (os.replace if overwrite else _link_if_absent)(draft, path)
-    except OSError as fault:
-        if isinstance(fault, FileExistsError) and path.exists():
-            raise
-        raise BlendError(f"Cannot write {path} ({fault.strerror}). Choose a writable folder with room.") from fault
-    finally:
-        if os.path.exists(draft):
-            draft.unlink()
-
-
-def _link_if_absent(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)
-    except OSError:
-        # Either it exists, or this is a drive without hard links.
-        if path.exists():
-            raise FileExistsError(path) from None
-        os.replace(draft, path)
-
-
 def write_sealed(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], overwrite: bool = True) -> None:
-    """Each part becomes one row group, which can be read without the others."""
+    """Each part becomes one row group, which can be read without the others. `info` may set the `format`."""
     schema, sink = parts[0].schema, pa.BufferOutputStream()
     counters = [field.name for field in schema if pa.types.is_integer(field.type)]
     with pq.ParquetWriter(
@@ -79,7 +50,8 @@ def write_sealed(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], ov
     seal = list(_SEAL.finditer(bytes(footer)))[-1]
     footer[slice(*seal.span(1))] = _crc(data[:split])
     footer[slice(*seal.span(2))] = _crc(footer)
-    publish(path, [data[:split], footer], overwrite)
+    # A link in the store leads to another folder's model, which is not ours to replace.
+    publish(path, [data[:split], footer], overwrite, follow_links=False)
 
 
 def _crc(data: Any) -> bytes:
@@ -87,7 +59,7 @@ def _crc(data: Any) -> bytes:
 
 
 def require_known_format(path: Path, info: dict[str, Any]) -> None:
-    if info["format"] > FORMAT:
+    if info["format"] > NEWEST_FORMAT:
         raise Fault(
             "newer-format", f"{path} has format {info['format']}, from a later kaggle_blend. Upgrade to read it."
         )
