@@ -15,6 +15,7 @@ from kaggle_blend.folds import Folds
 from kaggle_blend.metrics.custom import Metric, objective_of
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.store.files import expanded
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.rows import Rows
 from kaggle_blend.store.sealed import Sealed
@@ -33,9 +34,12 @@ def id_names(count: int) -> list[str]:
 
 class Artifacts:
     def __init__(self, root: Path, metric: str | Metric | None = None) -> None:
+        root = expanded(root)
         self.root, self.manifest = root.absolute(), Manifest.read(root)
         self.shown_root, self.task = root, self.manifest.task
         self.can_score = metric is not None or self.manifest.custom is None
+        # Such a function may have been edited since a score was stored.
+        self.has_custom_metric = self.manifest.custom is not None or isinstance(metric, Metric)
         self.metric = self._metric(metric)
 
     def _metric(self, given: str | Metric | None) -> Objective:

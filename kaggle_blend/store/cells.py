@@ -10,6 +10,8 @@ from kaggle_blend.errors import BlendError
 
 MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"])
 LARGEST_EXACT_FLOAT = 2**53
+_COMMA_NUMBER = r"^\s*([-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?|(?i:na|nan|n/a|#n/a|null|-?inf))?\s*$"
+_SCIENTIFIC = r"^-?\d(\.\d+)?[eE]\+\d\d$"
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
@@ -34,9 +36,46 @@ def _without(column: pa.ChunkedArray, missing: pa.Array) -> pa.ChunkedArray:
     return pc.if_else(absent, None, column) if pc.any(absent).as_py() else column
 
 
+def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return all(
+        pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py() for cells in (column[:100], column)
+    )
+
+
+def with_decimal_points(column: pa.ChunkedArray, commas_are_decimal: bool = False) -> pa.ChunkedArray:
+    """Text such as `0,5` as `0.5`, if the whole column is numbers."""
+    with_comma = pc.match_substring(column, ",")
+    if not pc.any(with_comma).as_py() or not _all_match(column, _COMMA_NUMBER):
+        return column
+    # 1,234 may as well be a thousand, so it stays text and is refused as a number.
+    if not commas_are_decimal and _all_match(column.filter(with_comma), r"^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$"):
+        return column
+    return pc.replace_substring(pc.replace_substring(column, ".", ""), ",", ".")
+
+
+def without_exponents(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers such as R's `1e+05` and NumPy's `1.000e+00` in plain digits, and other text as it is."""
+    scientific = pc.match_substring_regex(text, _SCIENTIFIC)
+    if not pc.any(scientific).as_py():
+        return text
+    numbers = pc.if_else(scientific, text, None).cast(pa.float64())
+    whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), float(LARGEST_EXACT_FLOAT)))
+    return pc.coalesce(pc.if_else(whole, numbers, None).cast(pa.int64()).cast(text.type), text)
+
+
 def as_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Whole numbers, floats or booleans if every cell is one; otherwise text."""
-    if not is_text(column := decoded(column)):
+    values = _typed(column)
+    if is_text(values) and (pointed := with_decimal_points(values)) is not values:
+        return _typed(pointed)
+    return values
+
+
+def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_decimal((column := decoded(column)).type):
+        # By way of text, since Arrow's own cast does not give the nearest float.
+        return column.cast(pa.string()).cast(pa.float64())
+    if not is_text(column):
         return column
     column = _without(pc.ascii_trim_whitespace(column), MISSING)
     for kind in (pa.int64(), pa.float64()):
@@ -48,13 +87,21 @@ def as_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Like `as_values`, but `007` stays as it is written, and among words `NA` is a word."""
-    values = as_values(column := decoded(column))
+    """Like `as_values`, but `007` and `1,2` stay as written, `1.10` is not `1.1`, and among words `NA` is a word."""
+    values = _typed(column := decoded(column))
     if not is_text(column):
         return values
     text = _without(pc.ascii_trim_whitespace(column), MISSING[:1])
     padded = pc.any(pc.match_substring_regex(text.unique(), r"^(0\d+|\+\d+|0[xX].+)$")).as_py()
-    return text if is_text(values) or padded else values
+    return text if is_text(values) or padded or _differ_only_as_text(text, values) else values
+
+
+def _differ_only_as_text(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
+    """`1` and `1.0` are one label, but section `1.1` is not section `1.10`."""
+    if not pa.types.is_floating(values.type):
+        return False
+    fractional = pc.not_equal(values, pc.floor(values))
+    return len(text.filter(fractional).unique()) > len(values.filter(fractional).unique())
 
 
 def as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:

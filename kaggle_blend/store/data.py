@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.cells import as_ids, as_labels, as_values, is_text
-from kaggle_blend.store.files import File
+from kaggle_blend.store.files import File, expanded
 from kaggle_blend.store.freezing import read_targets, rows_fingerprint
 from kaggle_blend.store.locating import data_root, stored_file
 from kaggle_blend.store.rows import Rows
-from kaggle_blend.store.sheets import Sheet, find_column
+from kaggle_blend.store.sheets import UNNAMED_INDEX, Sheet, find_column
 
 # Text that is nearly all numbers is more likely a number column with a slip in it.
 _NUMBER_LIKE, MOSTLY = r"^[-+(]?[$€£]?\d[\d.,' \x{a0}\x{202f}]*\s?[%$€£)]?$", 0.95
@@ -22,7 +22,11 @@ _NUMBER_LIKE, MOSTLY = r"^[-+(]?[$€£]?\d[\d.,' \x{a0}\x{202f}]*\s?[%$€£)]?
 
 class Data:
     def __init__(self, artifacts: Artifacts, moved_to: Path | None) -> None:
-        self.artifacts, self.manifest, self.moved_to = artifacts, artifacts.manifest, moved_to
+        self.artifacts, self.manifest, self.moved_to = (
+            artifacts,
+            artifacts.manifest,
+            moved_to and expanded(moved_to).absolute(),
+        )
 
     def file(self, role: str) -> File:
         places = [self.moved_to] if self.moved_to else [self.artifacts.root / place for place in self.manifest.data]
@@ -79,8 +83,12 @@ class Data:
         return frame
 
     def _with_trains_names(self, sheet: Sheet) -> pa.Table:
-        names = [find_column(name, self.manifest.train_columns) or name for name in sheet.names]
-        return sheet.read().rename_columns(names if len(set(names)) == len(names) else sheet.names)
+        known = [*self.manifest.train_columns, *self.manifest.test_ids]
+        # An index that is only in the metadata is no feature, unless `init` took it for a column.
+        unused = [name for name in sheet.range_index if name == UNNAMED_INDEX or not find_column(name, known)]
+        table = sheet.read([name for name in sheet.names if name not in unused])
+        names = [find_column(name, self.manifest.train_columns) or name for name in table.column_names]
+        return table.rename_columns(names) if len(set(names)) == len(names) else table
 
     def _frame(self, sheet: Sheet, table: pa.Table) -> pd.DataFrame:
         ids = {*self.manifest.train_ids, *self.manifest.test_ids}
@@ -88,7 +96,7 @@ class Data:
         columns = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
             if sheet.file.format != "csv":
-                columns[name] = column
+                columns[name] = as_values(column) if pa.types.is_decimal(column.type) and name not in ids else column
             elif name in ids:
                 columns[name] = as_ids(column)
             else:

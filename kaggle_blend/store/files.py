@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -41,10 +42,18 @@ _UNPACKERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` as the home folder. Unlike `Path.expanduser`, this lets a name such as `~draft.csv` be."""
+    return Path(os.path.expanduser(path))
+
+
 @dataclass(frozen=True)
 class File:
     path: Path
     member: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", expanded(self.path))
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
@@ -66,6 +75,19 @@ class File:
         """None for a name that promises no table or array."""
         return FORMATS[self._ending[1].lower()] if self._ending[1] else None
 
+    @property
+    def packing(self) -> str:
+        return (self._ending[2] or "").lower()
+
+    @property
+    def unpacked_name(self) -> str:
+        return self.name.rpartition(".")[0] if self.packing else self.name
+
+    @property
+    def separator(self) -> str:
+        """The one that the name promises."""
+        return "\t" if self.unpacked_name.lower().endswith(".tsv") else ","
+
     def contents(self) -> pa.Buffer:
         if not self.path.is_file():
             raise Fault(
@@ -73,14 +95,15 @@ class File:
                 f"{self.path} {'is a folder' if self.path.is_dir() else 'does not exist'}. Check the path.",
             )
         size = self.path.stat().st_size
-        packing = (self._ending[2] or "").lower()
+        packing = self.packing
         require_size(self, size)
         if self.member:
             with zipfile.ZipFile(self.path) as archive:
                 data = self._from_zip(archive, archive.getinfo(self.member))
         else:
-            with pa.memory_map(str(self.path)) as mapped:
-                data = mapped.read_buffer()
+            # Feather's columns are views of these bytes, and must outlive a write to the file.
+            with (pa.OSFile if self.format == "feather" else pa.memory_map)(str(self.path)) as opened:
+                data = opened.read_buffer()
         if packing == "zip":
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 if len(members := zip_members(archive)) != 1:

@@ -18,6 +18,7 @@ from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.targets import encode_targets
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
 from kaggle_blend.store.cells import as_ids, as_labels, as_values
+from kaggle_blend.store.files import expanded
 from kaggle_blend.store.fold_columns import make_folds, warn_of_rare_classes
 from kaggle_blend.store.forms import infer_form
 from kaggle_blend.store.inferring import Files
@@ -30,7 +31,7 @@ from kaggle_blend.task import Task
 
 
 def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> None:
-    objective, data = objective_of(metric), data_root(data)
+    objective, data, root = objective_of(metric), data_root(expanded(data)), expanded(root)
     options = _or_as_before(options, root, data)
     found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
     sheets = {role: Sheet(file) for role, file in found.items() if file}
@@ -82,7 +83,7 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
         scheme=scheme,
         gap=folds.gap,
         fingerprints=prints,
-        data=[os.path.relpath(data.resolve(), root.resolve()), str(data.resolve())],
+        data=_places_of(data.resolve(), root.resolve()),
         files={role: stored_name(data, file) for role, file in found.items() if file},
         options=asdict(options),
     )
@@ -104,6 +105,14 @@ def _or_as_before(options: Options, root: Path, data: Path) -> Options:
             if data.resolve() in [(root / place).resolve() for place in before.data]:
                 return Options(**before.options)
     return options
+
+
+def _places_of(data: Path, root: Path) -> list[str]:
+    """Relative first, so that both folders can move together."""
+    try:
+        return [os.path.relpath(data, root).replace(os.sep, "/"), str(data)]
+    except ValueError:  # Windows has no path from one drive to another.
+        return [str(data)]
 
 
 def _traits(metric: str | Metric) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.store.rows import fingerprint
-from kaggle_blend.store.sealed import FORMAT, publish, require_known_format
+from kaggle_blend.store.sealed import publish, require_known_format
 from kaggle_blend.store.submission import Form
 from kaggle_blend.task import Task
 
@@ -54,8 +54,13 @@ class Manifest:
     files: dict[str, str]
     options: dict[str, Any]
 
+    @property
+    def format(self) -> int:
+        """Format 1 cannot say that the labels are in a file of their own."""
+        return 2 if "labels" in self.files else self.form.format
+
     def write(self, root: Path) -> None:
-        fields = {"format": FORMAT, **asdict(self)}
+        fields = {"format": self.format, **asdict(self), "form": self.form.to_json()}
         publish(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
     @classmethod

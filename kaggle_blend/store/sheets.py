@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -11,10 +12,13 @@ from kaggle_blend.finding import Fault
 from kaggle_blend.store.delimited import find_layout, read_text
 from kaggle_blend.store.files import File, reading, require_size
 
+UNNAMED_INDEX = "__index_level_0__"
+
 
 def find_column(name: str, names: Iterable[str]) -> str | None:
     """The column of that name, in any letter case if that leaves only one."""
-    matches = [known for known in names if known.casefold() == name.strip().casefold()]
+    wanted = name.strip().removeprefix("# ").casefold()
+    matches = [known for known in names if known.removeprefix("# ").casefold() == wanted]
     return name if name in matches else matches[0] if len(matches) == 1 else None
 
 
@@ -26,25 +30,50 @@ def refuse_pickle(file: object) -> Fault:
     )
 
 
-class Sheet:
-    """CSV columns come as text, so that nothing is lost before we know what they are."""
+def _range_index(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """An index of evenly spaced numbers, which pandas writes to the metadata alone, unless it only counts the rows."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["kind"] == "range":
+            values = range(index["start"], index["stop"], index["step"])
+            is_named = index["name"] is not None and str(index["name"]) not in schema.names
+            # Other tools keep the metadata when they drop rows.
+            if len(values) == rows and (is_named or values != range(rows)):
+                return {str(index["name"]) if is_named else UNNAMED_INDEX: values}
+    return {}
 
-    def __init__(self, file: File) -> None:
+
+def _feather_rows(data: pa.Buffer) -> int:
+    """From the batches' headers, without unpacking them."""
+    import pyarrow.dataset  # Slow to load, and only feather needs it.
+
+    return int(pyarrow.dataset.IpcFileFormat().make_fragment(data).count_rows())
+
+
+class Sheet:
+    """CSV columns come as text, so that nothing is lost before we know what they are.
+
+    `header=False` says that a CSV's first row is data. Without a header, the columns are named `0`, `1` and so on.
+    """
+
+    def __init__(self, file: File, header: bool = True) -> None:
         self.file = file
+        self.range_index: dict[str, range] = {}
         if file.format == "pickle":
             raise refuse_pickle(file)
         if file.format in ("npy", "npz") or file.name.lower().endswith((".xls", ".xlsx")):
             raise Fault("unreadable", f"{file} is not a table that can be read here. Save it as CSV or parquet.")
         with reading(file):
             self._data = file.contents()
-            if file.format == "parquet":
-                self._parquet = pq.ParquetFile(pa.BufferReader(self._data))
-                names, rows = self._parquet.schema_arrow.names, self._parquet.metadata.num_rows
-                require_size(file, 4 * rows * len(names), rows, len(names))
-            elif file.format == "feather":
-                self._feather = pa.ipc.open_file(self._data)
-                names = self._feather.schema.names
-                require_size(file, columns=len(names))
+            if file.format in ("parquet", "feather"):
+                if file.format == "parquet":
+                    self._parquet = pq.ParquetFile(pa.BufferReader(self._data))
+                    schema, rows = self._parquet.schema_arrow, self._parquet.metadata.num_rows
+                else:
+                    schema, rows = pa.ipc.open_file(self._data).schema, _feather_rows(self._data)
+                names = schema.names
+                require_size(file, rows=rows, columns=len(names))
+                require_size(file, 4 * rows * len(names))
+                self.range_index = _range_index(schema, rows)
             else:
                 self._layout = find_layout(file, self._data)
                 names = self._layout.names
@@ -55,7 +84,7 @@ class Sheet:
 
     @property
     def names(self) -> list[str]:
-        return list(self._places)
+        return [*self.range_index, *self._places]
 
     @property
     def irregularity(self) -> str | None:
@@ -67,7 +96,7 @@ class Sheet:
         return "lines above its header" if self._layout.has_title else None
 
     def find(self, name: str) -> str | None:
-        return find_column(name, self._places)
+        return find_column(name, self.names)
 
     def require(self, name: str, role: str) -> str:
         if found := self.find(name):
@@ -76,14 +105,25 @@ class Sheet:
 
     def read(self, names: Sequence[str] | None = None) -> pa.Table:
         names = list(dict.fromkeys(self.names if names is None else names))
-        places = [self._places[name] for name in names]
+        stored = [name for name in names if name not in self.range_index]
         with reading(self.file):
-            if self.file.format == "parquet":
-                stored = self._parquet.schema_arrow.names
-                table = self._parquet.read([stored[place] for place in places])
-            elif self.file.format == "feather":
-                table = self._feather.read_all().select(places)
-            else:
-                return pa.table(read_text(self.file, self._data, self._layout, places), names)
-            table.validate(full=True)
-            return pa.table(table.columns, names)
+            columns = dict(zip(stored, self._columns([self._places[name] for name in stored]), strict=True))
+        for name, index in self.range_index.items():
+            if name in names:
+                columns[name] = pa.chunked_array([np.arange(index.start, index.stop, index.step, dtype=np.int64)])
+        return pa.table([columns[name] for name in names], names)
+
+    def _columns(self, places: list[int]) -> list[pa.ChunkedArray]:
+        if not places:
+            return []
+        if self.file.format == "parquet":
+            stored = self._parquet.schema_arrow.names
+            table = self._parquet.read([stored[place] for place in places])
+        elif self.file.format == "feather":
+            in_order = sorted(places)
+            reader = pa.ipc.open_file(self._data, options=pa.ipc.IpcReadOptions(included_fields=in_order))
+            table = reader.read_all().select(np.searchsorted(in_order, places).tolist())
+        else:
+            return read_text(self.file, self._data, self._layout, places)
+        table.validate(full=True)
+        return list(table.columns)
