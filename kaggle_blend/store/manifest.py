@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.store.atomic import publish
 from kaggle_blend.store.rows import fingerprint
-from kaggle_blend.store.sealed import publish, require_known_format
+from kaggle_blend.store.sealed import require_known_format
 from kaggle_blend.store.submission import Form
 from kaggle_blend.task import Task
 

@@ -17,9 +17,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.store.atomic import publish
 from kaggle_blend.store.cells import is_text
 from kaggle_blend.store.files import File
-from kaggle_blend.store.sealed import publish
 from kaggle_blend.threads import in_threads
 
 # Endings that promise something that we do not write. Others, as in `blend_0.91`, are only part of a name.
