@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from kaggle_blend.errors import counted
 
 
 class Combiner(ABC):
-    """Subclasses register under the `kind` that recipes store."""
+    def __init_subclass__(cls, kind: str = "") -> None:
+        pass
 
-    kind: ClassVar[str]
-    kinds: ClassVar[dict[str, type["Combiner"]]] = {}
-
-    def __init_subclass__(cls, kind: str) -> None:
-        cls.kind, Combiner.kinds[kind] = kind, cls
+    @property
+    def min_format(self) -> int:
+        """The oldest file format whose readers apply this combiner rightly."""
+        return 1
 
     @abstractmethod
     def combine(self, columns: Columns) -> np.ndarray: ...
@@ -30,23 +30,20 @@ class Combiner(ABC):
     def uses(self, models: int) -> np.ndarray:
         return np.ones(models, bool)
 
-    @abstractmethod
-    def fields(self) -> dict[str, Any]: ...
-
-    @classmethod
-    @abstractmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Combiner": ...
-
     def to_json(self) -> dict[str, Any]:
-        return {"type": self.kind, **self.fields()}
+        from kaggle_blend.blending.codecs import combiner_to_json
+
+        return combiner_to_json(self)
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Combiner":
-        return Combiner.kinds[fields["type"]].from_fields(fields)
+        from kaggle_blend.blending.codecs import combiner_from_json
+
+        return combiner_from_json(fields)
 
 
 @dataclass(frozen=True)
-class Average(Combiner, kind="average"):
+class Average(Combiner):
     """`floor` keeps probabilities inside 0 to 1 where negative weights could push them out."""
 
     weights: np.ndarray
@@ -79,7 +76,7 @@ class Average(Combiner, kind="average"):
 
 
 @dataclass(frozen=True)
-class Linear(Combiner, kind="linear"):
+class Linear(Combiner):
     design: StackDesign
     theta: np.ndarray
     strength: float
@@ -106,7 +103,7 @@ class Linear(Combiner, kind="linear"):
 
 
 @dataclass(frozen=True)
-class Mixture(Combiner, kind="mixture"):
+class Mixture(Combiner):
     """`share` of a stack, and the rest of an average."""
 
     average: Average
@@ -137,7 +134,7 @@ class Mixture(Combiner, kind="mixture"):
 
 
 @dataclass(frozen=True)
-class Subset(Combiner, kind="subset"):
+class Subset(Combiner):
     """Another combiner, fitted to some of the `among` models."""
 
     models: list[int]
@@ -159,12 +156,9 @@ class Subset(Combiner, kind="subset"):
     def uses(self, models: int) -> np.ndarray:
         return self._spread(self.inner.uses(len(self.models)))
 
-    def fields(self) -> dict[str, Any]:
-        return {"models": self.models, "among": self.among, "inner": self.inner.to_json()}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Subset":
-        return cls(fields["models"], fields["among"], Combiner.from_json(fields["inner"]))
+    @property
+    def min_format(self) -> int:
+        return self.inner.min_format
 
     def __str__(self) -> str:
         return str(self.inner)

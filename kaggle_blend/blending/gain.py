@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kaggle_blend.blending.crossfit import HeldOut
 from kaggle_blend.blending.panel import Panel
 
 BATCHES = 40
@@ -42,6 +43,10 @@ def gain_over_best(panel: Panel, decided: list[np.ndarray], score: float) -> Gai
     model_score = float(panel.model_scores.iloc[0])
     margin = paired_margin(panel, decided, model_decided(panel, name))
     return Gain(name, model_score, panel.metric.sign * (score - model_score), margin)
+
+
+def blend_gain(panel: Panel, held_out: HeldOut) -> Gain:
+    return gain_over_best(panel, held_out.decided, held_out.score)
 
 
 def model_decided(panel: Panel, name: str) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """All the models' out-of-fold predictions, held once, with what they are scored against."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,6 +50,8 @@ class Panel:
     space: Space
     features: pd.DataFrame | None = None
     known_scores: dict[str, float] = field(default_factory=dict)
+    # Gives the named model's `(train rows, columns)` as they came, untouched by the space or by float32.
+    load_oof: Callable[[str], np.ndarray] | None = None
 
     @cached_property
     def encoding(self) -> FeatureEncoding | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kaggle_blend.blending.averaging import average_landscape
 from kaggle_blend.blending.combiners import Average, Combiner, Subset
-from kaggle_blend.blending.methods.base import Method, require_positive
+from kaggle_blend.blending.methods.base import Method, MethodTags, require_positive
 from kaggle_blend.blending.methods.fixed import Fixed
 from kaggle_blend.blending.methods.greedy import Greedy
 from kaggle_blend.blending.problem import Problem, Training
@@ -42,8 +42,8 @@ class AtMost(Method):
         return f"{self.method.name} of at most {self.count}"
 
     @property
-    def learns_rows(self) -> bool:
-        return self.method.learns_rows
+    def tags(self) -> MethodTags:
+        return self.method.tags
 
     def check(self, metric: Objective, truth: Truth) -> None:
         self.method.check(metric, truth)

@@ -8,7 +8,7 @@ from kaggle_blend.blending.averaging import fit_weights, rough_weights
 from kaggle_blend.blending.columns import Block, unlinked
 from kaggle_blend.blending.combiners import Average, Combiner, Mixture
 from kaggle_blend.blending.losses import LogOfAverage
-from kaggle_blend.blending.methods.base import Method
+from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.methods.fixed import Mean
 from kaggle_blend.blending.methods.greedy import Greedy
 from kaggle_blend.blending.problem import Problem, Span, Training, inner_splits
@@ -21,6 +21,9 @@ SHARES = np.linspace(0, 1, 11)
 
 
 class Auto(Method):
+    name = "auto"
+    tags = MethodTags(recalibrates=True)
+
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
         if problem.model_count == 1:
             return Mean().fit(problem, trainings)

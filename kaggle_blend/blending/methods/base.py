@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,27 +16,47 @@ from kaggle_blend.metrics.truth import Truth
 OVERSHOOT_FLOOR = 1e-5
 
 
+@dataclass(frozen=True, kw_only=True)
+class MethodTags:
+    """What the rest of the package needs to know of a method."""
+
+    needs_smooth_loss: bool = False
+    # It takes features, runs its own threads, and may memorise its training rows.
+    is_meta_learner: bool = False
+    # It cross-validates within its training rows.
+    uses_inner_cv: bool = True
+    # It uses only the order of each model's predictions, which need not be probabilities.
+    scale_invariant: bool = False
+    # It can improve on a model with no help from another.
+    recalibrates: bool = False
+
+
 class Method(ABC):
     """Fits one combiner for each training set. It gets them together so that they can share passes."""
 
-    needs_smooth_loss: ClassVar[bool] = False
-    # Under squared error such a fit needs the errors' products, which check the input without a pass of its own.
-    fits_average: ClassVar[bool] = False
-    takes_any_scale: ClassVar[bool] = False
+    fits_average = False
 
     @property
+    @abstractmethod
     def name(self) -> str:
-        return type(self).__name__.lower()
+        """As users type it, and as recipes store it."""
+
+    @property
+    def tags(self) -> MethodTags:
+        meta = type(self).__name__ == "Estimator"
+        return MethodTags(is_meta_learner=meta, recalibrates=meta)
 
     @property
     def learns_rows(self) -> bool:
-        """Meta-learners take features, run their own threads, and may memorise their training rows."""
-        return False
+        return self.tags.is_meta_learner
 
     @property
     def looks_at_folds(self) -> bool:
-        """Whether it cross-validates within its training rows."""
-        return True
+        return self.tags.uses_inner_cv
+
+    @property
+    def takes_any_scale(self) -> bool:
+        return self.tags.scale_invariant
 
     @abstractmethod
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]: ...
@@ -45,12 +65,12 @@ class Method(ABC):
         return (list(self.fit(problem, trainings)) for problem in problems)
 
     def require_learner(self) -> None:
-        if not self.learns_rows:
+        if not self.tags.is_meta_learner:
             raise BlendError(f"Method {self.name!r} cannot use features. Choose lightgbm or a scikit-learn estimator.")
 
     def check(self, metric: Objective, truth: Truth) -> None:
         """Refuse a pairing that makes no sense, before any predictions are read."""
-        if self.needs_smooth_loss and metric.loss is None:
+        if self.tags.needs_smooth_loss and metric.loss is None:
             raise BlendError(
                 f"Method {self.name!r} needs a smooth loss, and metric {metric.name!r} has none. "
                 "Give the metric a stand_in, or choose greedy or optuna."

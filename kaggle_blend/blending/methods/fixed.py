@@ -13,6 +13,8 @@ from kaggle_blend.errors import BlendError, listed
 
 
 class Mean(Method):
+    name = "mean"
+
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
         return [Average(np.full(problem.model_count, 1 / problem.model_count))] * len(trainings)
 
@@ -22,6 +24,7 @@ class Fixed(Method):
     """The weights are scaled to add up to 1. Models that are not named get none."""
 
     weights: Mapping[str, float]
+    name = "fixed"
 
     def __post_init__(self) -> None:
         values = list(self.weights.values())

@@ -7,7 +7,7 @@ import numpy as np
 
 from kaggle_blend.blending.averaging import average_landscape, fit_weights
 from kaggle_blend.blending.combiners import Average
-from kaggle_blend.blending.methods.base import Method, average_of
+from kaggle_blend.blending.methods.base import Method, MethodTags, average_of
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import Quadratic
 
@@ -27,11 +27,8 @@ class Greedy(Method):
     """Hill climbing from the best single model. With `negative`, weights may go below zero."""
 
     negative: bool = False
-    fits_average = True
-
-    @property
-    def looks_at_folds(self) -> bool:
-        return False
+    name = "greedy"
+    tags = MethodTags(uses_inner_cv=False)
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
         if problem.metric.loss_is_exact:

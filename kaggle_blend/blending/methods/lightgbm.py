@@ -10,7 +10,7 @@ import numpy as np
 from kaggle_blend.blending.averaging import fit_weights
 from kaggle_blend.blending.columns import Columns, Link, linked, unlinked
 from kaggle_blend.blending.combiners import Average, Combiner
-from kaggle_blend.blending.methods.base import Method, require_positive
+from kaggle_blend.blending.methods.base import Method, MethodTags, require_positive
 from kaggle_blend.blending.methods.estimator import design_matrix, training_matrix
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.errors import BlendError, counted
@@ -33,7 +33,7 @@ SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Boosted(Combiner, kind="lightgbm"):
+class Boosted(Combiner):
     """`trees` is LightGBM's own text format. They see the models, any features, and the average."""
 
     start: Average
@@ -69,14 +69,11 @@ class LightGBM(Method):
 
     params: Mapping[str, Any] = field(default_factory=dict)
     rounds: int | None = None
-    needs_smooth_loss = True
+    name = "lightgbm"
+    tags = MethodTags(needs_smooth_loss=True, is_meta_learner=True, recalibrates=True)
 
     def __post_init__(self) -> None:
         require_positive("LightGBM", rounds=self.rounds)
-
-    @property
-    def learns_rows(self) -> bool:
-        return True
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Boosted]:
         import lightgbm

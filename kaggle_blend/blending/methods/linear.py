@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from kaggle_blend.blending.combiners import Combiner
-from kaggle_blend.blending.methods.base import Method
+from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.stacking import Stacker
 
 
 class Linear(Method):
-    needs_smooth_loss = True
+    name = "linear"
+    tags = MethodTags(needs_smooth_loss=True, recalibrates=True)
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
         return Stacker.of(problem, curved=False).fit(trainings)

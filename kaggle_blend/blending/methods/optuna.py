@@ -41,6 +41,7 @@ class Optuna(Method):
     trials: int | None = None
     seconds: float | None = None
     seed: int = 0
+    name = "optuna"
 
     def __post_init__(self) -> None:
         require_positive("Optuna", trials=self.trials, seconds=self.seconds)

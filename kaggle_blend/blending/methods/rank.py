@@ -8,7 +8,7 @@ import numpy as np
 
 from kaggle_blend.blending.columns import Columns
 from kaggle_blend.blending.combiners import Combiner
-from kaggle_blend.blending.methods.base import Method
+from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.errors import BlendError, counted
 from kaggle_blend.metrics.objective import Objective
@@ -19,7 +19,7 @@ MOST_KNOTS = 1_025
 
 
 @dataclass(frozen=True)
-class Ranks(Combiner, kind="ranks"):
+class Ranks(Combiner):
     """For each model and column, `(2, knots)` values and their ranks, so a row's rank needs no other row."""
 
     tables: list[list[np.ndarray]]
@@ -60,7 +60,8 @@ def _table(column: np.ndarray) -> np.ndarray:
 
 
 class Rank(Method):
-    takes_any_scale = True
+    name = "rank"
+    tags = MethodTags(scale_invariant=True)
 
     def check(self, metric: Objective, truth: Truth) -> None:
         if metric.needs != "ranking":

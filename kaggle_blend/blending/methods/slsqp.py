@@ -6,18 +6,14 @@ import numpy as np
 
 from kaggle_blend.blending.averaging import fit_weights
 from kaggle_blend.blending.combiners import Average
-from kaggle_blend.blending.methods.base import Method
+from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import slsqp_minimum
 
 
 class Slsqp(Method):
-    needs_smooth_loss = True
-    fits_average = True
-
-    @property
-    def looks_at_folds(self) -> bool:
-        return False
+    name = "slsqp"
+    tags = MethodTags(needs_smooth_loss=True, uses_inner_cv=False)
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Average]:
         found = fit_weights(problem, trainings, slsqp_minimum)
