@@ -1,40 +1,60 @@
-"""Putting a table of predictions into the competition's row order."""
+"""Matching given rows to known ones: by id, by row number, or else by position."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend.errors import counted, listed
+from kaggle_blend.errors import counted, listed, warn
 from kaggle_blend.finding import Fault
+from kaggle_blend.frames import as_pandas
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.store.cells import as_ids, is_text
+from kaggle_blend.store.cells import as_ids, as_values, is_text
 from kaggle_blend.store.inferring import PANDAS_INDEX
+from kaggle_blend.store.roles import roles_in
 from kaggle_blend.store.rows import Rows
 from kaggle_blend.store.sheets import find_column
 
-_ROW_LABEL = re.compile(rf"{PANDAS_INDEX.pattern}|index|idx|level_0|row|(.*[_ ])?ids?", re.IGNORECASE)
+UNNAMED_INDEX = "Unnamed: 0"
+_INDEX = re.compile(rf"{PANDAS_INDEX.pattern}|index|idx|level_0|row[._]?names?|rn|\.\.\.1", re.IGNORECASE)
+# Unlike an index, which outlives a shuffle by accident, these are written in order to say where a row belongs.
+_ROW_NUMBER = re.compile(
+    r"\.?row([._ ]?(index|idx|number|num|no|nr))?|(oof|val|valid|train|test|orig|original)_(index|idx|indices)",
+    re.IGNORECASE,
+)
+_ID = re.compile(r"(.*[_ ])?ids?", re.IGNORECASE)
+HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)
 class Part:
-    """The rows that predictions must cover. `required` marks those that a fold validates; `y` is their target."""
+    """The rows that predictions must cover. `required` marks those that a fold validates; `y` is their target.
+
+    `first_row` is the number of the first of them if train and test are numbered as one table.
+    `data_columns` are the competition's own, which are not taken for row numbers.
+    """
 
     label: str
     rows: Rows
     required: np.ndarray | None = None
     y: np.ndarray | None = None
+    first_row: int = 0
+    data_columns: Sequence[str] = ()
 
     @classmethod
     def oof(cls, artifacts: Artifacts) -> "Part":
         validated = artifacts.folds.numbers >= 0
-        return cls("OOF", artifacts.train_rows, None if validated.all() else validated, artifacts.truth.y)
+        required, columns = None if validated.all() else validated, artifacts.manifest.train_columns
+        return cls("OOF", artifacts.train_rows, required, artifacts.truth.y, data_columns=columns)
 
     @classmethod
     def test(cls, artifacts: Artifacts) -> "Part":
-        return cls("test", artifacts.test_rows)
+        manifest = artifacts.manifest
+        return cls("test", artifacts.test_rows, first_row=manifest.train_rows, data_columns=manifest.train_columns)
 
     def fits(self, count: int) -> bool:
         return count == self.rows.count or (self.required is not None and count == self.required.sum())
@@ -47,8 +67,6 @@ class Placement:
     count: int
     places: np.ndarray | None = None
     used: Sequence[str] = ()
-    # Placed by pandas' index, which a column of true values must confirm.
-    is_guess: bool = False
 
     @property
     def extra(self) -> int:
@@ -60,6 +78,15 @@ class Placement:
         placed = np.full((self.count + 1, *values.shape[1:]), np.nan, np.promote_types(values.dtype, np.float32))
         placed[self.places] = values
         return placed[:-1]
+
+    @property
+    def order(self) -> np.ndarray:
+        """The given row that belongs in each place, or -1."""
+        if self.places is None:
+            return np.arange(self.count)
+        order = np.full(self.count + 1, -1)
+        order[self.places] = np.arange(len(self.places))
+        return order[:-1]
 
 
 def by_position(who: str, count: int, part: Part) -> Placement:
@@ -79,59 +106,232 @@ def id_columns(names: Sequence[str], rows: Rows) -> list[str]:
     return list(filter(None, found)) if all(found) else []
 
 
-def place_rows(who: str, table: pa.Table, part: Part, given: Sequence[str] | None = None) -> Placement:
-    """`given` names the id columns, if the user did; empty means by position."""
+def index_columns(index: pd.Index, columns: Sequence[str], id_names: Sequence[str]) -> dict[str, pd.Index]:
+    """What an index says about its rows, as columns to put beside `columns`."""
+    names = [None if name is None else str(name) for name in index.names]
+    if len(names) == len(id_names) > 1 and not any(names):
+        names = list(id_names)
+    keys = {name: level for level, name in enumerate(names) if name and find_column(name, id_names)}
+    if keys:
+        return {name: index.get_level_values(level) for name, level in keys.items() if not find_column(name, columns)}
+    if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
+        return {}
+    return {UNNAMED_INDEX if UNNAMED_INDEX not in columns else "__index_level_0__": index.get_level_values(0)}
+
+
+def carried_ids(values: Any, id_names: Sequence[str]) -> Rows | None:
+    """The ids that a frame or series names, in columns of any letter case or in its index."""
+    if not isinstance(values := as_pandas(values), pd.DataFrame | pd.Series):
+        return None
+    labels = _labels_of(values, id_names)
+    keys = id_columns(labels.column_names, Rows(id_names, [], 0))
+    return replace(Rows.of(labels, keys), names=id_names) if keys else None
+
+
+def align(who: str, values: Any, part: Part, keep_ids: bool = False) -> Any:
+    """A frame or series with the part's rows, in their order. Anything that has no index is returned as it is.
+
+    With `keep_ids` the id columns stay, as features, and may have been scaled or encoded.
+    """
+    if not isinstance(values := as_pandas(values), pd.DataFrame | pd.Series):
+        return values
+    rows, labels = part.rows, _labels_of(values, part.rows.names)
+    telling = [name for name in labels.column_names if _tells_order(name, labels[name], rows, keep_ids)]
+    placement = place_rows(who, labels.select(telling), part) if telling else by_position(who, len(values), part)
+    if placement.places is not None:
+        values = values.take(placement.order)
+        if not any(find_column(str(name), rows.names) for name in values.index.names):
+            values = values.reset_index(drop=True)
+    if isinstance(values, pd.DataFrame) and not keep_ids:
+        return values.drop(columns=[name for name in values if find_column(str(name), rows.names)])
+    return values
+
+
+def _labels_of(values: pd.DataFrame | pd.Series, id_names: Sequence[str]) -> pa.Table:
+    names = [str(name) for name in values.columns] if isinstance(values, pd.DataFrame) else []
+    keys = filter(None, (find_column(name, names) for name in id_names))
+    columns = {name: values.iloc[:, names.index(name)] for name in keys} | index_columns(values.index, names, id_names)
+
+    def arrow(column: pd.Series | pd.Index) -> pa.Array:
+        is_mixed = column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "integer")
+        return pa.array(column.astype(str) if is_mixed else column, from_pandas=True)
+
+    return pa.table({name: arrow(column) for name, column in columns.items()})
+
+
+def _tells_order(name: str, column: pa.ChunkedArray, rows: Rows, may_be_encoded: bool) -> bool:
+    """Not an index of dates or words that are no ids, nor an id column that was turned into a feature."""
+    own = find_column(name, rows.names)
+    if own and not may_be_encoded:
+        return True
+    if not own and pa.types.is_integer(column.type) and len(column.unique()) == len(column):
+        return True
+    if not own and len(rows.ids) != 1:
+        return False
+    ours = rows.ids[list(rows.names).index(own) if own else 0]
+    is_rounded = pa.types.is_floating(column.type) and not is_text(ours)
+    if is_rounded and column.equals(ours.cast(column.type, safe=False)):
+        return len(column.unique()) == len(ours.unique())
+    theirs = _like(column, ours)
+    if own and theirs.type == ours.type and not pa.types.is_floating(column.type):
+        return True
+    if not own and len(theirs.unique()) < len(theirs) / 2:
+        return False
+    known, head = ours.unique(), theirs[:HEAD_ROWS]
+    found = Rows([name], [pa.chunked_array([known])], len(known)).locate(Rows([name], [head], len(head)))
+    return 2 * np.count_nonzero(found >= 0) > len(found)
+
+
+def place_rows(
+    who: str,
+    table: pa.Table,
+    part: Part,
+    given: Sequence[str] | None = None,
+    is_confirmed: Callable[[Placement], bool] = lambda _: False,
+) -> Placement:
+    """`given` names the id columns, if the user did; empty means by position.
+
+    `is_confirmed` says whether true values that came with the rows bear a placement out.
+    """
     names, rows = table.column_names, part.rows
-    labels = [name for name in names if _ROW_LABEL.fullmatch(name) or find_column(name, rows.names)]
+    labels = [name for name in names if _is_label(name) or find_column(name, rows.names)]
     if given is not None:
         keys = [find_column(name, names) for name in given]
         if not all(keys) or len(keys) not in (0, len(rows.ids)):
             raise Fault(
                 "wrong-rows",
                 f"{who} has the columns {listed(names)}. "
-                f"--id must name those that match {listed(rows.names) or 'no id'}.",
+                f"--id (in Python, id=) must name those that match {listed(rows.names) or 'no id'}.",
             )
         chosen = list(filter(None, keys))
-        placed = _by_id(who, Rows.of(table, chosen), part) if chosen else by_position(who, len(table), part)
-        return Placement(placed.count, placed.places, [*chosen, *labels])
+        placed = _by_id(who, _ids_in(table, chosen, rows), part) if chosen else by_position(who, len(table), part)
+        return replace(placed, used=[*chosen, *labels])
     if ids := id_columns(names, rows):
-        return Placement(rows.count, _by_id(who, Rows.of(table, ids), part).places, labels)
-    for name in dict.fromkeys([*labels, *names[:1]]) if len(rows.ids) == 1 and len(names) > 1 else ():
-        theirs = Rows.of(table, [name])
-        if not _is_row_count(theirs.ids[0]) and _holds_ids(theirs, rows):
-            return Placement(rows.count, _by_id(who, theirs, part).places, [name, *labels])
-    placed = by_position(who, len(table), part)
-    for name in labels:
-        column = as_ids(table[name])
-        if (own := find_column(name, rows.names)) and placed.places is None:
-            if column.equals(rows.ids[list(rows.names).index(own)]):
-                continue
-        elif not is_text(column) and not column.null_count:
-            numbers = column.to_numpy()
-            if (np.diff(numbers) > 0).all():
-                continue
-            if np.array_equal(np.sort(numbers), np.arange(rows.count)):
-                return Placement(rows.count, numbers, labels, is_guess=True)
-        raise unclear_order(who, name, rows)
-    return Placement(placed.count, placed.places, labels)
+        return replace(_by_id(who, _ids_in(table, ids, rows), part), used=labels)
+    if len(names) > 1:
+        labels += [name for name in names if name not in labels and _counts_rows(name, table[name], part)]
+    for name in dict.fromkeys([*labels, *names[: len(names) > 1]]) if len(rows.ids) == 1 else ():
+        if not _ROW_NUMBER.fullmatch(name) and (joined := _by_unnamed_id(who, table, name, part, is_confirmed)):
+            return replace(joined, used=[name, *labels])
+    return replace(_by_row_number(who, table, labels, part, is_confirmed), used=labels)
 
 
-def unclear_order(who: str, column: str, rows: Rows) -> Fault:
-    cure = f"Add the id ({listed(rows.names)})" if rows.ids else "Sort it into file order"
+def _is_label(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_INDEX, _ROW_NUMBER, _ID))
+
+
+def _counts_rows(name: str, column: pa.ChunkedArray, part: Part) -> bool:
+    """Whether a column of any other name holds each row's number. Ranks look the same, so their names count."""
+    if len(column) < 20 or roles_in(name) or "rank" in name.lower() or find_column(name, part.data_columns):
+        return False
+    return _whole_numbers(column[:HEAD_ROWS]) is not None and _numbered_places(column, part) is not None
+
+
+def _whole_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
+    column = as_values(column)
+    if column.null_count or not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        return None
+    numbers = column.to_numpy()
+    is_whole = numbers.dtype.kind != "f" or ((np.abs(numbers) < 2**53) & (numbers == numbers.round())).all()
+    return numbers.astype(np.int64) if is_whole else None
+
+
+def _numbered_places(column: pa.ChunkedArray, part: Part) -> np.ndarray | None:
+    """The column as places, if it holds the number of each row once, counted from 0 or from 1."""
+    if not len(column) or not part.fits(len(column)) or (numbers := _whole_numbers(column)) is None:
+        return None
+    is_whole = len(column) == part.rows.count or part.required is None
+    wanted = np.arange(len(column)) if is_whole else np.flatnonzero(np.asarray(part.required))
+    start = numbers.min() - wanted[0]
+    if start not in (0, 1, part.first_row, part.first_row + 1) or not np.array_equal(np.sort(numbers) - start, wanted):
+        return None
+    return numbers - start
+
+
+def _like(column: pa.ChunkedArray, ours: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As ids. NumPy and R write whole numbers as `5.0e+03`."""
+    ids = as_ids(column)
+    if is_text(ids) and not is_text(ours) and (numbers := _whole_numbers(ids)) is not None:
+        return pa.chunked_array([numbers])
+    return ids
+
+
+def _ids_in(table: pa.Table, names: Sequence[str], rows: Rows) -> Rows:
+    return Rows(names, [_like(table[name], ours) for name, ours in zip(names, rows.ids, strict=True)], len(table))
+
+
+def _by_unnamed_id(
+    who: str, table: pa.Table, name: str, part: Part, is_confirmed: Callable[[Placement], bool]
+) -> Placement | None:
+    """Join on a column that holds the ids under another name, unless it only numbers the rows."""
+    rows = part.rows
+    head = _ids_in(table[:HEAD_ROWS], [name], rows)
+    if head.repeats().any() or rows.locate(head, exactly=not _is_label(name)).min(initial=0) < 0:
+        return None
+    theirs, places = _ids_in(table, [name], rows), _numbered_places(table[name], part)
+    is_ascending = not is_text(theirs.ids[0]) and (np.diff(theirs.ids[0].to_numpy()) > 0).all()
+    try:
+        joined = _by_id(who, theirs, part)
+    except Fault:
+        if places is not None or (is_ascending and part.fits(len(table)) and _INDEX.fullmatch(name)):
+            return None
+        raise
+    if places is None or joined.places is None or np.array_equal(joined.places, places):
+        return joined
+    # The ids are the row numbers in another order, so the column could be either.
+    numbered = Placement(rows.count, places)
+    if confirmed := [placement for placement in (joined, numbered) if is_confirmed(placement)]:
+        return confirmed[0]
+    if is_ascending and _INDEX.fullmatch(name) and theirs.ids[0][0].as_py() == 0:
+        return None
+    is_id = not is_ascending or bool(_ID.fullmatch(name))
+    warn(
+        f"{who} has {_described(name)} that could hold the ids or the row numbers, and it was read as the "
+        f"{'ids' if is_id else 'row numbers'}. Name it {listed(rows.names)} if it is the id, and drop it if "
+        "the rows are in file order."
+    )
+    return joined if is_id else None
+
+
+def _by_row_number(
+    who: str, table: pa.Table, labels: Sequence[str], part: Part, is_confirmed: Callable[[Placement], bool]
+) -> Placement:
+    """By position, unless a column that labels the rows says that they are in another order."""
+    rows, in_order = part.rows, by_position(who, len(table), part)
+    for name in sorted(labels, key=lambda name: not _ROW_NUMBER.fullmatch(name)):
+        if own := find_column(name, rows.names):
+            ours = rows.ids[list(rows.names).index(own)]
+            ours = ours if in_order.places is None else ours.take(in_order.places)
+            if _like(table[name], ours).equals(ours):
+                continue
+            raise _unclear_order(who, name, rows)
+        places = _numbered_places(table[name], part)
+        numbers = _whole_numbers(table[name]) if places is None else places
+        if numbers is not None and (np.diff(numbers) > 0).all():
+            continue
+        if places is not None:
+            numbered = Placement(rows.count, places)
+            if is_confirmed(numbered):
+                return numbered
+            if is_confirmed(in_order):
+                return in_order
+            if _ROW_NUMBER.fullmatch(name):
+                return numbered
+        raise _unclear_order(who, name, rows)
+    return in_order
+
+
+def _described(column: str) -> str:
+    return "an index" if PANDAS_INDEX.fullmatch(column) else f"a column {column!r}"
+
+
+def _unclear_order(who: str, column: str, rows: Rows) -> Fault:
+    cure = f"Add the id ({listed(rows.names)})" if rows.ids else "Sort it"
     return Fault(
         "ambiguous",
-        f"{who} has no ids that match, and its {column!r} suggests that the rows are in another order. "
-        f"{cure}, or if they are in file order pass --id none (in Python, .to_numpy()).",
+        f"{who} has no ids that match, and {_described(column)} that suggests that the rows are in another order. "
+        f"{cure}, or if they are in the file's row order, drop it: .reset_index(drop=True), or --id none for `add`.",
     )
-
-
-def _is_row_count(column: pa.ChunkedArray) -> bool:
-    return not is_text(column) and np.array_equal(column.to_numpy(), np.arange(len(column)))
-
-
-def _holds_ids(theirs: Rows, rows: Rows) -> bool:
-    head = theirs.take(np.arange(min(theirs.count, 200)))
-    return not head.repeats().any() and rows.locate(head, exactly=True).min(initial=0) >= 0
 
 
 def _by_id(who: str, theirs: Rows, part: Part) -> Placement:

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from kaggle_blend.errors import counted, listed
 from kaggle_blend.finding import Fault
+from kaggle_blend.frames import as_pandas
 from kaggle_blend.metrics.inputs import ROW_SUM_ROUNDING, as_columns, class_code
-from kaggle_blend.store.aligning import Part, Placement, by_position, place_rows, unclear_order
+from kaggle_blend.store.aligning import Part, Placement, by_position, index_columns, place_rows
 from kaggle_blend.store.cells import as_labels, as_values, is_text
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.roles import roles_in, without_roles
@@ -49,11 +50,8 @@ class Reading:
 
 def to_table(values: pd.DataFrame | pd.Series, part: Part) -> pa.Table:
     frame = values.to_frame("pred") if isinstance(values, pd.Series) else values
-    frame, index = frame.rename(columns=str), frame.index
-    if any(name and find_column(str(name), part.rows.names) and name not in frame for name in index.names):
-        frame = frame.reset_index()
-    elif not (isinstance(index, pd.RangeIndex) and index.step > 0):
-        frame = frame.assign(**{"Unnamed: 0": index.get_level_values(0)})
+    frame = frame.rename(columns=str)
+    frame = frame.assign(**index_columns(frame.index, list(frame.columns), part.rows.names))
     try:
         return pa.Table.from_pandas(frame, preserve_index=False)
     except (ValueError, pa.ArrowException) as fault:
@@ -61,7 +59,7 @@ def to_table(values: pd.DataFrame | pd.Series, part: Part) -> pa.Table:
 
 
 def interpret(who: str, content: Any, part: Part, manifest: Manifest, hints: Hints) -> Reading:
-    if isinstance(content, pd.DataFrame | pd.Series):
+    if not isinstance(content, pa.Table) and isinstance(content := as_pandas(content), pd.DataFrame | pd.Series):
         content = to_table(content, part)
     if isinstance(content, pa.Table):
         return _Table(who, content, part, manifest, hints).reading()
@@ -102,10 +100,15 @@ class _Table:
     def __init__(self, who: str, table: pa.Table, part: Part, manifest: Manifest, hints: Hints) -> None:
         self.who, self.table, self.part, self.hints = who, table, part, hints
         self.task, self.manifest = manifest.task, manifest
-        self.placement: Placement = place_rows(who, table, part, hints.id)
         # Columns of text, each with a cell that is no number; and columns of labels, held as codes.
         self.words: dict[str, str] = {}
         self.coded: set[str] = set()
+        self.placement = place_rows(who, table, part, hints.id, self._confirms)
+
+    def _confirms(self, placement: Placement) -> bool:
+        self.placement = placement
+        found = (self._numbers(name) for name in self.table.column_names if self.part.y is not None)
+        return any(v is not None and any(_close(v, truth) for truth in self._truths()) for v in found)
 
     def reading(self) -> Reading:
         table, task = self.table, self.task
@@ -121,9 +124,7 @@ class _Table:
             for name in dict.fromkeys([*wanted, *truths] if wanted else (n for n in names if n not in carried))
             if (values := self._numbers(name)) is not None
         }
-        confirmed = self._drop_truth(columns, wanted or [])
-        if self.placement.is_guess and not confirmed:
-            raise unclear_order(self.who, "index", self.part.rows)
+        self._drop_truth(columns, wanted or [])
         if wanted:
             columns = {name: columns[name] for name in wanted if name in columns}
         elif carried and any(map(self._is_named_as_prediction, columns)):
