@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
-# A file of version pins for pip, such as .ci/kaggle-versions.txt.
-CONSTRAINTS ?=
 BIN := $(VENV)/bin
+# uv installs in seconds what takes pip minutes.
+INSTALL := UV_SYSTEM_CERTS=1 $(BIN)/uv pip install -q --python $(BIN)/python
 
 .PHONY: demo test lint bench
 
@@ -10,7 +10,7 @@ demo: $(VENV)/.core
 	$(BIN)/kaggle-blend demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -23,9 +23,10 @@ bench:
 	$(MAKE) VENV=.venv-bench .venv-bench/.bench
 	.venv-bench/bin/python benchmarks/speed.py
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q uv
 
-$(VENV)/.core $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q $(addprefix -c ,$(CONSTRAINTS)) -e ".$(if $(filter core,$*),,[$*])"
+$(VENV)/.core $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e ".$(if $(filter core,$*),,[$*])"
 	touch $@
