@@ -71,7 +71,7 @@ def init(
     options |= {
         key: value if isinstance(value, str) else int(value) for key, value in numbers.items() if value is not None
     }
-    freeze(Path(data), Path(artifacts), metric, Options(**options))
+    freeze(Path(data).expanduser(), Path(artifacts).expanduser(), metric, Options(**options))
     return Competition(artifacts, metric=metric)
 
 
@@ -85,8 +85,8 @@ class Competition(Displayed):
     def __init__(
         self, artifacts: str | Path = "artifacts", *, data: str | Path | None = None, metric: str | Metric | None = None
     ) -> None:
-        self._artifacts = Artifacts(Path(artifacts), metric)
-        self._data = Data(self._artifacts, None if data is None else Path(data).absolute())
+        self._artifacts = Artifacts(Path(artifacts).expanduser(), metric)
+        self._data = Data(self._artifacts, None if data is None else Path(data).expanduser().absolute())
 
     @cached_property
     def train(self) -> pd.DataFrame:
@@ -252,7 +252,9 @@ class Competition(Displayed):
 
     def check(self, submission: str | Path | None = None) -> Findings:
         """The audit's findings on every model, or those on a submission file. Each has a `code` and a `message`."""
-        return Findings(check_competition(self._artifacts, None if submission is None else Path(submission)))
+        return Findings(
+            check_competition(self._artifacts, None if submission is None else Path(submission).expanduser())
+        )
 
     def blend(
         self,
