@@ -1,8 +1,12 @@
 """Checking predictions and saving them, whole or a fold at a time."""
 
+import os
+import shutil
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +16,14 @@ from kaggle_blend.audit.glimpse import Viewer
 from kaggle_blend.audit.validity import require_usable, require_valid
 from kaggle_blend.errors import BlendError, counted, listed, warn
 from kaggle_blend.finding import Fault
-from kaggle_blend.folds import REFIT
 from kaggle_blend.store import footers
 from kaggle_blend.store.aligning import Part
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.interpreting import Hints, interpret
-from kaggle_blend.store.models import Arrays, Shelf, StoredModel, already_saved
+from kaggle_blend.store.models import Arrays, Shelf, already_saved
+from kaggle_blend.workflows.parts import Parts, complete, conflict_between, join, open_folds
+
+_IMPORTED_NS = time.time_ns()
 
 
 def read_given(
@@ -124,64 +130,89 @@ def save_fold(
     require_usable(f"{name!r} (fold {fold})", arrays.oof, rows, artifacts)
     if arrays.test is not None:
         require_usable(f"{name!r} (test, fold {fold})", arrays.test, artifacts.test_rows, artifacts)
+    info = {"versions": footers.versions(), **info, "written_ns": time.time_ns(), "process": _process()}
     try:
-        shelf.write(shelf.part_path(name, fold), arrays, {"versions": footers.versions(), **info}, overwrite, rows)
+        shelf.write(shelf.part_path(name, fold), arrays, info, overwrite, rows)
     except FileExistsError:
         raise already_saved(f"Fold {fold} of {name!r}") from None
 
 
-def open_folds(artifacts: Artifacts, name: str) -> dict[int, StoredModel]:
-    """The sound ones among a model's saved folds."""
-    shelf, found = Shelf(artifacts), {}
-    for fold in range(REFIT, artifacts.folds.count):
-        with suppress(Fault):
-            part = shelf.open(shelf.part_path(name, fold))
-            if part.info["fingerprints"]["folds"] == artifacts.manifest.fingerprints["folds"]:
-                found[fold] = part
-    return found
-
-
 def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, float | None]:
-    """Publish the model if every fold is there. Return whether it was, and its score."""
-    parts = open_folds(artifacts, name)
-    count = artifacts.folds.count
-    shelf = Shelf(artifacts)
-    first = REFIT if any(part.info.get("refit") for part in parts.values()) else 0
-    if any(fold not in parts for fold in range(first, count)):
+    """Publish the model if every fold of one run is there. Return whether it was, and its score."""
+    parts = complete(artifacts, open_folds(artifacts, name))
+    if parts is None:
+        return _replace_leftovers(artifacts, name)
+    if conflict := conflict_between(name, parts):
+        warn(conflict)
         return False, None
-    if len({part.info.get("signature") for part in parts.values()}) > 1:
-        warn(f"The folds of {name!r} were made with different settings or features. If that is a slip, fit it again.")
+    shelf = Shelf(artifacts)
     try:
-        read = {fold: part.read() for fold, part in parts.items()}
-        arrays = _joined(artifacts, name, read, any(p.info.get("keep_folds") for p in parts.values()))
-        last = parts[count - 1].info
-        seconds = [part.info["seconds"] for part in parts.values()]
-        info = {key: last[key] for key in ("params", "versions", "signature", "trial") if key in last}
-        score = save_model(
-            artifacts, name, arrays, info | {"seconds": None if None in seconds else sum(seconds)}, overwrite
-        )
+        score = save_model(artifacts, name, *join(artifacts, name, parts), overwrite)
     except BlendError:
         # Another process that saved the last fold at the same moment may have got there first.
         if shelf.path(name).exists() and (not overwrite or not shelf.saved_folds(name)):
             return True, shelf.open(shelf.path(name)).info["score"]
         raise
-    shelf.drop_parts(name)
+    if early := _possible_leftovers(parts):
+        warn(
+            f"{name!r} was completed with fold {listed(early)}, saved before its fold 0. If that was another run's, "
+            "save it again with overwrite=True. Give each run its own params= to keep them apart."
+        )
+        _set_aside(shelf, name, parts)
+    else:
+        shelf.drop_parts(name)
     return True, score
 
 
-def _joined(artifacts: Artifacts, name: str, read: dict[int, Arrays], keep_folds: bool) -> Arrays:
-    folds = range(artifacts.folds.count)
-    tests = [test for fold in folds if (test := read[fold].test) is not None]
-    if len({read[fold].oof.shape[1] for fold in folds}) > 1 or len(tests) not in (0, len(folds)):
-        raise BlendError(
-            f"The folds of {name!r} differ in their columns, or only some have test predictions. Save them alike."
-        )
-    oof = np.full((artifacts.train_rows.count, read[0].oof.shape[1]), np.nan, read[0].oof.dtype)
-    for fold in folds:
-        oof[artifacts.folds.numbers == fold] = read[fold].oof
-    test = read[REFIT].test if REFIT in read else None
-    if test is None and tests and artifacts.metric.in_log_space:
-        test = np.expm1(np.log1p(np.maximum(tests, 0)).mean(axis=0))
-    elif test is None and tests:
-        test = np.mean(tests, axis=0, dtype=float).astype(oof.dtype)
-    return Arrays(oof, test, None, np.array(tests) if keep_folds and tests else None)
+def _possible_leftovers(parts: Parts) -> list[int]:
+    """The last folds, if they were there before a loop from fold 0 reached them.
+
+    They are either a faster script's share of this run or left from an earlier run, and only what is saved
+    next can tell which. Folds from `fit` are told apart by their signature instead.
+    """
+    if any(part.info.get("signature") for part in parts.values()):
+        return []
+    times = [parts[fold].info.get("written_ns", 0) for fold in sorted(parts)]
+    early = [fold for fold, written in enumerate(times) if written < times[0]]
+    return early if early and early == list(range(early[0], len(times))) else []
+
+
+def _joined_folder(shelf: Shelf, name: str) -> Path:
+    return shelf.part_path(name, 0).parent / "joined"
+
+
+def _set_aside(shelf: Shelf, name: str, parts: Parts) -> None:
+    """Out of the next run's way, but at hand in case the loop goes on."""
+    folder = _joined_folder(shelf, name)
+    # Another process may have published and dropped the same parts.
+    with suppress(FileNotFoundError):
+        folder.mkdir(exist_ok=True)
+        for part in parts.values():
+            part.file.path.replace(folder / part.file.path.name)
+
+
+def _replace_leftovers(artifacts: Artifacts, name: str) -> tuple[bool, float | None]:
+    """If the loop went on to save all the folds that `_possible_leftovers` named, publish the model with those."""
+    shelf = Shelf(artifacts)
+    folder = _joined_folder(shelf, name)
+    joined = complete(artifacts, open_folds(artifacts, name, folder)) if folder.is_dir() else None
+    if joined is None or not shelf.path(name).exists():
+        return False, None
+    early, again = _possible_leftovers(joined), open_folds(artifacts, name)
+    parts = {**joined, **again}
+    if not early or sorted(again) != early or conflict_between(name, parts):
+        return False, None
+    if shelf.open(shelf.path(name)).info["digest"] != join(artifacts, name, joined)[0].digest:
+        return False, None
+    score = save_model(artifacts, name, *join(artifacts, name, parts), True)
+    if parts[early[0] - 1].info.get("process") == _process():
+        shelf.drop_parts(name)
+    else:
+        # They may instead be the faster script's share of the next run, so they stay for that run too.
+        warn(f"{name!r} now has the new fold {listed(early)}. If this is a new run, save its other folds too.")
+        shutil.rmtree(folder, ignore_errors=True)
+    return True, score
+
+
+def _process() -> str:
+    return f"{_IMPORTED_NS}-{os.getpid()}"

@@ -20,7 +20,8 @@ from kaggle_blend.training.fold import Done, Material, Work
 from kaggle_blend.training.job import Job
 from kaggle_blend.training.runners import Runner, runner_for
 from kaggle_blend.training.signature import described, signature
-from kaggle_blend.workflows.saving import assemble, fold_part, open_folds, read_given, save_fold
+from kaggle_blend.workflows.parts import open_folds
+from kaggle_blend.workflows.saving import assemble, fold_part, read_given, save_fold
 
 
 @dataclass(frozen=True)
