@@ -67,9 +67,9 @@ def test_the_report_opens_with_the_answer_and_needs_no_network(cli):
     assert (
         text.index("cross-fitted")
         < text.index("±")
-        < text.index("same OOF")
-        < text.index("Models")
         < text.index("Findings")
+        < text.rindex("same OOF")
+        < text.index("Models")
     )
     assert Page(html).tags.count("img") == len(PLOTS)
     assert not re.search(r"https?:|(src|href)=\"(?!data:)", html)

@@ -8,19 +8,24 @@ import numpy as np
 
 from kaggle_blend.audit.glimpse import Glimpse, Viewer, better_pairing, standardised
 from kaggle_blend.finding import Finding
-from kaggle_blend.store.models import Arrays
 
 # Standard errors that evidence must reach. Hundreds of honest models must all stay below it.
 CERTAIN = 5.0
 
 
-def judge_alone(seen: Glimpse, arrays: Arrays, viewer: Viewer) -> list[Finding]:
+def check_model(seen: Glimpse, viewer: Viewer) -> list[Finding]:
     """At most one mistake: the first explains whatever the later checks would find."""
-    known = ~np.isnan(seen.oof).any(axis=0)
-    model = _Model(seen, arrays, viewer, seen.oof[:, known], viewer.y[:, known], viewer.folds[known])
-    checks = [model.the_target, model.constant, model.zero_fold, model.swapped]
-    checks.append(model.hard_labels if viewer.space.holds_probabilities else model.scale)
+    model = _Model(seen, viewer)
+    checks = [model.the_target, model.constant]
+    # Our fold loop fills every fold, orders the classes, keeps the target's units and asks for probabilities.
+    if not seen.by_estimator:
+        checks += [model.zero_fold, model.confidence, model.swapped]
+        checks.append(model.hard_labels if viewer.space.holds_probabilities else model.scale)
     return list(islice((finding for check in checks for finding in check()), 1))
+
+
+def judge_alone(seen: Glimpse, arrays: object, viewer: Viewer) -> list[Finding]:
+    return check_model(seen, viewer)
 
 
 def other_folds(own: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | None:
@@ -42,36 +47,44 @@ def other_folds_finding(name: str) -> Finding:
     )
 
 
-def _is_constant(values: np.ndarray) -> bool:
-    return bool(np.all(np.nanmax(values, axis=0) == np.nanmin(values, axis=0)))
-
-
 class _Model:
-    def __init__(
-        self, seen: Glimpse, arrays: Arrays, viewer: Viewer, oof: np.ndarray, y: np.ndarray, folds: np.ndarray
-    ) -> None:
-        self.name, self.test, self.arrays, self.viewer = seen.name, seen.test, arrays, viewer
-        self.oof, self.y, self.folds = oof, y, folds
-        self.noise = 1 / np.sqrt(oof.shape[1])
+    def __init__(self, seen: Glimpse, viewer: Viewer) -> None:
+        known = ~np.isnan(seen.oof).any(axis=0)
+        self.seen, self.name, self.test, self.viewer = seen, seen.name, seen.test, viewer
+        self.oof, self.y, self.folds = seen.oof[:, known], viewer.y[:, known], viewer.folds[known]
+        self.noise = 1 / np.sqrt(self.oof.shape[1])
 
     def _found(self, code: str, text: str) -> Finding:
         return Finding(code, self.name, f"{self.name!r} {text}")
 
     def the_target(self) -> Iterator[Finding]:
         # Easy classes can be predicted perfectly, so that case is judged beside the other models.
-        varied = self.viewer.task.kind == "regression" and len(np.unique(self.y)) > 50
-        if varied and np.allclose(self.oof, self.y, rtol=1e-7, atol=0):
+        if self.viewer.task.kind != "regression" or not np.allclose(self.oof, self.y, rtol=1e-7, atol=0):
+            return
+        # Far from zero, any prediction is within rounding of the target, so its spread must count too.
+        if np.all((self.oof - self.y).std(axis=1) <= 1e-3 * self.y.std(axis=1)) and len(np.unique(self.y)) > 50:
             yield self._found("leak", "has the target itself as its OOF predictions. Save the model's predictions.")
 
     def constant(self) -> Iterator[Finding]:
-        parts = (("OOF", self.oof, self.arrays.oof), ("test", self.test, self.arrays.test))
-        for part, few, every in parts:
-            if few is not None and every is not None and few.shape[1] > 5 and _is_constant(few.T):
-                rows = self.viewer.artifacts.folds.numbers >= 0 if part == "OOF" else slice(None)
-                if _is_constant(every[rows]):
-                    yield self._found(
-                        "constant", f"predicts {few[0, 0]:.6g} for every {part} row. Train it again, or remove it."
-                    )
+        for part in self.seen.constant:
+            value = self.test[0, 0] if part == "test" and self.test is not None else self.oof[0, 0]
+            yield self._found("constant", f"predicts {value:.6g} for every {part} row. Train it again, or remove it.")
+
+    def confidence(self) -> Iterator[Finding]:
+        """max(p, 1 - p) starts at a half, where the classes are equally likely, and overstates the positives."""
+        for oof, y in zip(self.oof, self.y, strict=True) if self.viewer.task.kind == "binary" else ():
+            if not 0.5 <= oof.min() < 0.6 or (oof - y).mean() < 3 * (oof - y).std() * self.noise:
+                continue
+            # Honest scores that were squeezed above a half have hardly any positives at their low end.
+            lowest = y[oof <= np.quantile(oof, 0.1)]
+            error = y.std() / np.sqrt(len(lowest))
+            if lowest.mean() > min(0.35, y.mean() - 2 * error) and len(lowest) >= 10:
+                yield self._found(
+                    "label-confidence",
+                    f"is never below 0.5 and averages {oof.mean():.2f}, though {y.mean():.0%} of rows are positive. "
+                    "It looks like the confidence in its predicted label. Save the positive class's probability: "
+                    "np.where(label is positive, confidence, 1 - confidence).",
+                )
 
     def zero_fold(self) -> Iterator[Finding]:
         zero = ~self.oof.any(axis=0)

@@ -1,9 +1,12 @@
 """The same few rows of every model, which is all that the audit needs of them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from kaggle_blend.audit.validity import why_not_probabilities
 from kaggle_blend.metrics.space import Space
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import Arrays
@@ -13,12 +16,19 @@ GLIMPSE_VALUES, FEWEST_ROWS = 12_000, 2_000
 
 @dataclass(frozen=True)
 class Glimpse:
-    """`(columns, rows)`, in the target's units. `test` is None where there is no real test set to judge."""
+    """`(columns, rows)`, in the target's units. `test` is None where there is no real test set to judge.
+
+    The rest is about the whole model: the parts that hold one value, why its scores (seen here as
+    ranks) are not probabilities, and whether our fold loop made it from an estimator.
+    """
 
     name: str
     oof: np.ndarray
     test: np.ndarray | None
     test_span: tuple[float, float] = (0.0, 0.0)
+    constant: Sequence[str] = ()
+    not_probabilities: str | None = None
+    by_estimator: bool = False
 
 
 class Viewer:
@@ -45,13 +55,31 @@ class Viewer:
             seen = self.space.in_target_units(self.space.encode(seen))
         return np.ascontiguousarray(seen.T)
 
-    def glimpse(self, name: str, arrays: Arrays) -> Glimpse:
-        oof, test = self._look(arrays.oof, self.rows), arrays.test
-        if test is None or len(test) <= STUB_ROWS:
-            return Glimpse(name, oof, None)
-        seen = self._look(test, self.test_rows)
-        whole = test if test.shape[1] == self.space.width else seen
-        return Glimpse(name, oof, seen, (float(whole.min()), float(whole.max())))
+    def glimpse(self, name: str, arrays: Arrays, info: Mapping[str, Any] | None = None) -> Glimpse:
+        """`info` is the model's footer, which says how it was made."""
+        oof, test, span = self._look(arrays.oof, self.rows), None, (0.0, 0.0)
+        constant = ["OOF"] if _is_constant(oof.T) and _is_constant(arrays.oof) else []
+        if arrays.test is not None and len(arrays.test) > STUB_ROWS:
+            test = self._look(arrays.test, self.test_rows)
+            whole = arrays.test if arrays.test.shape[1] == self.space.width else test
+            span = float(whole.min()), float(whole.max())
+            constant += ["test"] if _is_constant(test.T) and _is_constant(arrays.test) else []
+        if why := why_not_probabilities(name, arrays, self.artifacts):
+            oof, test = _as_ranks(oof), None if test is None else _as_ranks(test)
+        info = info or {}
+        by_estimator = bool(info.get("signature")) and "estimator" in (info.get("params") or {})
+        return Glimpse(name, oof, test, span, constant, why, by_estimator)
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return len(values) > 5 and bool(np.all(np.nanmax(values, axis=0) == np.nanmin(values, axis=0)))
+
+
+def _as_ranks(columns: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata
+
+    ranks = rankdata(columns, axis=1, nan_policy="omit")
+    return ranks / (np.nanmax(ranks) + 1)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

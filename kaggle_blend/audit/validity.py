@@ -31,7 +31,22 @@ def require_usable(who: str, values: np.ndarray, rows: Rows, artifacts: Artifact
         blank = np.count_nonzero(values @ np.ones(values.shape[1], values.dtype) == 0)
         if blank:
             raise Fault("zero-fold", f"{who} has {counted(blank, 'row')} of zeros. Run the folds that are missing.")
-    require_probabilities(who, values, span, artifacts.task, artifacts.metric.needs)
+    if artifacts.metric.needs != "ranking":
+        require_probabilities(who, values, span, artifacts.task, artifacts.metric.needs)
+
+
+def why_not_probabilities(name: str, arrays: Arrays, artifacts: Artifacts) -> str | None:
+    """A ranking metric scores predictions of any scale, but only `rank` can blend them."""
+    if artifacts.metric.needs != "ranking":
+        return None
+    for part, values in (("OOF", arrays.oof[covered_rows(artifacts, arrays.oof)[1]]), ("test", arrays.test)):
+        try:
+            if values is not None:
+                span = float(values.min()), float(values.max())
+                require_probabilities(f"{name!r} ({part})", values, span, artifacts.task, artifacts.metric.needs)
+        except Fault as fault:
+            return f'{fault} Or blend with method="rank", which takes any scale.'
+    return None
 
 
 def require_valid(name: str, arrays: Arrays, artifacts: Artifacts) -> int:

@@ -12,6 +12,7 @@ from kaggle_blend.report.display import Displayed, Table, number, score_format
 from kaggle_blend.store.manifest import Manifest
 
 MOST_ROWS = 20
+ACTIONS = ("error", "left out", "warning", "repaired")
 
 
 class Findings(Displayed, list[Finding]):
@@ -22,7 +23,8 @@ class Findings(Displayed, list[Finding]):
 
 
 def findings_table(findings: Sequence[Finding], most: int | None = None) -> Table:
-    rows = [(finding.action, finding.code, finding.message) for finding in findings]
+    gravest_first = sorted(findings, key=lambda finding: ACTIONS.index(finding.action))
+    rows = [(finding.action, finding.code, finding.message) for finding in gravest_first]
     shown = rows[:most]
     return Table(
         ("action", "code", "finding"),
@@ -38,9 +40,13 @@ def _hidden(count: int, noun: str) -> str:
 def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     task, form, files = manifest.task, manifest.form, manifest.files
     classes = listed(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
+    if form.codes:
+        classes += f", submitted as {listed(form.codes, 12)}"
+    train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
+    header = listed(form.header) if form.has_header else f"{counted(len(form.header), 'column')}, no header"
     test = f"{files.get('test', 'ids from the sample')}, {counted(manifest.test_rows, 'row')}"
     rows = [
-        ("train", f"{files['train']}, {counted(manifest.train_rows, 'row')}"),
+        ("train", f"{train}, {counted(manifest.train_rows, 'row')}"),
         ("test", test if manifest.test_rows else "none, so only OOF predictions are kept"),
         ("id", listed(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
         ("target", f"{listed(task.targets)} ({task})"),
@@ -50,7 +56,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
         ("weights", manifest.reserved.get("weights", "")),
         (
             "submission",
-            f"{listed(form.header)} ({'as in ' + files['sample'] if 'sample' in files else 'no sample found'})",
+            f"{header} ({'as in ' + files['sample'] if 'sample' in files else 'no sample'})",
         ),
         ("models", str(models) if models else "none yet"),
     ]

@@ -44,7 +44,12 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
 
 
 def scores_hold(artifacts: Artifacts, info: dict[str, Any]) -> bool:
-    """Whether a footer's scores are for today's metric, weights and folds."""
+    """Whether a footer's scores are for today's metric, weights and folds. An edited function keeps its name."""
+    return not artifacts.has_custom_metric and is_scored_alike(artifacts, info)
+
+
+def is_scored_alike(artifacts: Artifacts, info: dict[str, Any]) -> bool:
+    """Whether a footer has scores under today's metric name, weights and folds."""
     theirs = info.get("fingerprints", {})
     ours = artifacts.manifest.fingerprints
     return info.get("score") is not None and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))

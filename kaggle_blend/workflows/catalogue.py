@@ -15,6 +15,7 @@ from kaggle_blend.store import footers
 from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
 from kaggle_blend.store.models import Shelf, Source
 from kaggle_blend.threads import in_threads
+from kaggle_blend.workflows.auditing import left_out_of
 from kaggle_blend.workflows.loose import LooseModel, loose_models
 from kaggle_blend.workflows.saving import assemble
 
@@ -105,7 +106,9 @@ class Catalogue:
         return [Finding("stale-blend", name, message, "warning")] if changed else []
 
     def leaderboard(self) -> pd.DataFrame:
-        rows = list(in_threads(self._row, self.sources.values()))
+        models = [self.sources[name] for name in sorted(self.sources) if name not in self.blends]
+        left_out = left_out_of(self.artifacts, models)
+        rows = list(in_threads(lambda source: self._row(source, left_out.get(source.name)), self.sources.values()))
         progress = dict(Shelf(self.artifacts).unfinished())
         broken = {fault.model: fault for fault in self.faults if fault.model not in self.sources}
         rows += [
@@ -117,10 +120,13 @@ class Catalogue:
         ascending = not self.artifacts.metric.greater_is_better
         return board.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
 
-    def _row(self, source: Source) -> dict[str, Any]:
+    def _row(self, source: Source, left_out: str | None) -> dict[str, Any]:
         info, artifacts, notes = source.info, self.artifacts, []
         scored = info
-        if not footers.scores_hold(artifacts, info):
+        if not artifacts.can_score and footers.is_scored_alike(artifacts, info):
+            # Without the user's function, there is no telling whether it was edited since.
+            notes.append("score as saved")
+        elif not footers.scores_hold(artifacts, info):
             try:
                 scored = footers.scores(artifacts, source.read().oof, info["first_fold"])
             except Fault as fault:
@@ -129,6 +135,8 @@ class Catalogue:
             notes.append("stale blend" if self.changed_parents(source.name) else "blend")
         if "test" not in info["parts"] and artifacts.test_is_real:
             notes.append("no test predictions")
+        if left_out not in (None, "no-test"):
+            notes.append(f"left out: {left_out}")
         if scored["score"] is None:
             notes.append("unscored")
         by_fold = scored["fold_scores"]
