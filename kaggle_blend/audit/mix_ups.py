@@ -109,14 +109,56 @@ def _rescaled(lineup: Lineup) -> Iterator[Finding]:
             # Predictions of both signs also shrink honestly when folds are averaged.
             shrunk = 0.6 if abs(means[0, model, column]) > 0.9 * sizes[0, model, column] else 0.3
             is_scaled = not np.log(shrunk) < growth < np.log(1.6) and abs(growth) > 3 * errors[model, column]
-            if is_scaled or (
-                abs(shift) > 0.7 and abs(shift) * spread[column] > CERTAIN * lineup.noise * deviations[1, model, column]
-            ):
-                yield _scale_finding(lineup, model, means[:, model, column], np.exp(growth))
+            noise = lineup.noise * deviations[1, model, column]
+            is_shifted = abs(shift) > 0.7 and abs(shift) * spread[column] > CERTAIN * noise
+            if is_scaled or is_shifted:
+                yield _scale_finding(lineup, model, column, means[:, model, column], np.exp(growth))
                 break
 
 
-def _scale_finding(lineup: Lineup, model: int, means: np.ndarray, factor: float) -> Finding:
+def _is_in_other_units(lineup: Lineup, model: int, column: int, factor: float) -> bool:
+    """A wrong scale changes all of a prediction. A feature that drifts leaves alone what is shared with the peers."""
+    seen, y = lineup.glimpses[model], lineup.viewer.y[column]
+    assert seen.test is not None
+    oof, test = seen.oof[column, lineup.known], seen.test[column]
+    if np.quantile(test, 0.99) < y.min() or np.quantile(test, 0.01) > y.max():
+        return True
+    parts = (lineup.oof, lineup.oof_consensus), (lineup.test, lineup.test_consensus)
+    (before, before_error), (after, after_error) = (
+        _slope(consensus(model)[column], values[model, column]) for values, consensus in parts
+    )
+    if lineup.viewer.space.name == "log1p":
+        # The slopes are on the log scale, where a factor is a shift.
+        change = test.std() / max(oof.std(), 1e-300)
+    elif before > CERTAIN * before_error:
+        change = max(after / before, 1e-9)
+        if abs(after - before) < 2 * np.hypot(before_error, after_error):
+            return False
+    else:
+        change = test.std() / max(oof.std(), 1e-300)
+    if lineup.viewer.space.holds_probabilities:
+        # Probabilities that drift towards 0 or 1 flatten too, but by less than their mean falls.
+        return bool(abs(np.log(change / factor)) < np.log(1.35))
+    return not 0.67 < change < 1.5
+
+
+def _slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Of the least-squares line, with its standard error."""
+    x, y = x - x.mean(), y - y.mean()
+    size = max(mean_square(x), 1e-30)
+    slope = float(np.mean(x * y, dtype=float)) / size
+    return slope, float(np.sqrt(mean_square(y - slope * x) / size / len(x)))
+
+
+def _scale_finding(lineup: Lineup, model: int, column: int, means: np.ndarray, factor: float) -> Finding:
+    if not _is_in_other_units(lineup, model, column, factor):
+        name = lineup.glimpses[model].name
+        message = (
+            f"{name!r} has test predictions that lie elsewhere than its OOF ones (means {means[1]:.4g} and "
+            f"{means[0]:.4g}), and the other models do not. That is right if one of its features differs in test, "
+            "so it stays. Check that both were saved on the target's scale."
+        )
+        return Finding("drift", name, message, "warning")
     is_a_sum = factor > 1.6 and abs(factor / round(factor) - 1) < 0.1
     cure = (
         f"If they are a sum over folds, divide by {round(factor)}." if is_a_sum else "Save both on the target's scale."

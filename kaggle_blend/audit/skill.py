@@ -10,6 +10,8 @@ from kaggle_blend.audit.glimpse import Glimpse, Viewer, standardised
 from kaggle_blend.audit.lineup import PEERS_TO_JUDGE_LEAKS, Lineup, mean_square, on_one_scale, ranks_of
 from kaggle_blend.finding import Finding
 
+MIN_ROWS_FOR_CHANCE, MAX_CHANCE_CORRELATION = 100, 0.15
+
 
 def leaks(lineup: Lineup) -> Iterator[Finding]:
     """Far better than the rest, by a distance from them that vanishes on the test rows."""
@@ -52,24 +54,26 @@ def by_skill_alone(
     glimpses: Sequence[Glimpse], viewer: Viewer, known: np.ndarray, leaks_judged: bool
 ) -> Iterator[Finding]:
     """Without the test rows' evidence, an odd score earns only a warning."""
-    if len(glimpses) < 2:
+    if not glimpses:
         return
     oof = on_one_scale([seen.oof[:, known] for seen in glimpses], viewer)
     y = on_one_scale([viewer.y[:, known]], viewer)[0]
     skills = (standardised(oof) * standardised(y)).sum(axis=2).mean(axis=1) * np.sqrt(y.shape[1])
     errors = np.array([mean_square(values - y) for values in oof])
+    rows = y.shape[1]
+    # On few rows, a useful model cannot be told from chance either, unless its peers show what can be had.
+    doubtful = skills < (3 if skills.max() > 3 * CERTAIN else min(3, MAX_CHANCE_CORRELATION * np.sqrt(rows)))
+    # Where the best models barely beat chance, the signal is faint, and it is no fault to miss it.
+    is_telling = rows >= MIN_ROWS_FOR_CHANCE and (skills.max() > CERTAIN + 1 or doubtful.all())
     for model, seen in enumerate(glimpses):
-        best_other = np.delete(errors, model).min()
-        if not leaks_judged and errors[model] < 0.4 * best_other and y.shape[1] > 50:
+        best_other = np.delete(errors, model).min() if len(glimpses) > 1 else 0
+        if not leaks_judged and errors[model] < 0.4 * best_other and rows > 50 and not seen.by_estimator:
             text = (
                 f"has {1 - errors[model] / best_other:.0%} less squared error than any other model, and there are too "
                 "few test predictions to tell skill from a leak. Make sure that its OOF is out of fold."
             )
             yield Finding("leak", seen.name, f"{seen.name!r} {text}", "warning")
-        elif (
-            skills.max() > 3 * CERTAIN
-            and skills[model] < 3
-            and np.abs(ranks_of(oof[model]) @ ranks_of(y)) < 3 / np.sqrt(y.shape[1])
-        ):
-            text = "does no better than chance on its OOF rows. Check that they are in the order of their ids."
+        elif is_telling and doubtful[model] and np.abs(ranks_of(oof[model]) @ ranks_of(y)) < 3 / np.sqrt(rows):
+            cause = "its features are" if seen.by_estimator else "they are"
+            text = f"does no better than chance on its OOF rows. Check that {cause} in the order of train's ids."
             yield Finding("no-skill", seen.name, f"{seen.name!r} {text}", "warning")
