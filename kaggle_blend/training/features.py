@@ -1,14 +1,22 @@
 """Which of a competition's columns are features. Nothing here looks at the target."""
 
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from kaggle_blend.errors import BlendError, listed, warn
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.store.aligning import Part, align, by_position
 from kaggle_blend.store.cells import ambiguous_dates, date_readings
 from kaggle_blend.store.data import Data
 from kaggle_blend.store.inferring import PANDAS_INDEX
+from kaggle_blend.store.sheets import find_column
 
 
 def is_words(column: pd.Series) -> bool:
@@ -26,7 +34,7 @@ def competition_features(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]
         for name in train
         if name not in barred and not PANDAS_INDEX.fullmatch(name) and (test is None or name in test)
     ]
-    x, x_test = with_dates(train[names], None if test is None else test[names])
+    x, x_test = with_dates(*with_numbers(train[names], None if test is None else test[names]))
     if (
         len(ids := manifest.train_ids) == 1
         and ids[0] in x
@@ -60,47 +68,79 @@ def with_dates(x: pd.DataFrame, x_test: pd.DataFrame | None) -> tuple[pd.DataFra
     return replaced(x, slice(len(x))), None if x_test is None else replaced(x_test, slice(len(x), None))
 
 
+def with_numbers(x: pd.DataFrame, x_test: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Decimals and floats held as Python objects would pass for categories, so they become floats."""
+    frames = [x] if x_test is None else [x, x_test]
+    names = {name for frame in frames for name, column in frame.items() if _holds_fractions(column)}
+    names = {name for name in names if not any(_holds_words(frame[name]) for frame in frames)}
+
+    def converted(frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        for name in names:
+            frame[name] = frame[name].to_numpy(object, na_value=np.nan).astype(float)
+        return frame
+
+    return (converted(x), None if x_test is None else converted(x_test)) if names else (x, x_test)
+
+
+def _holds_fractions(column: pd.Series) -> bool:
+    """Whole numbers held as objects are left, since that is how people mark codes as categories."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_decimal(column.dtype.pyarrow_dtype))
+    return column.dtype == object and infer_dtype(column) not in ("string", "integer", "boolean", "empty")
+
+
+def _holds_words(column: pd.Series) -> bool:
+    return not all(isinstance(cell, Real | Decimal) for cell in column.dropna())
+
+
 def own_features(data: Data, features: Any, test_features: Any) -> tuple[Any, Any]:
-    """The user's features, checked against the competition's rows."""
+    """The user's features, in the competition's row order and with the same columns in both parts."""
     artifacts, targets = data.artifacts, data.manifest.task.targets
     if features is None:
         raise BlendError("test_features needs features, for the train rows. Pass both.")
     if test_features is None and artifacts.test_is_real:
         raise BlendError("features needs test_features, the same columns for the test rows. Pass both.")
-    x = _checked("features", features, artifacts.train_rows)
-    x_test = None if test_features is None else _checked("test_features", test_features, artifacts.test_rows)
+    x = _in_row_order("features", features, Part("train", artifacts.train_rows))
+    x_test = None if test_features is None else _in_row_order("test_features", test_features, Part.test(artifacts))
     if isinstance(x, pd.DataFrame):
         if leaked := [name for name in targets if name in x]:
             raise BlendError(f"features holds the target {listed(leaked)}. Drop that column.")
         if isinstance(x_test, pd.DataFrame):
-            if odd := x.columns.symmetric_difference(x_test.columns, sort=False).tolist():
-                raise BlendError(
-                    f"Only one of features and test_features has {listed(odd)}. Give both the same columns."
-                )
-            x_test = x_test[x.columns]
+            return with_numbers(
+                *_with_same_columns(x, x_test, [*artifacts.train_rows.names, *artifacts.test_rows.names])
+            )
+        x = with_numbers(x, None)[0]
+    if x_test is not None and x.shape[1:] != x_test.shape[1:]:
+        raise BlendError(
+            f"features has shape {x.shape} and test_features has {x_test.shape}. Give both the same columns."
+        )
     return x, x_test
 
 
-def _checked(argument: str, values: Any, rows: Any) -> Any:
-    if not isinstance(values, pd.DataFrame | pd.Series):
-        values = values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
-    if values.shape[0] != rows.count:
-        raise BlendError(
-            f"{argument} has {values.shape[0]:,} rows, and the file has {rows.count:,}. Give one for each, "
-            "in file order."
-        )
+def _in_row_order(argument: str, values: Any, part: Part) -> Any:
+    values = as_pandas(values)
     if isinstance(values, pd.DataFrame | pd.Series):
-        index, ids = values.index, [column.to_numpy() for column in rows.ids]
-        is_the_id = len(ids) == 1 and np.array_equal(index, ids[0])
-        carried = [
-            (values[name], known)
-            for name, known in zip(rows.names, ids, strict=True)
-            if name in getattr(values, "columns", ())
-        ]
-        shuffled = index.dtype.kind == "i" and not index.is_monotonic_increasing and index.is_unique and not is_the_id
-        if shuffled or any(given.dtype == known.dtype and not np.array_equal(given, known) for given, known in carried):
-            raise BlendError(
-                f"{argument} is not in the file's row order, going by its index or ids. Restore the order "
-                "(.sort_index()), or reset the index if the order is right."
-            )
+        values = align(argument, values, part, keep_ids=True)
+        is_decimal = isinstance(values, pd.Series) and _holds_fractions(values) and not _holds_words(values)
+        return with_numbers(values.to_frame(), None)[0].iloc[:, 0] if is_decimal else values
+    values = values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
+    by_position(argument, values.shape[0] if values.ndim else 0, part)
     return values
+
+
+def _with_same_columns(x: pd.DataFrame, x_test: pd.DataFrame, ids: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Columns are matched by name. An id that only one part has served to match its rows, and is no feature."""
+    if x.columns.equals(x_test.columns):
+        return x, x_test
+    lacking = [name for name in x if isinstance(name, str) and name not in x_test]
+    x_test = x_test.rename(columns={name: find_column(str(name), lacking) or name for name in x_test if name not in x})
+    odd = x.columns.symmetric_difference(x_test.columns, sort=False).tolist()
+    if strangers := [name for name in odd if not find_column(str(name), set(ids))]:
+        raise BlendError(f"Only one of features and test_features has {listed(strangers)}. Give both the same columns.")
+    x = x.drop(columns=odd, errors="ignore")
+    if not x.columns.is_unique or not x_test.columns.is_unique:
+        raise BlendError(
+            "features or test_features has two columns of one name, so they cannot be matched. Rename one."
+        )
+    return x, x_test[x.columns]
