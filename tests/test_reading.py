@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -259,3 +260,169 @@ def test_an_array_that_claims_to_be_huge_is_refused_at_once():
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with pytest.raises(kb.BlendError, match="the limit is"):
         competition(saved=False)[0].add(name="m", oof="oof.npy")
+
+
+def write_pair(oof, test, folder="theirs", **options):
+    Path(folder).mkdir(exist_ok=True)
+    for name, part in (("oof_m", oof), ("test_m", test)):
+        pd.DataFrame(part).to_csv(f"{folder}/{name}.csv", **{"index": False} | options)
+
+
+def wide(comp, made, part, names):
+    ids, values = (comp.train["id"], made.oof) if part == "oof" else (comp.test["id"], made.test)
+    return pd.DataFrame({"id": ids} | {name: values[source] for name, source in names.items()})
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        {"test_prediction_parts": {"net": "m1", "tree": "m0"}, "submission_last": {"target": "m2"}},
+        {"test_parts": {"NET": "m1", "TREE": "m0"}, "submission_stack": {"target": "m2"}},
+        {"test_stack": {"pred_net": "m1", "pred_tree": "m0"}, "submission_stack": {"target": "m2"}},
+        {"sub_net": {"target": "m1"}, "sub_tree": {"target": "m0"}},
+    ],
+)
+def test_a_wide_file_finds_its_test_files_by_its_columns(tests):
+    comp, made = competition(saved=False)
+    Path("theirs").mkdir()
+    wide(comp, made, "oof", {"tree": "m0", "net": "m1"}).to_csv("theirs/oof_stack.csv", index=False)
+    for name, columns in tests.items():
+        wide(comp, made, "test", columns).to_csv(f"theirs/{name}.csv", index=False)
+    outcome = comp.add("theirs")
+    assert_holds(comp, made, {"stack_tree": "m0", "stack_net": "m1"})
+    assert (outcome["status"] == "skipped").sum() == sum(name.startswith("submission") for name in tests)
+
+
+@pytest.mark.parametrize("tests", [["test_v2"], ["test_first", "test_second"]])
+def test_wide_files_of_other_runs_are_not_paired(tests):
+    comp, made = competition(saved=False)
+    Path("theirs").mkdir()
+    wide(comp, made, "oof", {"tree": "m0", "net": "m1"}).to_csv("theirs/oof_v1.csv", index=False)
+    for name in tests:
+        wide(comp, made, "test", {"tree": "m2", "net": "m3"}).to_csv(f"theirs/{name}.csv", index=False)
+    with pytest.raises(kb.BlendError, match="no test file with its columns 'tree', 'net'"):
+        comp.add("theirs")
+
+
+@pytest.mark.parametrize("key", ["ids", "PassengerId", "who"])
+@pytest.mark.parametrize("kind", ["U", "S"])
+def test_text_ids_in_an_npz(key, kind):
+    ids, values = np.array([f"{n:04}_01" for n in range(80)]), np.arange(80.0)
+    comp = kb.init(write({"who": ids[:50], "y": values[:50]}, {"who": ids[50:]}), metric="rmse", id="who")
+    np.savez("m_oof.npz", pred=values[49::-1] + 1, **{key: ids[49::-1].astype(kind)})
+    np.savez("m_test.npz", pred=[values[:49:-1]] * 2, **{key: ids[:49:-1].astype(kind)})
+    comp.add("m_oof.npz", "m_test.npz")
+    assert [part.tolist() for part in comp.load("m")] == [(values[:50] + 1).tolist(), values[50:].tolist()]
+    np.savez("n.npz", oof=values[:50], ids=ids[:50].astype(object))
+    with pytest.raises(kb.BlendError, match=r"pickled.*np.asarray\(ids, str\)"):
+        comp.add(name="n", oof="n.npz")
+
+
+def test_true_values_in_an_npz_check_the_order():
+    comp, made = competition(saved=False)
+    np.savez("m.npz", oof=made.oof["m0"][::-1], y_true=made.y[::-1], test=made.test["m0"])
+    with pytest.raises(kb.BlendError, match="target in another order"):
+        comp.add("m.npz")
+
+
+def test_links_are_followed_once_and_all_that_is_passed_over_is_listed(monkeypatch):
+    comp, made = competition(saved=False)
+    for folder in ("theirs/.cache", "theirs/images", "elsewhere"):
+        Path(folder).mkdir(parents=True)
+    for link, target in {"theirs/nn": "../elsewhere", "elsewhere/back": "../theirs", "theirs/up": ".."}.items():
+        Path(link).symlink_to(target)
+    Path("theirs/gone.csv").symlink_to("nowhere")
+    for name, values in {"oof": made.oof["m0"], "test": made.test["m0"], "test_pred": made.test["m0"]}.items():
+        np.save(f"elsewhere/{name}.npy", values)
+    for name in ("._oof.npy", "notes.txt", "more.zip", *(f"images/{n}.png" for n in range(150))):
+        Path("theirs", name).touch()
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    outcome = comp.add("~/theirs")
+    assert_holds(comp, made, {"nn": "m0"})
+    skipped = {Path(row.source).name: row.note for row in outcome.itertuples() if row.status == "skipped"}
+    reasons = {
+        "._oof.npy": "macOS", ".cache": "hidden", "notes.txt": "not named as", "more.zip": "Unpack", "up": "links",
+        "back": "links", "gone.csv": "broken link", "0.png": "149 more", "test_pred.npy": "same rows",
+    }  # fmt: skip
+    assert skipped.keys() == reasons.keys()
+    assert all(reason in skipped[name] for name, reason in reasons.items())
+
+
+@pytest.mark.parametrize("names", [("prediction_label", "prediction_score"), ("Label", "Score"), ("pred", "conf")])
+@pytest.mark.parametrize("labels", [(0, 1), (1, 2), ("no", "yes")])
+def test_a_label_and_its_confidence_become_a_probability(names, labels):
+    comp, made = competition(saved=False, init={"artifacts": "plain"})
+    labels = np.array(labels)
+    write(comp.train.assign(target=labels[made.y]), comp.test, folder="spelt")
+    comp = kb.init("spelt", metric="auc")
+    parts = (made.oof["m0"], made.test["m0"])
+    write_pair(*({names[0]: labels[(p > 0.5) * 1], names[1]: np.maximum(p, 1 - p)} for p in parts))
+    comp.add("theirs")
+    assert_holds(comp, made, {"m": "m0"})
+
+
+def test_a_probability_beside_its_decision_stays_a_probability():
+    comp, made = competition(saved=False)
+    high = 0.5 + made.oof["m0"] / 2
+    comp.save("m", oof=pd.DataFrame({"pred": (high > 0.7) * 1, "score": high}))
+    assert comp.load("m").oof == pytest.approx(high)
+
+
+def test_the_confidence_of_one_of_several_classes_is_refused():
+    comp, made = competition("multiclass", saved=False)
+    p = made.oof["m0"]
+    with pytest.raises(kb.BlendError, match="raw_score=True"):
+        comp.save("m", oof=pd.DataFrame({"prediction_label": p.argmax(1), "prediction_score": p.max(1)}))
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+@pytest.mark.parametrize("spelling", ["X{0}", "V{1}", "X{1}"])
+def test_class_columns_as_r_names_them(kind, spelling):
+    comp, made = competition(kind, saved=False, columns={"V1": np.ones(600)})
+
+    def frame(p):
+        p = np.c_[1 - p, p] if p.ndim == 1 else p
+        names = [spelling.format(c, c + 1) for c in range(p.shape[1])]
+        return pd.DataFrame(p, columns=names, index=np.arange(len(p)) + 1).iloc[:, ::-1]
+
+    write_pair(frame(made.oof["m0"]), frame(made.test["m0"]), index=True, quoting=2)
+    comp.add("theirs")
+    assert_holds(comp, made, {"m": "m0"})
+
+
+def test_a_vector_as_r_writes_it():
+    comp, made = competition(saved=False)
+    write_pair(*(pd.DataFrame({"x": p}, np.arange(len(p)) + 1) for p in (made.oof["m0"], made.test["m0"])), index=True)
+    comp.add("theirs")
+    assert_holds(comp, made, {"m": "m0"})
+
+
+@pytest.mark.parametrize("header", ["", "id,pred"])
+def test_ids_and_predictions_as_numpy_writes_them(header):
+    comp, made = competition(saved=False)
+    for name, ids, p in (("oof", comp.train["id"], made.oof["m0"]), ("test", comp.test["id"], made.test["m0"])):
+        np.savetxt(f"{name}_m.csv", np.c_[ids, p][::-1], delimiter=",", header=header)
+    comp.add("oof_m.csv", "test_m.csv")
+    assert_holds(comp, made, {"m": "m0"})
+
+
+def test_decimals_are_numbers():
+    comp, made = competition(saved=False)
+    ids, p = ([Decimal(str(value)) for value in column] for column in (comp.train["id"], made.oof["m0"].round(6)))
+    pd.DataFrame({"id": ids, "p": p})[::-1].to_parquet("oof.parquet", index=False)
+    comp.add(name="m", oof="oof.parquet")
+    assert comp.load("m").oof.tolist() == made.oof["m0"].round(6).tolist()
+
+
+@pytest.mark.parametrize("shape", [np.asarray, np.transpose, lambda p: pd.DataFrame(p.T).add_prefix("fold_")])
+def test_folds_are_averaged_in_log_space_under_rmsle(shape):
+    comp, made = competition("regression", "rmsle", saved=False)
+    folds = shape(np.array([np.full(300, 0.0), np.full(300, 3.0)]))
+    np.save("oof.npy", made.oof["m0"])
+    test = "test.npy" if isinstance(folds, np.ndarray) else "test.csv"
+    if isinstance(folds, np.ndarray):
+        np.save(test, folds)
+    else:
+        folds.to_csv(test, index=False)
+    comp.add(name="m", oof="oof.npy", test=test)
+    assert comp.load("m").test == pytest.approx(np.ones(300))

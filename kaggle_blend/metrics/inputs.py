@@ -1,6 +1,7 @@
 """What one model's predictions must look like, wherever they come from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from kaggle_blend.errors import counted, listed
 from kaggle_blend.finding import Fault
+from kaggle_blend.frames import as_pandas
 from kaggle_blend.metrics.objective import Needs
 from kaggle_blend.task import Task
 
@@ -41,6 +43,7 @@ def _one_hot(codes: np.ndarray, task: Task) -> np.ndarray:
 
 def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None = None) -> np.ndarray:
     """`(n, columns)`: a column a target, or a column a class in the task's order."""
+    values = as_pandas(values)
     if isinstance(values, pd.DataFrame) and classes is None and values.shape[1] > 1:
         names = [str(name) for name in values.columns]
         for group in list(task.column_groups(names).values())[:1] if len(names) in (2, task.width) else ():
@@ -91,12 +94,23 @@ def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[A
 
 
 def class_code(label: Any, task: Task) -> int | None:
-    """The class that a label means, whether it comes as `10`, `10.0` or `"10"`."""
+    """The class that a label means, whether it comes as `10`, `10.0`, `"10"` or `"1e+01"`."""
     for spell in (str, lambda value: str(value).strip().lower().removesuffix(".0")):
         codes = [code for code, known in enumerate(task.classes) if spell(known) == spell(label)]
         if len(codes) == 1:
             return codes[0]
+    with suppress(TypeError, ValueError):
+        codes = [code for code, known in enumerate(task.classes) if float(known) == float(label)]
+        if len(codes) == 1:
+            return codes[0]
     return None
+
+
+def average_folds(tests: Sequence[np.ndarray] | np.ndarray, in_log_space: bool) -> np.ndarray:
+    """The mean of the folds' test predictions, on the scale where the metric measures errors."""
+    if in_log_space:
+        return np.expm1(np.log1p(np.maximum(tests, 0), dtype=float).mean(axis=0))
+    return np.mean(tests, axis=0, dtype=float)
 
 
 def require_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -> tuple[float, float]:

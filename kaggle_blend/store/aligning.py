@@ -36,6 +36,7 @@ class Part:
 
     `first_row` is the number of the first of them if train and test are numbered as one table.
     `data_columns` are the competition's own, which are not taken for row numbers.
+    `in_log_space` says how the folds' predictions for these rows are averaged.
     """
 
     label: str
@@ -44,6 +45,7 @@ class Part:
     y: np.ndarray | None = None
     first_row: int = 0
     data_columns: Sequence[str] = ()
+    in_log_space: bool = False
 
     @classmethod
     def oof(cls, artifacts: Artifacts) -> "Part":
@@ -54,7 +56,13 @@ class Part:
     @classmethod
     def test(cls, artifacts: Artifacts) -> "Part":
         manifest = artifacts.manifest
-        return cls("test", artifacts.test_rows, first_row=manifest.train_rows, data_columns=manifest.train_columns)
+        return cls(
+            "test",
+            artifacts.test_rows,
+            first_row=manifest.train_rows,
+            data_columns=manifest.train_columns,
+            in_log_space=artifacts.metric.in_log_space,
+        )
 
     def fits(self, count: int) -> bool:
         return count == self.rows.count or (self.required is not None and count == self.required.sum())
@@ -211,7 +219,9 @@ def place_rows(
     if len(names) > 1:
         labels += [name for name in names if name not in labels and _counts_rows(name, table[name], part)]
     for name in dict.fromkeys([*labels, *names[: len(names) > 1]]) if len(rows.ids) == 1 else ():
-        if not _ROW_NUMBER.fullmatch(name) and (joined := _by_unnamed_id(who, table, name, part, is_confirmed)):
+        if _ROW_NUMBER.fullmatch(name) and _numbered_places(table[name], part) is not None:
+            continue
+        if joined := _by_unnamed_id(who, table, name, part, is_confirmed):
             return replace(joined, used=[name, *labels])
     return replace(_by_row_number(who, table, labels, part, is_confirmed), used=labels)
 

@@ -9,21 +9,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend.errors import counted, listed
+from kaggle_blend.errors import listed
 from kaggle_blend.finding import Fault
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.metrics.inputs import ROW_SUM_ROUNDING, as_columns, class_code
+from kaggle_blend.metrics.inputs import ROW_SUM_ROUNDING, as_columns, average_folds
 from kaggle_blend.store.aligning import Part, Placement, by_position, index_columns, place_rows
 from kaggle_blend.store.cells import as_labels, as_values, is_text
+from kaggle_blend.store.class_columns import PYCARET_LABEL, label_code, r_class_columns, with_confidence_resolved
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.roles import roles_in, without_roles
 from kaggle_blend.store.sheets import find_column
+from kaggle_blend.store.true_values import TrueValues, is_named_as_truth
 from kaggle_blend.task import Task
 
-_FOLD = re.compile(r"(cv|k|sk)?_?folds?(_?(id|no|num|number|idx|index))?", re.IGNORECASE)
+_FOLD = re.compile(r"(cv|k|sk)?_?folds?(_?(id|no|num|number|idx|index))?|resample", re.IGNORECASE)
 _OF_ONE_FOLD = re.compile(r".*(fold|^f)_?\d+.*", re.IGNORECASE)
-_TRUTH = re.compile(r"y|target|label|actual|(.*_)?(true|truth)(_.*)?", re.IGNORECASE)
 _NO_NAME = re.compile(r"y|target|label|class|value|score|0|", re.IGNORECASE)
+# What R calls a vector, and a matrix's columns.
+_R_DEFAULT = re.compile(r"x|[VX]\d+")
 MOST_AVERAGED_FOLDS = 100
 
 
@@ -58,21 +61,34 @@ def to_table(values: pd.DataFrame | pd.Series, part: Part) -> pa.Table:
         raise Fault("not-numbers", f"The {part.label} predictions cannot be read ({fault}). Give numbers.") from None
 
 
-def interpret(who: str, content: Any, part: Part, manifest: Manifest, hints: Hints) -> Reading:
+def interpret(
+    who: str, content: Any, part: Part, manifest: Manifest, hints: Hints, row_labels: pa.Table | None = None
+) -> Reading:
+    """`row_labels` holds the ids, row numbers or true values that were saved beside an array."""
     if not isinstance(content, pa.Table) and isinstance(content := as_pandas(content), pd.DataFrame | pd.Series):
         content = to_table(content, part)
     if isinstance(content, pa.Table):
         return _Table(who, content, part, manifest, hints).reading()
-    return _read_array(who, np.asarray(content), part, manifest.task, hints)
+    if row_labels is None:
+        return _read_array(who, np.asarray(content), part, manifest.task, hints)
+    labels = _Table(who, row_labels, part, manifest, Hints(hints.id))
+    labels.check_truths(row_labels.column_names)
+    return _read_array(who, np.asarray(content), part, manifest.task, hints, labels.placement)
 
 
-def _read_array(who: str, array: np.ndarray, part: Part, task: Task, hints: Hints) -> Reading:
+def _read_array(
+    who: str, array: np.ndarray, part: Part, task: Task, hints: Hints, placement: Placement | None = None
+) -> Reading:
     if not 1 <= array.ndim <= 3:
         raise Fault("wrong-shape", f"{who} has shape {array.shape}. Give a row for each {part.label} row.")
-    by_fold = part.y is None and array.ndim > 1 and array.shape[1] == part.rows.count and array.dtype.kind in "fiub"
-    if by_fold and len(array) <= MOST_AVERAGED_FOLDS and (array.ndim == 3 or len(array) != part.rows.count):
-        array = array.mean(axis=0, dtype=float)
-    placement = by_position(who, len(array), part)
+    count = part.rows.count if placement is None or placement.places is None else len(placement.places)
+    by_fold = part.y is None and array.ndim > 1 and array.shape[1] == count and array.dtype.kind in "fiub"
+    if by_fold and len(array) <= MOST_AVERAGED_FOLDS and (array.ndim == 3 or len(array) != count):
+        array = average_folds(array, part.in_log_space)
+    if placement is None:
+        placement = by_position(who, len(array), part)
+    elif len(array) != count:
+        raise Fault("wrong-shape", f"{who} has shape {array.shape} beside {count:,} ids. Give a row for each.")
     if hints.columns and array.ndim == 2:
         names = [str(place) for place in range(array.shape[1])]
         array = array[:, [names.index(name) for name in _chosen(who, hints.columns, names)]]
@@ -80,7 +96,7 @@ def _read_array(who: str, array: np.ndarray, part: Part, task: Task, hints: Hint
         models = {str(place): as_columns(who, column, task) for place, column in enumerate(array.T)}
     else:
         models = {"": as_columns(who, array, task, hints.classes)}
-    return Reading({name: placement.apply(values) for name, values in models.items()})
+    return Reading({name: placement.apply(values) for name, values in models.items()}, extra_rows=placement.extra)
 
 
 def _adds_to_one(array: np.ndarray, task: Task) -> bool:
@@ -103,34 +119,57 @@ class _Table:
         # Columns of text, each with a cell that is no number; and columns of labels, held as codes.
         self.words: dict[str, str] = {}
         self.coded: set[str] = set()
-        self.placement = place_rows(who, table, part, hints.id, self._confirms)
+        self.parsed: dict[str, np.ndarray | None] = {}
+        self.truth = None if part.y is None else TrueValues(part.y, self.task)
+        self.placement = place_rows(who, table, part, hints.id, self._is_confirmed)
 
-    def _confirms(self, placement: Placement) -> bool:
-        self.placement = placement
-        found = (self._numbers(name) for name in self.table.column_names if self.part.y is not None)
-        return any(v is not None and any(_close(v, truth) for truth in self._truths()) for v in found)
+    def _is_confirmed(self, placement: Placement) -> bool:
+        return self.truth is not None and any(
+            self.truth.match(name, placement.apply(values))
+            for name in self.table.column_names
+            if (values := self._numbers_or_codes(name)) is not None
+        )
+
+    def check_truths(self, names: Sequence[str]) -> list[str]:
+        """Those of the columns that hold the true values. If they are in another order, so are the rows."""
+        if self.truth is None:
+            return []
+        found, others = [], []
+        for name in (name for name in names if name not in self.placement.used):
+            if (values := self._numbers_or_codes(name)) is not None:
+                is_truth = self.truth.match(name, self.placement.apply(values))
+                (found if is_truth else others).append(name)
+        for name in (name for name in others if not found or self._is_named_as_truth(name)):
+            self.truth.refuse_if_reordered(
+                self.who, name, self.placement.apply(np.asarray(self._numbers_or_codes(name)))
+            )
+        return found
 
     def reading(self) -> Reading:
         table, task = self.table, self.task
         fold_names = [self.manifest.reserved.get("folds", "")]
         folds = [name for name in table.column_names if _FOLD.fullmatch(name) or find_column(name, fold_names)]
         names = [name for name in table.column_names if name not in (*self.placement.used, *folds)]
-        features = [name for name in self.manifest.train_columns if name not in task.targets]
-        carried = [name for name in names if find_column(name, features) and not name.isdigit()]
-        wanted = _chosen(self.who, self.hints.columns, table.column_names) if self.hints.columns else None
-        truths = [name for name in names if self._is_named_as_truth(name)]
-        columns = {
-            name: values
-            for name in dict.fromkeys([*wanted, *truths] if wanted else (n for n in names if n not in carried))
-            if (values := self._numbers(name)) is not None
-        }
-        self._drop_truth(columns, wanted or [])
+        carried = self._carried(names)
+        wanted = _chosen(self.who, self.hints.columns, table.column_names) if self.hints.columns else []
+        if wanted:
+            self.check_truths([name for name in names if self._is_named_as_truth(name) and name not in wanted])
+            names = [*wanted, *({PYCARET_LABEL} & set(names))]
+        else:
+            names = [name for name in names if name not in carried]
+        columns = {name: values for name in names if (values := self._numbers(name)) is not None}
+        if not wanted:
+            columns = self._without_truths(columns, names)
+        columns = {name: self.placement.apply(values) for name, values in columns.items()}
+        if not wanted or PYCARET_LABEL not in wanted:
+            columns = with_confidence_resolved(self.who, columns, task)
         if wanted:
             columns = {name: columns[name] for name in wanted if name in columns}
         elif carried and any(map(self._is_named_as_prediction, columns)):
             columns = {name: values for name, values in columns.items() if self._is_named_as_prediction(name)}
         for name, cell in self.words.items():
-            if not columns or (self._is_named_as_prediction(name) and not self._is_named_as_truth(name)):
+            is_prediction = self._is_named_as_prediction(name) and not self._is_named_as_truth(name)
+            if name in names and (not columns or is_prediction):
                 raise Fault(
                     "not-numbers",
                     f"{self.who} has {cell!r} in column {name!r}, where a number belongs. Give plain numbers.",
@@ -139,76 +178,69 @@ class _Table:
         own_folds = self._own_folds(folds[0]) if folds and self.part.y is not None else None
         return Reading(self._models(columns, bool(wanted)), own_folds, self.placement.extra, carried, named)
 
+    def _carried(self, names: Sequence[str]) -> list[str]:
+        """The competition's own columns. R's default names for predictions may be those of features too."""
+        features = [name for name in self.manifest.train_columns if name not in self.task.targets]
+        carried = [name for name in names if find_column(name, features) and not name.isdigit()]
+        has_real_id = any(find_column(name, self.part.rows.names) for name in self.placement.used)
+        is_whole_data = has_real_id and len(carried) >= len(features) - len(self.part.rows.names)
+        is_narrow = len(names) <= max(len(self.task.classes), len(self.task.targets))
+        return [] if is_narrow and not is_whole_data and all(map(_R_DEFAULT.fullmatch, names)) else carried
+
+    def _without_truths(self, columns: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
+        """A lone column is the prediction, whatever it holds. Tuning settings beside it are constant."""
+        truths = self.check_truths([name for name in names if len(columns) > 1 or name not in columns])
+        columns = {name: values for name, values in columns.items() if name not in truths} or dict(
+            list(columns.items())[-1:]
+        )
+        is_caret = {"obs", "pred"} <= set(names)
+        settings = [name for name in columns if is_caret and np.ptp(columns[name]) == 0 and name != "pred"]
+        return {name: values for name, values in columns.items() if name not in settings}
+
     def _own_folds(self, name: str) -> np.ndarray:
         values = as_values(self.table[name]).to_pandas()
         codes = pd.factorize(values.where(values != -1), sort=True)[0]
         return np.nan_to_num(self.placement.apply(codes), nan=-1).astype(np.int32)
 
     def _is_named_as_truth(self, name: str) -> bool:
-        return bool(_TRUTH.fullmatch(name) or find_column(name, self.task.targets)) and name not in self.placement.used
+        return is_named_as_truth(name, self.task) and name not in self.placement.used
 
     def _is_named_as_prediction(self, name: str) -> bool:
         return bool({"oof", "prediction"} & set(roles_in(name)) or find_column(name, self.task.targets))
 
     def _numbers(self, name: str) -> np.ndarray | None:
-        """The column in file order, with labels that are words as their codes. None if it is neither."""
-        column = as_values(self.table[name])
-        if column.null_count == len(column) and len(self.table.column_names) > len(self.placement.used) + 1:
+        """The column as given, with labels that are words as their codes. None if it is neither."""
+        if name not in self.parsed:
+            self.parsed[name] = self._parse(name)
+        return self.parsed[name]
+
+    def _parse(self, name: str) -> np.ndarray | None:
+        column, task = as_values(self.table[name]), self.task
+        if column.null_count == len(column) and self.table.num_columns > len(self.part.rows.ids) + 1:
             return None
-        if (
-            self.task.classes
-            and isinstance(self.task.classes[0], str)
-            and is_text(labels := as_labels(self.table[name]))
-        ):
+        has_words = bool(task.classes) and (isinstance(task.classes[0], str) or is_text(column))
+        if has_words and is_text(labels := as_labels(self.table[name])):
             places, distinct = pd.factorize(labels.to_numpy())
-            codes = [class_code(label, self.task) for label in distinct[: len(self.task.classes) + 1]]
+            codes = [label_code(label, task) for label in distinct[: len(task.classes) + 1]]
             if None not in codes and len(codes) == len(distinct):
                 self.coded.add(name)
-                return self.placement.apply(np.array([*codes, np.nan])[places])
-        kind = column.type
-        if (
-            pa.types.is_floating(kind)
-            or pa.types.is_integer(kind)
-            or pa.types.is_boolean(kind)
-            or pa.types.is_decimal(kind)
-        ):
-            numbers = column if pa.types.is_floating(kind) else column.cast(pa.float64(), safe=False)
-            return self.placement.apply(numbers.to_numpy())
-        if is_text(column):
-            cells = column.to_pandas().dropna()
+                spelt = codes if isinstance(task.classes[0], str) else [task.classes[code or 0] for code in codes]
+                return np.array([*spelt, np.nan], float)[places]
+        if pa.types.is_floating(column.type):
+            return column.to_numpy()
+        if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+            return column.cast(pa.float64(), safe=False).to_numpy()
+        if is_text(column) and len(cells := column.to_pandas().dropna()):
             self.words[name] = cells.iloc[int(pd.to_numeric(cells, errors="coerce").isna().argmax())]
         return None
 
-    def _truths(self) -> list[np.ndarray]:
-        """The target in each form that a file may carry it."""
-        assert self.part.y is not None
-        y = self.part.y.reshape(len(self.part.y), -1).T
-        if not self.task.classes:
-            with np.errstate(all="ignore"):
-                return [*y, *np.log(y), *np.log1p(y)]
-        return [*y, *(() if isinstance(self.task.classes[0], str) else self.task.labels(y).astype(float))]
-
-    def _drop_truth(self, columns: dict[str, np.ndarray], wanted: list[str]) -> bool:
-        """Drop the true values, unless nothing else is there. Return whether they confirm the row order."""
-        if self.part.y is None or len(columns) < 2:
-            return False
-        truths, confirmed = self._truths(), False
-        for name, values in list(columns.items()):
-            known = ~np.isnan(values)
-            if name in wanted or len(columns) == 1 or not known.any():
-                continue
-            if any(_close(values[known], truth[known]) for truth in truths):
-                confirmed = True
-                del columns[name]
-            elif self._is_named_as_truth(name) and any(_close(np.sort(values), np.sort(truth)) for truth in truths):
-                wrong = min(np.count_nonzero(~np.isclose(values, truth)) for truth in truths)
-                raise Fault(
-                    "oof-misaligned",
-                    f"{self.who} has a column {name!r} that is train's target in another order "
-                    f"({counted(wrong, 'row')} differ), so its rows are not where they belong. "
-                    "Save it with the right ids.",
-                )
-        return confirmed
+    def _numbers_or_codes(self, name: str) -> np.ndarray | None:
+        """Other words than train's may still stand for its classes."""
+        values = self._numbers(name)
+        if values is not None or name not in self.words or not self.task.classes:
+            return values
+        codes = pd.factorize(as_values(self.table[name]).to_numpy())[0]
+        return np.where(codes < 0, np.nan, codes)
 
     def _models(self, columns: dict[str, np.ndarray], chosen: bool) -> dict[str, np.ndarray]:
         task, who = self.task, self.who
@@ -219,6 +251,8 @@ class _Table:
         if self.hints.classes is not None and columns:
             return {"": as_columns(who, stacked(list(columns)), task, self.hints.classes)}
         groups = task.column_groups(list(columns))
+        if not groups and (by_r := r_class_columns(list(columns), task)) and _adds_to_one(stacked(by_r), task):
+            groups = {"": by_r}
         if task.width == 1 or sum(map(len, groups.values())) > len(columns):
             # `model_0` and `model_1` may be two classes or two models.
             groups = {key: names for key, names in groups.items() if _adds_to_one(stacked(names), task)}
@@ -243,7 +277,7 @@ class _Table:
                 ),
             )
         if self.part.y is None and len(rest) > 1 and all(map(_OF_ONE_FOLD.fullmatch, rest)):
-            return {"": stacked(rest).mean(axis=1, keepdims=True, dtype=float)}
+            return {"": average_folds(stacked(rest).T, self.part.in_log_space)[:, None]}
         soft = [
             name for name in rest if not task.classes or np.nansum(np.abs(columns[name] - columns[name].round())) > 0
         ]
@@ -256,7 +290,13 @@ class _Table:
 
     def _single(self, name: str, values: np.ndarray) -> np.ndarray:
         task = self.task
-        if name in self.coded and task.has_class_columns:
+        form = self.manifest.form
+        if form.codes and self.part.y is None and find_column(name, task.targets):
+            # A submission, which writes its own codes for the classes.
+            codes = pd.Index(np.array(form.codes, float)).get_indexer(values)
+            if codes.min(initial=0) >= 0:
+                return as_columns(self.who, codes[:, None] == np.arange(len(task.classes)), task)
+        if name in self.coded and task.has_class_columns and isinstance(task.classes[0], str):
             return np.where(np.isnan(values[:, None]), np.nan, values[:, None] == np.arange(task.width))
         negative = str(task.classes[0]) if task.kind == "binary" else "0"
         if not negative[0].isdigit() and re.fullmatch(rf"(?i)(p|prob\w*?|pred\w*?)[_ ]{re.escape(negative)}", name):
@@ -267,7 +307,3 @@ class _Table:
         """What is left of a column's name without the words that any model's column might have."""
         key = without_roles(re.sub(rf"(?i)(?<![a-z]){re.escape(self.task.targets[0])}(?![a-z])", "", name))
         return "" if _NO_NAME.fullmatch(key) else key
-
-
-def _close(values: np.ndarray, truth: np.ndarray) -> bool:
-    return all(np.allclose(values[rows], truth[rows], rtol=1e-5, atol=0) for rows in (slice(100), slice(None)))

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from tokenize import TokenError
 
@@ -12,17 +13,20 @@ import pyarrow as pa
 from kaggle_blend.finding import Fault
 from kaggle_blend.store.files import File, reading, require_size
 from kaggle_blend.store.roles import Role, roles_in, without_roles
-from kaggle_blend.store.sheets import Sheet, refuse_pickle
+from kaggle_blend.store.sheets import Sheet, find_column, refuse_pickle
 
-_COMPANION = re.compile(r"(.*_)?(ids?|idx|index|classes)_?", re.IGNORECASE)
+_IDS = re.compile(r"(?i:(.*_)?ids?_?)|.*[a-z]I[dD]s?")
+_ROW_NUMBERS = re.compile(r"(.*_)?(idx|index|indices)_?", re.IGNORECASE)
+_CLASSES = re.compile(r"(.*_)?classes_?", re.IGNORECASE)
+_TRUTH = re.compile(r"y|y_true|true|truth|targets?|labels?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Content:
-    """An array may come with the ids and classes that its `.npz` holds beside it."""
+    """An array may come with the ids, true values and classes that its `.npz` holds beside it."""
 
     values: pa.Table | np.ndarray
-    ids: np.ndarray | None = None
+    row_labels: pa.Table | None = None
     classes: list[str] | None = None
 
 
@@ -30,6 +34,7 @@ class Content:
 class Item:
     file: File
     entry: str | None = None
+    id_names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.file}[{self.entry}]" if self.entry else str(self.file)
@@ -54,25 +59,72 @@ class Item:
         with reading(self):
             if self.entry is None:
                 return Content(_array(self, self.file.contents()))
-            values, ids, classes = self._entry(self.entry), None, None
-            for name in filter(_COMPANION.fullmatch, _entries(self.file)):
+            values, entries = self._entry(self.entry), _entries(self.file)
+            classes = [[str(label) for label in self._entry(n).ravel()] for n in entries if _CLASSES.fullmatch(n)]
+            return Content(values, self._row_labels(values, entries), classes[0] if classes else None)
+
+    def _row_labels(self, values: np.ndarray, entries: Sequence[str]) -> pa.Table | None:
+        """The entries that say which rows these are. One named for train or test wins over one named for neither."""
+        is_oof = self.role in ("oof", "train")
+        columns: dict[str, np.ndarray] = {}
+        for name in sorted(entries, key=lambda name: not roles_in(name)):
+            roles = set(roles_in(name)) - {"prediction"}
+            is_truth = is_oof and name != self.entry and bool(_TRUTH.fullmatch(without_roles(name)))
+            if not (_is_label(name, self) or (is_truth and "prediction" not in roles_in(name))):
+                continue
+            is_for_oof = not roles & {"test", "submission"}
+            if roles and self.role not in (None, "prediction") and is_for_oof != is_oof:
+                continue
+            try:
                 found = self._entry(name)
-                if "classes" in name.lower():
-                    classes = [str(label) for label in found.ravel()]
-                elif found.shape == values.shape[:1] and ("test" in roles_in(name)) == (
-                    self.role not in ("oof", "train")
-                ):
-                    ids = found
-            return Content(values, ids, classes)
+            except Fault:
+                # The predictions can do without the true values, but not without their ids.
+                if is_truth:
+                    continue
+                raise
+            found = found[:, 0] if found.shape[1:] == (1,) else found
+            is_ambiguous = not is_oof and is_for_oof and self._has_oof_of(len(found), entries)
+            if found.ndim == 1 and len(found) in values.shape[:2] and not is_ambiguous:
+                key = find_column(without_roles(name), self.id_names) or ("id" if _IDS.fullmatch(name) else name)
+                columns.setdefault("y_true" if is_truth else key, found)
+        if len(columns) > 1:
+            # Beside ids, the true values may have been saved straight from train.
+            columns.pop("y_true", None)
+        lengths = [len(column) for column in columns.values()]
+        return pa.table({k: v for k, v in columns.items() if len(v) == max(lengths)}) if columns else None
+
+    def _has_oof_of(self, rows: int, entries: Sequence[str]) -> bool:
+        others = (name for name in entries if not _is_label(name, self) and name != self.entry)
+        return any(
+            Item(self.file, name).role in ("oof", "train") and self._entry(name).shape[:1] == (rows,) for name in others
+        )
 
     def _entry(self, name: str) -> np.ndarray:
-        return _array(f"{self.file}[{name}]", File(self.file.path, f"{name}.npy").contents())
+        who = f"{self.file}[{name}]"
+        try:
+            values = _array(who, File(self.file.path, f"{name}.npy").contents())
+        except Fault as fault:
+            if fault.code != "pickle" or not (_is_label(name, self) or _CLASSES.fullmatch(name)):
+                raise
+            raise Fault(
+                "pickle",
+                f"{who} holds its text as pickled objects, which can run code when opened. "
+                f"Save it as plain text: np.savez(path, {name}=np.asarray({name}, str), ...).",
+            ) from None
+        return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
 
 
-def items_in(file: File) -> list[Item]:
+def _is_label(entry: str, item: Item) -> bool:
+    return bool(
+        _IDS.fullmatch(entry) or _ROW_NUMBERS.fullmatch(entry) or find_column(without_roles(entry), item.id_names)
+    )
+
+
+def items_in(file: File, id_names: Sequence[str] = ()) -> list[Item]:
     if file.format != "npz":
         return [Item(file)]
-    return [Item(file, name) for name in _entries(file) if not _COMPANION.fullmatch(name)]
+    items = {name: Item(file, name, tuple(id_names)) for name in _entries(file)}
+    return [item for name, item in items.items() if not _is_label(name, item) and not _CLASSES.fullmatch(name)]
 
 
 def _entries(file: File) -> list[str]:

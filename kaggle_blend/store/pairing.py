@@ -1,21 +1,14 @@
-"""Finding files, and grouping those whose names say that they belong to one model."""
+"""Grouping the files whose names say that they belong to one model."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kaggle_blend.errors import BlendError
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES
-from kaggle_blend.store.files import File, is_hidden
 from kaggle_blend.store.items import Item
-from kaggle_blend.store.manifest import MANIFEST
 from kaggle_blend.store.roles import without_roles
-
-MOST_FILES = 20_000
-_OURS = {MODELS, BLENDS, PARTS, STUDIES, FOLDS, SAMPLE}
 
 
 @dataclass(frozen=True)
@@ -33,34 +26,23 @@ class Group:
         return ["_".join(parts[-count:]).lstrip(".") for count in (1, 2, 3)]
 
 
-def files_under(path: Path, with_models: bool = True) -> Iterator[File]:
-    """Of an `artifacts/` folder's own files, only the models count."""
-    if not path.exists():
-        raise BlendError(f"{path} does not exist. Check the path.")
-    if path.is_file():
-        yield File(path)
-    count = 0
-    for folder, subfolders, names in os.walk(path):
-        skipped = _OURS - ({MODELS} if with_models else set()) if MANIFEST in names else set()
-        subfolders[:] = sorted(name for name in subfolders if name not in skipped and not is_hidden(Path(name)))
-        for name in sorted(names):
-            file = File(Path(folder, name))
-            if file.format and name not in skipped and not is_hidden(Path(name)):
-                if (count := count + 1) > MOST_FILES:
-                    raise BlendError(f"{path} holds over {MOST_FILES:,} tables and arrays. Give a narrower folder.")
-                yield file
-
-
 def group_items(items: Iterable[Item]) -> list[Group]:
     found: dict[Hashable, Group] = {}
     for item in items:
-        folders = tuple(filter(None, map(without_roles, item.file.path.resolve().parent.parts[1:])))
+        # Not resolved: a link has the name and the place that the user gave it.
+        folders = tuple(filter(None, map(without_roles, Path(os.path.abspath(item.file.path)).parent.parts[1:])))
         key = (*folders, item.model_name) if item.model_name else folders
         loose_key = tuple(re.sub(r"[\s_-]+", "_", part.casefold()) for part in key)
         found.setdefault(loose_key, Group(folders, item.model_name, [])).items.append(item)
     # Each part may carry its own score in its name; and a notebook's only OOF file goes with its submission.
     groups = _merged(list(found.values()), lambda group: (group.folders, _without_score(group.stem)), lambda _: True)
     return _merged(groups, lambda group: group.folders, lambda pair: not all(group.stem for group in pair))
+
+
+def may_be_one_run(first: Group, second: Group) -> bool:
+    """Whether two groups lie together, and their names do not number different versions."""
+    versions = [re.findall(r"\d+", _without_score(group.stem)) for group in (first, second)]
+    return first.folders == second.folders and (not all(versions) or versions[0] == versions[1])
 
 
 def _without_score(stem: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from kaggle_blend.errors import counted, listed
 from kaggle_blend.finding import Fault
-from kaggle_blend.store.cells import as_ids, date_readings, is_text
+from kaggle_blend.store.cells import as_ids, date_readings, is_text, without_exponents
 
 UNKNOWN = -1
 
@@ -106,11 +106,11 @@ Ids = Sequence[pa.ChunkedArray]
 
 
 def _respellings(ours: Ids, theirs: Ids) -> Iterator[tuple[Ids, Ids]]:
-    """Without leading zeros or a trailing `.0`; then with one column read as dates."""
+    """Without exponents, leading zeros or a trailing `.0`; then with one column read as dates."""
 
     def bare(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.replace_substring_regex(
-            pc.ascii_trim_whitespace(column.cast(pa.string())), r"^0*(\d+)(\.0+)?$", r"\1"
+            without_exponents(pc.ascii_trim_whitespace(column.cast(pa.string()))), r"^0*(\d+)(\.0+)?$", r"\1"
         )
 
     def dates(ids: Ids, place: int) -> list[Ids]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ import pyarrow.parquet as pq
 
 from kaggle_blend.errors import listed
 from kaggle_blend.finding import Fault
+from kaggle_blend.metrics.inputs import average_folds
 from kaggle_blend.store.aligning import Part, id_columns
 from kaggle_blend.store.artifacts import Artifacts, id_names
 from kaggle_blend.store.files import File
 from kaggle_blend.store.interpreting import Hints, Reading, interpret
 from kaggle_blend.store.items import Content, Item, items_in
 from kaggle_blend.store.models import Arrays, StoredModel
-from kaggle_blend.store.pairing import Group, group_items
+from kaggle_blend.store.pairing import Group, group_items, may_be_one_run
 from kaggle_blend.store.roles import roles_in
 from kaggle_blend.store.rows import Rows
 from kaggle_blend.store.sealed import INFO_KEY
@@ -50,10 +52,33 @@ class Skipped:
     name: str | None = None
 
 
+@dataclass(frozen=True)
+class _Unpaired:
+    """A file whose name found no partner. `keys` name its models, and `skipped` says why if they find none either."""
+
+    group: Group
+    item: Item
+    part: Part
+    keys: list[str]
+    skipped: Skipped
+
+    @classmethod
+    def of(cls, group: Group, item: Item, part: Part, reading: Reading, skipped: Skipped) -> "_Unpaired":
+        keys = list(reading.models) if len(reading.models) > 1 else [group.names[0]]
+        return cls(group, item, part, [key.casefold() for key in keys], skipped)
+
+    def shares(self, key: str, other: "_Unpaired") -> bool:
+        is_wide = len(self.keys) > 1 or len(other.keys) > 1
+        is_telling = bool(key) and not re.fullmatch(r"[vx]?\d+", key)
+        is_other_side = other.part is not self.part and key in other.keys
+        return is_wide and is_telling and is_other_side and may_be_one_run(self.group, other.group)
+
+
 class Scanner:
     def __init__(self, artifacts: Artifacts, hints: Hints) -> None:
         self.artifacts, self.hints = artifacts, hints
         self.oof, self.test = Part.oof(artifacts), Part.test(artifacts)
+        self.id_names = [*self.oof.rows.names, *self.test.rows.names]
 
     def scan(self, files: Iterable[File]) -> Iterator[Found | Skipped]:
         items: list[Item] = []
@@ -62,11 +87,42 @@ class Scanner:
                 if _is_ours(file):
                     yield self.stored(file.path)
                 else:
-                    items += items_in(file)
+                    items += items_in(file, self.id_names)
             except Fault as fault:
                 yield Skipped(str(file), fault, file.stem)
+        unpaired = []
         for outcomes in in_threads(lambda group: list(self._group(group)), group_items(items)):
-            yield from outcomes
+            for outcome in outcomes:
+                if isinstance(outcome, _Unpaired):
+                    unpaired.append(outcome)
+                else:
+                    yield outcome
+        yield from self._pair_by_columns(unpaired)
+
+    def _pair_by_columns(self, unpaired: Sequence[_Unpaired]) -> Iterator[Found | Skipped]:
+        """A wide file's column goes with the only column or file of its name on the other side.
+
+        The files are read again, so that those which wait need no memory.
+        """
+        used = set()
+        read = lru_cache(maxsize=2)(
+            lambda item, is_oof, name: self._read((item, item.read()), self.oof if is_oof else self.test, name)
+        )
+        for oof in (one for one in unpaired if one.part is self.oof):
+            tests, extra_rows, sources = {}, 0, [str(oof.item)]
+            for key in oof.keys:
+                partners = [test for test in unpaired if oof.shares(key, test)]
+                if len(partners) == 1 and sum(partners[0].shares(key, rival) for rival in unpaired) == 1:
+                    test = partners[0]
+                    reading = read(test.item, False, test.group.names[0])
+                    tests[key] = list(reading.models.values())[test.keys.index(key)]
+                    extra_rows = max(extra_rows, reading.extra_rows)
+                    sources.append(str(test.item))
+                    used |= {oof.item, test.item}
+            if tests:
+                source, reading = " + ".join(dict.fromkeys(sources)), read(oof.item, True, oof.group.names[0])
+                yield from self._models(source, oof.group.names, reading, Reading(tests, extra_rows=extra_rows))
+        yield from (one.skipped for one in unpaired if one.item not in used)
 
     def stored(self, path: Path) -> Found:
         """A model from someone else's `artifacts/`, joined by id and by label like any other."""
@@ -110,7 +166,7 @@ class Scanner:
         return replace(found[0], names=[name])
 
     def _only(self, path: Path, part: Part) -> tuple[Item, Content]:
-        contents = [(item, item.read()) for item in items_in(File(path))]
+        contents = [(item, item.read()) for item in items_in(File(path), self.id_names)]
         if len(contents) != 1:
             contents = [
                 (i, c) for i, c in contents if self._part_of(i, c) is part and not _NO_MODEL.fullmatch(i.entry or "")
@@ -127,15 +183,12 @@ class Scanner:
         who = f"{name!r} ({item})"
         if isinstance(values, np.ndarray) and content.classes and values.shape[1:] == (len(content.classes),):
             hints = replace(hints, classes=hints.classes or content.classes)
-        if isinstance(values, np.ndarray) and content.ids is not None:
-            columns = {str(place): column for place, column in enumerate(values.reshape(len(values), -1).T)}
-            values = pa.table({"id": content.ids, **columns})
         if part is self.test and hints.columns and isinstance(values, pa.Table):
             # A submission calls its one column by another name than the OOF file does.
             with suppress(Fault):
                 return interpret(who, values, part, self.artifacts.manifest, hints)
             hints = replace(hints, columns=None)
-        return interpret(who, values, part, self.artifacts.manifest, hints)
+        return interpret(who, values, part, self.artifacts.manifest, hints, content.row_labels)
 
     def _part_of(self, item: Item, content: Content) -> Part | None:
         values = content.values
@@ -143,15 +196,16 @@ class Scanner:
         parts = [part for part in (self.oof, self.test) if counts and part.rows.count and part.fits(counts[0])]
         if not parts and counts[1:] == (self.test.rows.count,):
             parts = [self.test]
-        if len(parts) != 1 and isinstance(values, pa.Table):
-            parts = [part for part in (self.oof, self.test) if _has_ids_of(values, part.rows)] or parts
+        labels = values if isinstance(values, pa.Table) else content.row_labels
+        if len(parts) != 1 and labels is not None:
+            parts = [part for part in (self.oof, self.test) if _has_ids_of(labels, part.rows)] or parts
         if len(parts) == 1:
             return parts[0]
         if item.role is None or (item.role == "prediction" and not parts):
             return None
         return self.oof if item.role in ("oof", "train") else self.test
 
-    def _group(self, group: Group) -> Iterator[Found | Skipped]:
+    def _group(self, group: Group) -> Iterator[Found | Skipped | _Unpaired]:
         name = group.names[0]
         sides: dict[str, list[tuple[Item, Reading]]] = {"OOF": [], "test": []}
         meant = name if any(item.role == "oof" for item in group.items) else None
@@ -165,29 +219,53 @@ class Scanner:
                         "wrong-rows", f"{item} has neither train's rows nor test's, or its name does not say which."
                     )
                 reading = self._read((item, content), part, name)
-                if not self._holds_predictions(item, reading, part, meant is not None and len(group.items) > 1):
-                    raise Fault(
-                        "no-predictions",
-                        f"{item} holds data, not predictions. If it has some, name them with --column.",
-                    )
-                sides[part.label].append((item, reading))
             except Fault as fault:
-                is_neighbour = fault.code == "no-predictions" or item.role == "train"
-                failed |= not is_neighbour
-                yield Skipped(str(item), fault, None if is_neighbour else meant)
+                failed |= item.role != "train"
+                yield Skipped(str(item), fault, None if item.role == "train" else meant)
+                continue
+            if self._holds_predictions(item, reading, part, meant is not None and len(group.items) > 1):
+                sides[part.label].append((item, reading))
+                continue
+            message = f"{item} holds data, not predictions. If it has some, name them with --column."
+            skipped = Skipped(str(item), Fault("no-predictions", message))
+            may_be_wide = part is self.test and len(reading.models) > 1 and not reading.data_columns
+            yield _Unpaired.of(group, item, part, reading, skipped) if may_be_wide else skipped
+        yield from self._pair_by_name(group, sides["OOF"], sides["test"], failed)
+
+    def _pair_by_name(
+        self, group: Group, oofs: Sequence[tuple[Item, Reading]], tests: Sequence[tuple[Item, Reading]], failed: bool
+    ) -> Iterator[Found | Skipped | _Unpaired]:
+        """`failed` says that a file of the group could not be read, which is reason enough for a missing partner."""
+        name, classes = group.names[0], self.artifacts.task.classes
         try:
-            oof, test = (_the_one(name, sides[side], self.artifacts.task.classes) for side in sides)
+            oof = _the_one(name, oofs, classes)
+            fitting = [pair for pair in tests if oof is None or _can_pair(oof[1], pair[1])]
+            test = _the_one(name, fitting, classes)
         except Fault as fault:
-            yield Skipped(", ".join(str(item) for side in sides.values() for item, _ in side), fault, name)
+            yield Skipped(", ".join(str(item) for item, _ in (*oofs, *tests)), fault, name)
             return
+        for side, chosen in ((oofs, oof), (fitting, test)):
+            for item in (item for item, _ in side if chosen and item != chosen[0]):
+                message = f"{item} has the same rows as {chosen and chosen[0]}, which was read in its place."
+                yield Skipped(str(item), Fault("no-predictions", message))
+        for item, reading in tests:
+            if oof and not _can_pair(oof[1], reading):
+                message = f"{item} has none of the columns of {oof[0]} ({listed(oof[1].models)}). {SETTLE} --column C."
+                yield _Unpaired.of(group, item, self.test, reading, Skipped(str(item), Fault("no-oof", message)))
         if oof and (test or not self.artifacts.test_is_real):
             yield from self._models(str(oof[0]), group.names, oof[1], test[1] if test else None)
-        elif oof and not failed:
+        elif oof:
+            columns = f" with its columns {listed(oof[1].models)}" if len(oof[1].models) > 1 else ""
+            lack = "test file that can be used" if failed else f"test file{columns}"
             cure = f"Put its test predictions beside it, or use `add --name {name} --oof FILE --test FILE`."
-            yield Skipped(str(oof[0]), Fault("no-test", f"{name!r} ({oof[0]}) has no test file. {cure}"), name)
-        elif test and not failed:
+            orphan = Fault("no-test", f"{name!r} ({oof[0]}) has no {lack}. {cure}")
+            yield _Unpaired.of(group, oof[0], self.oof, oof[1], Skipped(str(oof[0]), orphan, None if failed else name))
+        elif test:
             orphan = Fault("no-oof", f"{name!r} ({test[0]}) has no OOF file to fit a weight on. Put one beside it.")
-            yield Skipped(str(test[0]), orphan, name if group.stem and test[0].role != "submission" else None)
+            is_meant = group.stem and test[0].role != "submission" and not failed
+            yield _Unpaired.of(
+                group, test[0], self.test, test[1], Skipped(str(test[0]), orphan, name if is_meant else None)
+            )
 
     def _holds_predictions(self, item: Item, reading: Reading, part: Part, has_oof_partner: bool) -> bool:
         """Neighbours are the data, its features, the target, the folds and the sample."""
@@ -213,7 +291,7 @@ class Scanner:
     ) -> Iterator[Found | Skipped]:
         tests = dict(test.models) if test else {}
         if len(oof.models) == 1 and len(tests) > 1 and all(map(str.isdigit, tests)):
-            tests = {"": np.mean(list(tests.values()), axis=0, dtype=float)}
+            tests = {"": average_folds(list(tests.values()), self.test.in_log_space)}
         if len(oof.models) == len(tests) == 1:
             tests = dict(zip(oof.models, tests.values(), strict=True))
         tests = {key.casefold(): values for key, values in tests.items()}
@@ -228,6 +306,12 @@ class Scanner:
                     f"{source} has a column for {key!r}, and its test file has none of that name. {SETTLE} --column C."
                 )
                 yield Skipped(source, Fault("no-test", message), None if paired else f"{names[0]}_{key}")
+
+
+def _can_pair(oof: Reading, test: Reading) -> bool:
+    """A wide OOF file does not go with a test file that has none of its columns, such as the blend's submission."""
+    keys = [{key.casefold() for key in reading.models} for reading in (oof, test)]
+    return len(oof.models) == 1 or bool(keys[0] & keys[1])
 
 
 def _is_ours(file: File) -> bool:

@@ -14,11 +14,14 @@ from kaggle_blend.audit.validity import repaired, require_valid
 from kaggle_blend.errors import BlendError, counted
 from kaggle_blend.finding import Fault, Finding
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.files import expanded
 from kaggle_blend.store.interpreting import Hints
 from kaggle_blend.store.models import Arrays, Shelf
-from kaggle_blend.store.pairing import files_under
 from kaggle_blend.store.scanning import Found, Scanner, Skipped
+from kaggle_blend.store.walking import files_under
 from kaggle_blend.workflows.saving import save_model
+
+MAX_REASONS = 30
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,13 @@ class Importer:
         return self._save(name, found, arrays, info)
 
     def paths(self, paths: Sequence[Path]) -> Iterator[Outcome]:
-        files = [file for path in paths for file in files_under(path)]
+        listings = [files_under(path) for path in paths]
+        files = [file for listing in listings for file in listing.files]
+        passed = [Outcome("", "skipped", None, *note) for listing in listings for note in listing.notes()]
         if not files:
             raise BlendError(
-                f"There is no parquet, CSV, feather, .npy or .npz file in {', '.join(map(str, paths))}. Check the path."
+                f"There is no parquet, CSV, feather, .npy or .npz file in {', '.join(map(str, paths))}. "
+                f"Check the path.{_reasons(passed)}"
             )
         for found in self.scanner.scan(files):
             if isinstance(found, Skipped):
@@ -85,6 +91,7 @@ class Importer:
                 yield self._take(found)
             except BlendError as fault:
                 yield Outcome(found.names[0], "skipped", None, found.source, str(fault))
+        yield from passed
 
     def _take(self, found: Found) -> Outcome:
         name = free_name(found.names, self.added if self.overwrite else self.taken)
@@ -102,6 +109,14 @@ class Importer:
         return Outcome(name, "added", score, found.source, " ".join(note["message"] for note in info["notes"]))
 
 
+def _reasons(skipped: Sequence[Outcome]) -> str:
+    """A sentence for each file, and first those that were meant to be models."""
+    notes = [outcome.note for outcome in sorted(skipped, key=lambda outcome: not outcome.name)]
+    if rest := notes[MAX_REASONS:]:
+        notes[MAX_REASONS:] = [f"{counted(len(rest), 'more file')} could not be used either."]
+    return "".join(" " + note for note in notes)
+
+
 def add_files(
     artifacts: Artifacts,
     paths: Sequence[str | Path],
@@ -113,12 +128,10 @@ def add_files(
 ) -> list[Outcome]:
     importer = Importer(artifacts, hints, overwrite)
     if paths and not (name or oof or test):
-        outcomes = list(importer.paths([Path(path) for path in paths]))
+        outcomes = list(importer.paths([expanded(path) for path in paths]))
         if all(outcome.status == "skipped" for outcome in outcomes):
-            notes = [outcome.note for outcome in sorted(outcomes, key=lambda outcome: not outcome.name)]
-            more = f" {counted(len(notes) - 3, 'more file')} could not be used either." if notes[3:] else ""
-            raise BlendError(f"No model was added. {' '.join(notes[:3])}{more}")
+            raise BlendError(f"No model was added.{_reasons(outcomes)}")
         return outcomes
     if paths or not name or not oof:
         raise BlendError("Give either files and folders, or one model's name with its oof and test files.")
-    return [importer.pair(name, Path(oof), None if test is None else Path(test))]
+    return [importer.pair(name, expanded(oof), None if test is None else expanded(test))]

@@ -12,8 +12,8 @@ from kaggle_blend.finding import Fault, Finding
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.interpreting import Hints
 from kaggle_blend.store.models import Arrays
-from kaggle_blend.store.pairing import files_under
 from kaggle_blend.store.scanning import Scanner, Skipped
+from kaggle_blend.store.walking import files_under
 from kaggle_blend.workflows.importing import free_name, prepared
 
 
@@ -37,7 +37,7 @@ class LooseModel:
 
 
 def loose_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[LooseModel | Finding]:
-    files = list(files_under(artifacts.root, with_models=False))
+    files = files_under(artifacts.root, with_models=False).files
     names = {name.casefold() for name in taken}
     if not files:
         return

@@ -13,6 +13,7 @@ from kaggle_blend.audit.validity import require_valid
 from kaggle_blend.errors import listed
 from kaggle_blend.finding import Fault
 from kaggle_blend.folds import REFIT
+from kaggle_blend.metrics.inputs import average_folds
 from kaggle_blend.store import footers
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.models import Arrays, Shelf, StoredModel
@@ -112,10 +113,8 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[Arrays, dict[st
     for fold in folds:
         oof[artifacts.folds.numbers == fold] = read[fold].oof
     test = read[REFIT].test if REFIT in read else None
-    if test is None and tests and artifacts.metric.in_log_space:
-        test = np.expm1(np.log1p(np.maximum(tests, 0), dtype=float).mean(axis=0)).astype(dtype)
-    elif test is None and tests:
-        test = np.mean(tests, axis=0, dtype=float).astype(dtype)
+    if test is None and tests:
+        test = average_folds(tests, artifacts.metric.in_log_space).astype(dtype)
     keep_folds = any(part.info.get("keep_folds") for part in parts.values())
     last = parts[folds[-1]].info
     seconds = [part.info["seconds"] for part in parts.values()]
