@@ -43,7 +43,17 @@ class Folds:
         if not self.numbers.any():
             return np.arange(len(self.numbers)), np.array([0, len(self.numbers)])
         parts = [np.flatnonzero(self.numbers == fold) for fold in range(self.count)]
+        if self.steps is not None and self.gap:
+            # In order of time, the rows in the gap before a fold lie together.
+            parts = [rows[np.argsort(self.steps[rows], kind="stable")] for rows in parts]
         return np.concatenate(parts), np.cumsum([0, *map(len, parts)])
+
+    def training_ends(self, order: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """For time folds that begin at `starts` among the sorted rows, where their training rows end."""
+        if self.steps is None or not self.gap:
+            return starts
+        steps = self.steps[order].astype(np.int64)
+        return np.searchsorted(steps, steps[starts] - self.gap)
 
 
 def _check_count(count: int, units: int, unit: str) -> None:

@@ -30,6 +30,11 @@ class Combiner(ABC):
     def uses(self, models: int) -> np.ndarray:
         return np.ones(models, bool)
 
+    @property
+    def lone_model(self) -> int | None:
+        """The model whose predictions come out unchanged, if that is all that happens."""
+        return None
+
     def to_json(self) -> dict[str, Any]:
         from kaggle_blend.blending.codecs import combiner_to_json
 
@@ -44,10 +49,14 @@ class Combiner(ABC):
 
 @dataclass(frozen=True)
 class Average(Combiner):
-    """`floor` keeps probabilities inside 0 to 1 where negative weights could push them out."""
+    """`floor` keeps probabilities inside 0 to 1 where negative weights could push them out.
+
+    `normalize` makes each row's class probabilities add up to 1.
+    """
 
     weights: np.ndarray
     floor: float | None = None
+    normalize: bool = True
 
     def combine(self, columns: Columns) -> np.ndarray:
         weights, used = self.weights, np.flatnonzero(self.weights)
@@ -56,7 +65,7 @@ class Average(Combiner):
         output = columns.sums("identity", weights[None])[:, 0].astype(float, copy=False)
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
-        return output if len(output) == 1 else output / output.sum(axis=0)
+        return output / output.sum(axis=0) if self.normalize and len(output) > 1 else output
 
     def shares(self) -> np.ndarray:
         return self.weights
@@ -64,12 +73,17 @@ class Average(Combiner):
     def uses(self, models: int) -> np.ndarray:
         return self.weights != 0
 
+    @property
+    def lone_model(self) -> int | None:
+        used = np.flatnonzero(self.weights)
+        return int(used[0]) if len(used) == 1 else None
+
     def fields(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist(), "floor": self.floor}
+        return {"weights": self.weights.tolist(), "floor": self.floor, "normalize": self.normalize}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Average":
-        return cls(np.array(fields["weights"], float), fields["floor"])
+        return cls(np.array(fields["weights"], float), fields["floor"], fields.get("normalize", True))
 
     def __str__(self) -> str:
         return f"weighted average of {counted(np.count_nonzero(self.weights), 'model')}"
@@ -159,6 +173,10 @@ class Subset(Combiner):
     @property
     def min_format(self) -> int:
         return self.inner.min_format
+
+    @property
+    def lone_model(self) -> int | None:
+        return None if self.inner.lone_model is None else self.models[self.inner.lone_model]
 
     def __str__(self) -> str:
         return str(self.inner)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kaggle_blend.blending.crossfit import fit_blend
 from kaggle_blend.blending.gain import gain_over_best
+from kaggle_blend.blending.methods.rank import holds_probabilities
 from kaggle_blend.blending.methods.table import METHODS
 from kaggle_blend.blending.panel import Panel
 from kaggle_blend.errors import BlendError
@@ -15,7 +16,10 @@ from kaggle_blend.errors import BlendError
 def compare_methods(panel: Panel) -> pd.DataFrame:
     best = float(panel.model_scores.iloc[0])
     rows = {f"best single ({panel.model_scores.index[0]})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
+    any_scale = panel.metric.needs == "ranking" and not all(map(holds_probabilities, panel.problems))
     for name, method in METHODS.items():
+        if any_scale and not method.tags.scale_invariant:
+            continue
         try:
             method.check(panel.metric, panel.truth)
         except BlendError:

@@ -1,14 +1,14 @@
 """Fitting any method, with its decision rule, to all rows and to each fold's training rows."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kaggle_blend.blending.combiners import Combiner
-from kaggle_blend.blending.methods.base import Method
-from kaggle_blend.blending.panel import Panel
-from kaggle_blend.blending.problem import Problem, Training, inner_splits
+from kaggle_blend.blending.combiners import Average, Combiner
+from kaggle_blend.blending.methods.base import Method, MethodTags
+from kaggle_blend.blending.panel import FoldSplit, Panel
+from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.recipe import Recipe
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.rules import Rule
@@ -18,9 +18,12 @@ from kaggle_blend.threads import single_threaded_blas
 
 @dataclass(frozen=True)
 class HeldOut:
-    """For the panel's scored rows, what was predicted by fits that had not seen them."""
+    """For the panel's scored rows, what was predicted by fits that had not seen them.
 
-    trainings: list[Training]
+    `combiners` has, for each target, one for each of the panel's splits.
+    """
+
+    tags: MethodTags
     combiners: list[list[Combiner]]
     output: np.ndarray
     decided: list[np.ndarray]
@@ -36,43 +39,48 @@ class Fit:
 
 
 def fit_blend(panel: Panel, method: Method, crossfit: bool = True) -> Fit:
-    numbers = np.arange(len(panel.bounds) - 1)
-    scored = numbers[panel.first_scored_fold :].tolist() if crossfit else []
-    if crossfit and not scored:
-        raise BlendError("Only one time fold is covered by every model, so a blend cannot be scored. Use more --folds.")
-    trainings = [numbers >= 0, *(numbers < fold if panel.folds.in_time_order else numbers != fold for fold in scored)]
-    with nullcontext() if method.learns_rows else single_threaded_blas():
+    splits = panel.splits if crossfit else []
+    if crossfit and not splits:
+        raise BlendError(
+            "No time fold has earlier rows that every model covers, so a blend cannot be scored. "
+            "Use more folds (--folds), or a shorter gap (--gap)."
+        )
+    trainings = [panel.problems[0].all_folds, *(split.training for split in splits)]
+    with nullcontext() if method.tags.is_meta_learner else single_threaded_blas():
         targets = [
-            _fit_target(problem, method, trainings, combiners, scored)
+            _fit_target(problem, method, splits, [_simplified(one, problem) for one in combiners])
             for problem, combiners in zip(panel.problems, method.fit_targets(panel.problems, trainings), strict=True)
         ]
+    final, space = [target.combiners[0] for target in targets], panel.space
+    if space.name == "log1p" and all(combiner.lone_model is not None for combiner in final):
+        # There is nothing to average, and the way through logarithms would change the last digits.
+        space = replace(space, name="plain")
     recipe = Recipe(
         method.name,
         panel.metric.name,
         panel.metric.needs,
         panel.names,
-        panel.space,
-        [target.combiners[0] for target in targets],
+        space,
+        final,
         [target.rule for target in targets],
-        panel.encoding if method.learns_rows else None,
+        panel.encoding if method.tags.is_meta_learner else None,
         targets[0].spread,
     )
-    held_out = None
-    if crossfit:
-        decided = [np.concatenate(target.held_decided) for target in targets]
-        outputs = [target.held_output for target in targets]
-        held_out = HeldOut(
-            trainings[1:],
-            [target.combiners[1:] for target in targets],
-            np.column_stack(outputs) if outputs[1:] else outputs[0].reshape(len(outputs[0]), -1),
-            decided,
-            panel.metric.score_decided(panel.truth.take(panel.scored_rows), decided),
-        )
-    return Fit(panel, recipe, float(np.mean([target.fit_score for target in targets])), held_out)
+    fit_score = float(np.mean([target.fit_score for target in targets]))
+    return Fit(panel, recipe, fit_score, _held_out(panel, method.tags, targets) if crossfit else None)
+
+
+def _simplified(combiner: Combiner, problem: Problem) -> Combiner:
+    """A blend of one model gives that model's very numbers."""
+    if combiner.lone_model is None:
+        return combiner
+    return Average((np.arange(problem.model_count) == combiner.lone_model).astype(float), normalize=False)
 
 
 @dataclass(frozen=True)
 class _Target:
+    """The first combiner is fitted to all rows, and each of the others to one split's."""
+
     combiners: list[Combiner]
     rule: Rule
     fit_score: float
@@ -81,35 +89,47 @@ class _Target:
     held_decided: list[np.ndarray]
 
 
-def _fit_target(
-    problem: Problem, method: Method, trainings: list[Training], combiners: list[Combiner], scored: list[int]
-) -> _Target:
+def _held_out(panel: Panel, tags: MethodTags, targets: list[_Target]) -> HeldOut:
+    combiners = [target.combiners[1:] for target in targets]
+    decided = [np.concatenate(target.held_decided) for target in targets]
+    outputs = [target.held_output for target in targets]
+    output = np.column_stack(outputs) if outputs[1:] else outputs[0].reshape(len(outputs[0]), -1)
+    lone, *others = {combiner.lone_model for own in combiners for combiner in own}
+    if lone is not None and not others and panel.load_oof and panel.space.name != "class scale":
+        output = panel.load_oof(panel.names[lone])[panel.order[panel.scored_rows]].astype(float)
+    score = panel.metric.score_decided(panel.truth.take(panel.scored_rows), decided)
+    return HeldOut(tags, combiners, output, decided, score)
+
+
+def _fit_target(problem: Problem, method: Method, splits: list[FoldSplit], combiners: list[Combiner]) -> _Target:
     def predict(combiner: Combiner, folds: Training) -> np.ndarray:
         return flat(problem.space.decode(problem.output(combiner.combine, folds)).T)
 
     def fit_rule(combiner: Combiner, folds: Training, in_sample: np.ndarray | None = None) -> Rule:
         output = np.empty(0)
         if problem.metric.needs == "labels":
-            splits = list(inner_splits(folds, 3)) if method.learns_rows else []
-            if splits:
+            inner_splits = list(problem.inner_splits(folds, 3)) if method.tags.is_meta_learner else []
+            if inner_splits:
                 # A learner that memorises rows looks better on them than it is, which would misplace the cuts.
-                inner = method.fit(problem, [fitted for fitted, _ in splits])
-                output = np.concatenate([predict(one, held) for one, (_, held) in zip(inner, splits, strict=True)])
+                inner = zip(method.fit(problem, [fitted for fitted, _ in inner_splits]), inner_splits, strict=True)
+                output = np.concatenate([predict(one, held) for one, (_, held) in inner])
             else:
                 output = predict(combiner, folds) if in_sample is None else in_sample
         return problem.metric.fit_rule(problem.truth.take(problem.rows_of(folds)), output)
 
-    plans = [dict.fromkeys(range(problem.fold_count), combiners[0].combine)]
-    plans.append({fold: combiner.combine for fold, combiner in zip(scored, combiners[1:], strict=True)})
+    final, by_split = combiners[0], list(zip(splits, combiners[1:], strict=True))
+    plans = [
+        dict.fromkeys(range(problem.fold_count), final.combine),
+        {fold: combiner.combine for split, combiner in by_split for fold in np.flatnonzero(split.held).tolist()},
+    ]
     output, held_output = (flat(problem.space.decode(part).T) for part in problem.outputs(plans))
-    rule = fit_rule(combiners[0], trainings[0], output)
+    rule = fit_rule(final, problem.all_folds, output)
     fit_score = problem.metric.score(problem.truth, rule.apply(output))
     spread = None
     if problem.space.name == "class scale":
         spread = max(float(np.sqrt(problem.truth.mean((output - problem.truth.y) ** 2))), 1e-6)
-    by_fold = np.split(held_output, np.cumsum(np.diff(problem.bounds)[scored]))
+    parts = np.split(held_output, [split.rows.stop - splits[0].rows.start for split in splits])
     decided = [
-        fit_rule(combiner, training).apply(part)
-        for combiner, training, part in zip(combiners[1:], trainings[1:], by_fold, strict=False)
+        fit_rule(combiner, split.training).apply(part) for (split, combiner), part in zip(by_split, parts, strict=False)
     ]
     return _Target(combiners, rule, fit_score, spread, held_output, decided)

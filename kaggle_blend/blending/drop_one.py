@@ -7,7 +7,8 @@ from scipy.linalg import cho_solve
 from kaggle_blend.blending.averaging import average_landscape, rough_weights
 from kaggle_blend.blending.combiners import Combiner, Linear, Mixture
 from kaggle_blend.blending.crossfit import HeldOut
-from kaggle_blend.blending.panel import Panel
+from kaggle_blend.blending.methods.rank import in_ranks
+from kaggle_blend.blending.panel import FoldSplit, Panel
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import cholesky, simplex_minimum
 from kaggle_blend.blending.stacking import Stacker
@@ -22,28 +23,25 @@ def drop_one(panel: Panel, held_out: HeldOut) -> pd.Series:
     if len(panel.names) == 1:
         return pd.Series(np.nan, panel.names, name="drop_one")
     with single_threaded_blas():
-        pairs = zip(panel.problems, held_out.combiners, strict=True)
-        rises = [
-            _rises(problem, combiners, held_out.trainings, panel.first_scored_fold) for problem, combiners in pairs
-        ]
+        problems = map(in_ranks, panel.problems) if held_out.tags.scale_invariant else panel.problems
+        rises = [_rises(*pair, panel.splits) for pair in zip(problems, held_out.combiners, strict=True)]
     return pd.Series(np.mean(rises, axis=0), panel.names, name="drop_one").sort_values(ascending=False, kind="stable")
 
 
-def _rises(problem: Problem, combiners: list[Combiner], trainings: list[Training], first_fold: int) -> np.ndarray:
+def _rises(problem: Problem, combiners: list[Combiner], splits: list[FoldSplit]) -> np.ndarray:
     """A stack's share of the blend is judged by the linear stack, and all else by the weighted average.
 
     Each has its loss with all the models, and then without each.
     """
     shares = [one.share if isinstance(one, Mixture) else float(isinstance(one, Linear)) for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
-    stacks = Stacker.of(problem, curved=False).fit(trainings) if any(shares) else []
+    stacks = Stacker.of(problem, curved=False).fit([split.training for split in splits]) if any(shares) else []
     of_average, of_stack = np.zeros((2, problem.model_count + 1))
-    for place, (training, share) in enumerate(zip(trainings, shares, strict=True)):
-        held = np.arange(problem.fold_count) == first_fold + place
+    for place, (split, share) in enumerate(zip(splits, shares, strict=True)):
         if share < 1:
-            of_average += (1 - share) * _average_losses(problem, training, held)
+            of_average += (1 - share) * _average_losses(problem, split.training, split.held)
         if share:
-            of_stack += share * _stack_losses(problem, stacks[place], training, held)
+            of_stack += share * _stack_losses(problem, stacks[place], split.training, split.held)
     parts = ((1 - np.mean(shares), of_average), (np.mean(shares), of_stack))
     return np.sum([share * (losses[1:] - losses[0]) / (losses[0] or 1) for share, losses in parts], axis=0)
 

@@ -1,16 +1,23 @@
 """The blend's gain over the best single model, with a paired error bar."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kaggle_blend.blending.crossfit import HeldOut
+from kaggle_blend.blending.combiners import Combiner
+from kaggle_blend.blending.crossfit import HeldOut, fit_blend
+from kaggle_blend.blending.methods.base import Method
 from kaggle_blend.blending.panel import Panel
+from kaggle_blend.blending.problem import Problem, Training
+from kaggle_blend.blending.stacking import Stacker
 
 BATCHES = 40
 CONFIDENCE = 0.95
 # From here each batch is large enough to be scored alone, which costs one pass and not forty.
 ROWS_PER_BATCH = 500
+# A gain is put down to recalibration if blending adds less than this share of it, or under half and within noise.
+MIN_BLENDING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,12 +25,14 @@ class Gain:
     """How far a blend is ahead of `model`, the best single one, which has `model_score` on the same rows.
 
     `value` is positive when the blend is better, and `margin` is half the width of its 95% interval.
+    `from_recalibration` is true when `model` alone, once recalibrated, has nearly all of that gain.
     """
 
     model: str
     model_score: float
     value: float
     margin: float
+    from_recalibration: bool = False
 
     @property
     def within_noise(self) -> bool:
@@ -35,18 +44,45 @@ class Gain:
         """The comparison in words."""
         if self.within_noise:
             return "within noise"
+        if self.from_recalibration:
+            return "from recalibration, not from blending"
         return "a real gain" if self.value > 0 else "the single model is better"
 
 
 def gain_over_best(panel: Panel, decided: list[np.ndarray], score: float) -> Gain:
     name = panel.model_scores.index[0]
-    model_score = float(panel.model_scores.iloc[0])
-    margin = paired_margin(panel, decided, model_decided(panel, name))
-    return Gain(name, model_score, panel.metric.sign * (score - model_score), margin)
+    single = model_decided(panel, name)
+    # Scored afresh, as the blend is, so that equal predictions differ by exactly nothing.
+    model_score = panel.metric.score_decided(panel.truth.take(panel.scored_rows), single)
+    value = panel.metric.sign * (score - model_score) or 0.0
+    return Gain(name, model_score, value, paired_margin(panel, decided, single))
 
 
 def blend_gain(panel: Panel, held_out: HeldOut) -> Gain:
-    return gain_over_best(panel, held_out.decided, held_out.score)
+    gain = gain_over_best(panel, held_out.decided, held_out.score)
+    # Recalibration keeps the order of a single column.
+    could_help = panel.metric.loss and (panel.metric.needs != "ranking" or panel.truth.task.has_class_columns)
+    if not (gain.value > gain.margin and held_out.tags.recalibrates and could_help):
+        return gain
+    matrix = panel.matrix.select([panel.names.index(gain.model)])
+    alone = fit_blend(replace(panel, names=[gain.model], matrix=matrix, features=None), _Recalibration()).held_out
+    assert alone is not None
+    beyond = panel.metric.sign * (held_out.score - alone.score)
+    if beyond > gain.value / 2:
+        return gain
+    is_slight = beyond < MIN_BLENDING_SHARE * gain.value
+    return replace(
+        gain, from_recalibration=is_slight or beyond <= paired_margin(panel, held_out.decided, alone.decided)
+    )
+
+
+class _Recalibration(Method):
+    """The default's stack, for a panel of one model."""
+
+    name = "recalibration"
+
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
+        return Stacker.of(problem, curved=True).fit(trainings)
 
 
 def model_decided(panel: Panel, name: str) -> list[np.ndarray]:

@@ -42,12 +42,17 @@ class Span:
 
 @dataclass(eq=False)
 class Problem:
-    """`matrix` is `(models, columns, rows)` in the blend's space. Fold f has rows `bounds[f]:bounds[f + 1]`."""
+    """`matrix` is `(models, columns, rows)` in the blend's space. Fold f has rows `bounds[f]:bounds[f + 1]`.
+
+    Where time folds have a gap, each is cut where a gap begins, so that any training set is a union of the
+    pieces. The pieces are the folds here, and `cv_folds` says which of the competition's folds each is from.
+    """
 
     names: Sequence[str]
     matrix: Matrix
     truth: Truth
     bounds: np.ndarray
+    cv_folds: np.ndarray
     metric: Objective
     space: Space
     features: np.ndarray | None = None
@@ -118,6 +123,13 @@ class Problem:
         if chosen[-1] - chosen[0] + 1 == len(chosen):
             return slice(int(self.bounds[chosen[0]]), int(self.bounds[chosen[-1] + 1]))
         return np.flatnonzero(np.repeat(folds, np.diff(self.bounds)))
+
+    def inner_splits(self, training: Training, max_splits: int = 5) -> Iterator[tuple[Training, Training]]:
+        """Cross-validation within a training set: the folds to fit and the folds to hold out."""
+        folds = np.unique(self.cv_folds[training])
+        for part in np.array_split(folds, min(len(folds), max_splits)) if len(folds) > 1 else ():
+            held = training & np.isin(self.cv_folds, part)
+            yield training & ~held, held
 
     def column(self, model: int, folds: Training) -> np.ndarray:
         """One model's `(columns, rows)` on some folds."""
@@ -194,11 +206,3 @@ class Sample:
     rows: np.ndarray
     multiples: np.ndarray
     bounds: np.ndarray
-
-
-def inner_splits(training: Training, most: int = 5) -> Iterator[tuple[Training, Training]]:
-    """Cross-validation within a training set: the folds to fit and the folds to hold out."""
-    folds = np.flatnonzero(training)
-    for part in np.array_split(folds, min(len(folds), most)) if len(folds) > 1 else ():
-        held = np.isin(np.arange(len(training)), part)
-        yield training & ~held, held

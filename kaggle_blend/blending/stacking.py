@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from kaggle_blend.blending.combiners import Linear
 from kaggle_blend.blending.design import stack_design
 from kaggle_blend.blending.newton import Descent, descend, dispersion_at, starting_weights, survey
-from kaggle_blend.blending.problem import Problem, Training, inner_splits
+from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import Quadratic, cholesky, free_minimum
 from kaggle_blend.blending.surface import surface_of
 from kaggle_blend.threads import in_threads
@@ -26,6 +26,7 @@ class Stacker:
     """A strength is the prior precision of each weight about the weights' mean."""
 
     def __init__(self, problem: Problem, curved: bool) -> None:
+        self.problem = problem
         self.design = design = stack_design(problem, curved)
         self.strengths = 10.0 ** np.arange(-1.5, np.log10(10 * max(design.models, 20) ** 2) + 0.3, 0.5)
         self.usual_strength = 3.0 * max(design.models, 10)
@@ -62,7 +63,7 @@ class Stacker:
     def strength_votes(self, training: Training) -> np.ndarray:
         """Only folds of the training set are looked at, so the choice cannot flatter another fold."""
         losses = np.zeros(len(self.strengths))
-        for fitted, held in inner_splits(training):
+        for fitted, held in self.problem.inner_splits(training):
             losses += self.landscape.quadratic(held).at(self.path(fitted))
         return votes(losses, self.landscape.dispersion)
 
@@ -70,9 +71,9 @@ class Stacker:
         return float(np.exp(self.strength_votes(training) @ np.log(self.strengths)))
 
     def fit(self, trainings: Sequence[Training]) -> list[Linear]:
-        if self.landscape.surface.problem.is_large:
+        if self.problem.is_large:
             # Training sets share inner splits, so each path is worked out once here and remembered.
-            inner = {fitted.tobytes(): fitted for folds in trainings for fitted, _ in inner_splits(folds)}
+            inner = {fitted.tobytes(): fitted for folds in trainings for fitted, _ in self.problem.inner_splits(folds)}
             list(in_threads(self.path, inner.values()))
         strengths = [self.strength(folds) for folds in trainings]
         descents = [

@@ -1,10 +1,12 @@
 """Everything that the package knows about one metric."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from kaggle_blend.metrics.calibration import calibrated_rule
 from kaggle_blend.metrics.deciding import Decider, Score, better_rule, clip_to_target, likeliest
 from kaggle_blend.metrics.rules import Clip, Cuts, Rule, TopClasses
 from kaggle_blend.metrics.space import Space
@@ -64,9 +66,13 @@ class Objective:
         """The rule for a blend of one target. Only label metrics look at `output`."""
         if self.needs == "values":
             return clip_to_target(truth)
+        if self.needs != "labels":
+            return self.plain_rule(truth, output)
+        # Of a metric with no stand-in, we cannot tell that calibration serves it.
+        derive = partial(calibrated_rule, self.derive, self.gain) if self.loss else self.derive
         if self.sweep and (self.ordinal or output.ndim == 1):
-            return better_rule(self.derive, self.sweep, self.gain, truth, output)
-        return self.plain_rule(truth, output)
+            return better_rule(derive, self.sweep, self.gain, truth, output)
+        return derive(truth, output)
 
     def decide_model(self, truth: Truth, values: np.ndarray) -> list[np.ndarray]:
         """What is scored, for each target, of one model's `(n, columns)` predictions."""

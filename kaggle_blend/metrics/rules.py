@@ -1,9 +1,11 @@
 """Decision rules: how blended values or probabilities become what the metric scores."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from kaggle_blend.errors import BlendError
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,6 @@ class TopClasses:
 
 
 Rule = Clip | Cuts | BestClass | TopClasses
-_RULES: dict[str, type[Rule]] = {"clip": Clip, "cuts": Cuts, "best_class": BestClass, "top": TopClasses}
 
 
 def expected_class(output: np.ndarray) -> np.ndarray:
@@ -77,8 +78,27 @@ def expected_class(output: np.ndarray) -> np.ndarray:
 
 
 def rule_to_json(rule: Rule) -> dict[str, Any]:
-    return {"type": next(name for name, kind in _RULES.items() if isinstance(rule, kind)), **asdict(rule)}
+    match rule:
+        case Clip(low, high):
+            return {"type": "clip", "low": low, "high": high}
+        case Cuts(cuts):
+            return {"type": "cuts", "cuts": cuts}
+        case BestClass(scale, offset):
+            return {"type": "best_class", "scale": scale, "offset": offset}
+        case TopClasses(count):
+            return {"type": "top", "count": count}
 
 
 def rule_from_json(fields: dict[str, Any]) -> Rule:
-    return _RULES[fields["type"]](**{key: value for key, value in fields.items() if key != "type"})
+    match fields["type"]:
+        case "clip":
+            return Clip(fields["low"], fields["high"])
+        case "cuts":
+            return Cuts(fields["cuts"])
+        case "best_class":
+            return BestClass(fields["scale"], fields["offset"])
+        case "top":
+            return TopClasses(fields["count"])
+    raise BlendError(
+        f"This blend uses the rule {fields['type']!r}, which this version does not know. Upgrade kaggle_blend."
+    )

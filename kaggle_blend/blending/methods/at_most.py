@@ -12,6 +12,7 @@ from kaggle_blend.blending.combiners import Average, Combiner, Subset
 from kaggle_blend.blending.methods.base import Method, MethodTags, require_positive
 from kaggle_blend.blending.methods.fixed import Fixed
 from kaggle_blend.blending.methods.greedy import Greedy
+from kaggle_blend.blending.methods.rank import in_ranks
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.blending.quadratic import simplex_minimum
 from kaggle_blend.errors import BlendError
@@ -57,7 +58,8 @@ class AtMost(Method):
         if among <= self.count:
             yield from self.method.fit_targets(problems, trainings)
             return
-        teams = [self._choose(problems, folds) for folds in trainings]
+        judged = [in_ranks(problem) for problem in problems] if self.tags.scale_invariant else problems
+        teams = [self._choose(judged, folds) for folds in trainings]
         for problem in problems:
             fitted: dict[int, Combiner] = {}
             for team in set(teams):

@@ -11,7 +11,7 @@ from kaggle_blend.blending.losses import LogOfAverage
 from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.methods.fixed import Mean
 from kaggle_blend.blending.methods.greedy import Greedy
-from kaggle_blend.blending.problem import Problem, Span, Training, inner_splits
+from kaggle_blend.blending.problem import Problem, Span, Training
 from kaggle_blend.blending.stacking import Stacker, votes
 from kaggle_blend.blending.surface import GramSurface
 
@@ -51,7 +51,7 @@ def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Trai
     inner: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(problem.fold_count)]
     for number, training in enumerate(trainings):
         strength_votes = stacker.strength_votes(training)
-        for fitted, held in inner_splits(training):
+        for fitted, held in problem.inner_splits(training):
             for fold in np.flatnonzero(held).tolist():
                 inner[fold].append((number, rough_weights(problem, fitted), strength_votes @ stacker.path(fitted)))
     fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}

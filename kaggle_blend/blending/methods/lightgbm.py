@@ -16,7 +16,7 @@ from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.errors import BlendError, counted
 from kaggle_blend.progress import progress
 from kaggle_blend.task import flat
-from kaggle_blend.threads import thread_count
+from kaggle_blend.threads import threads_for
 
 MOST_ROUNDS, PATIENCE = 2_000, 30
 SETTINGS = {
@@ -29,6 +29,19 @@ SETTINGS = {
     "force_col_wise": True,
     "feature_pre_filter": False,
     "verbosity": -1,
+}
+# The parameters that take the place of each of ours. Given both, LightGBM would heed the main name.
+ALIASES = {
+    "learning_rate": {"eta", "shrinkage_rate"},
+    "num_leaves": {"max_leaf", "max_leaf_nodes", "max_leaves", "num_leaf"},
+    "min_data_in_leaf": {"min_child_samples", "min_data", "min_data_per_leaf", "min_samples_leaf"},
+    "feature_fraction": {"colsample_bytree", "sub_feature"},
+    "lambda_l2": {"l2_regularization", "lambda", "reg_lambda"},
+    "force_col_wise": {"force_row_wise"},
+    "verbosity": {"verbose"},
+    "objective": {"app", "application", "loss", "objective_type"},
+    "num_class": {"num_classes"},
+    "num_threads": {"n_jobs", "nthread", "nthreads", "num_thread"},
 }
 
 
@@ -49,7 +62,7 @@ class Boosted(Combiner):
     def combine(self, columns: Columns) -> np.ndarray:
         start = self.start.combine(columns)
         x = np.hstack([design_matrix(columns), start.T], dtype=np.float32)
-        correction = self._booster.predict(x, raw_score=True).reshape(len(x), -1).T
+        correction = self._booster.predict(x, raw_score=True, num_threads=threads_for(x.size)).reshape(len(x), -1).T
         return unlinked(linked(start, self.link) + correction, self.link)
 
     def fields(self) -> dict[str, Any]:
@@ -99,7 +112,7 @@ class LightGBM(Method):
             if problem.metric.loss == "relative":
                 weight = weight / np.maximum(np.abs(y), np.abs(y).mean() / 100) * np.abs(y).mean()
             y, offsets = y - offsets[:, 0], 0 * offsets
-        settings = {**SETTINGS, **_objective(problem), "num_threads": thread_count(), **self.params}
+        settings = _overridden({**SETTINGS, **_objective(problem), "num_threads": threads_for(x.size)}, self.params)
         data = lightgbm.Dataset(x, y, weight=weight, init_score=flat(offsets), params=settings, free_raw_data=False)
         rounds, held = self.rounds, np.arange(len(y)) >= 0.75 * len(y)
         if rounds is None and held.any():
@@ -107,6 +120,11 @@ class LightGBM(Method):
             stop = lightgbm.early_stopping(PATIENCE, verbose=False)
             rounds = lightgbm.train(settings, fitted, MOST_ROUNDS, [watched], callbacks=[stop]).best_iteration
         return Boosted(start, problem.link, lightgbm.train(settings, data, rounds or 1).model_to_string())
+
+
+def _overridden(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in ours.items() if ALIASES.get(name, set()).isdisjoint(theirs)}
+    return kept | dict(theirs)
 
 
 def _objective(problem: Problem) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """The mean of each model's rank among its own out-of-fold predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from kaggle_blend.blending.columns import Columns
-from kaggle_blend.blending.combiners import Combiner
+from kaggle_blend.blending.combiners import Average, Combiner
+from kaggle_blend.blending.matrix import Owned
 from kaggle_blend.blending.methods.base import Method, MethodTags
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.errors import BlendError, counted
+from kaggle_blend.metrics.inputs import require_probabilities
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.truth import Truth
 from kaggle_blend.threads import in_threads
@@ -20,26 +22,36 @@ MOST_KNOTS = 1_025
 
 @dataclass(frozen=True)
 class Ranks(Combiner):
-    """For each model and column, `(2, knots)` values and their ranks, so a row's rank needs no other row."""
+    """For each model and column, `(2, knots)` values and their ranks, so a row's rank needs no other row.
+
+    `normalize` makes each row's class columns add up to 1.
+    """
 
     tables: list[list[np.ndarray]]
+    normalize: bool = False
+
+    @property
+    def min_format(self) -> int:
+        return 2 if self.normalize else 1
 
     def combine(self, columns: Columns) -> np.ndarray:
         total = sum(
             np.array([_rank(column, table) for column, table in zip(values, tables, strict=True)])
             for values, tables in zip(columns.each(), self.tables, strict=True)
         )
-        return np.divide(total, len(self.tables))
+        return np.divide(total, np.sum(total, axis=0) if self.normalize else len(self.tables))
 
     def shares(self) -> np.ndarray:
         return np.full(len(self.tables), 1 / len(self.tables))
 
     def fields(self) -> dict[str, Any]:
-        return {"tables": [[table.tolist() for table in tables] for tables in self.tables]}
+        return {"tables": [[table.tolist() for table in tables] for tables in self.tables], "normalize": self.normalize}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Ranks":
-        return cls([[np.array(table) for table in tables] for tables in fields["tables"]])
+        return cls(
+            [[np.array(table) for table in tables] for tables in fields["tables"]], fields.get("normalize", False)
+        )
 
     def __str__(self) -> str:
         return f"mean rank of {counted(len(self.tables), 'model')}"
@@ -59,6 +71,30 @@ def _table(column: np.ndarray) -> np.ndarray:
     return np.array([knots, middles / len(ordered)])
 
 
+def in_ranks(problem: Problem) -> Problem:
+    """The problem as a rank average sees it. Squared error on ranks falls as AUC rises, so it is the stand-in."""
+
+    def make() -> Problem:
+        values = np.empty(problem.matrix.shape, problem.matrix.dtype)
+        for model, ranks in enumerate(values):
+            ranks[:] = [_rank(column, _table(column)) for column in problem.column(model, problem.all_folds)]
+        metric = replace(problem.metric, loss="squared") if problem.metric.loss else problem.metric
+        return replace(problem, matrix=Owned(values), metric=metric)
+
+    return problem.remembered("in ranks", make)
+
+
+def holds_probabilities(problem: Problem) -> bool:
+    """Whether the models would also do for a method that is not scale invariant."""
+    for model, name in enumerate(problem.names):
+        values = problem.column(model, problem.all_folds).T
+        try:
+            require_probabilities(name, values, (values.min(), values.max()), problem.truth.task, problem.metric.needs)
+        except BlendError:
+            return False
+    return True
+
+
 class Rank(Method):
     name = "rank"
     tags = MethodTags(scale_invariant=True)
@@ -70,10 +106,13 @@ class Rank(Method):
                 "Choose mean or auto."
             )
 
-    def fit(self, problem: Problem, trainings: Sequence[Training]) -> list[Ranks]:
+    def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
+        if problem.model_count == 1 and holds_probabilities(problem):
+            return [Average(np.ones(1))] * len(trainings)
+
         # Ranks use no target, so one table serves every fold.
         def tables_of(model: int) -> list[np.ndarray]:
             return [_table(column) for column in problem.column(model, problem.all_folds)]
 
         tables = list(in_threads(tables_of, range(problem.model_count)))
-        return [Ranks(tables)] * len(trainings)
+        return [Ranks(tables, normalize=problem.matrix.shape[1] > 1)] * len(trainings)
