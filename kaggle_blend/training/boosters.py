@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
 
-from kaggle_blend.threads import thread_count
+from kaggle_blend.threads import threads_for
+from kaggle_blend.training.aliases import by_main_name
 from kaggle_blend.training.learner import Learner
 
 Rows = tuple[Any, np.ndarray, np.ndarray]
@@ -13,7 +15,10 @@ FEW_ROWS = 3_000
 
 
 class Booster(Learner):
-    """`settings` are the library's own parameters. `loss` is "squared", "absolute" or "relative" for regression."""
+    """`settings` are the library's own parameters. `loss` is "squared", "absolute" or "relative" for regression.
+
+    A number of rounds among the settings is used as it is, or as the limit if they ask for early stopping too.
+    """
 
     def __init__(
         self,
@@ -39,28 +44,32 @@ class Booster(Learner):
             return binary if len(self.classes_) == 2 else multiclass
         return squared if self.loss == "squared" else absolute
 
-    @property
-    def _threads(self) -> int:
-        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else thread_count()
-
-    @property
-    def _patience(self) -> int:
-        return int(np.clip(2 / (self.settings or {}).get("learning_rate", 0.05), 20, 100))
-
     def _fit(self, x: Any, y: np.ndarray, weight: np.ndarray) -> None:
+        self.settings_ = by_main_name(type(self).__name__, self.settings or {})
+        asked = [self.settings_.pop("num_threads", None), self.n_jobs]
+        self.threads_ = next((count for count in asked if count and count > 0), threads_for(x.size))
+        rounds, patience = self.settings_.pop("rounds", None), self.settings_.pop("early_stopping_rounds", None)
+        self.patience_ = patience or int(np.clip(2 / self.settings_.get("learning_rate", 0.05), 20, 100))
+        if self.classify and "class_weight" in self.settings_:
+            weight = weight * compute_sample_weight(self.settings_.pop("class_weight"), self.classes_[y])
         if self.loss == "relative" and not self.classify:
             sizes = np.abs(y + self.centre_ / self.spread_)
             weight = weight * sizes.mean() / np.maximum(sizes, sizes.mean() / 100)
+        self.rounds_ = rounds if rounds and not patience else self._best_rounds(x, y, weight, rounds)
+        self.model_ = self._train((x, y, weight), self.rounds_, None)[0]
+
+    def _best_rounds(self, x: Any, y: np.ndarray, weight: np.ndarray, limit: int | None) -> int:
         splits = list(self._inner_splits(y, 5, 3 if len(y) < FEW_ROWS else 1))
         if self.in_time_order and not self.classify:
             splits = [(np.arange(last := max(1, int(0.8 * len(y)))), np.arange(last, len(y)))]
+        most = limit or self.max_rounds
         found = [
-            self._train((x[fitted], y[fitted], weight[fitted]), self.max_rounds, (x[held], y[held], weight[held]))[1]
+            self._train((x[fitted], y[fitted], weight[fitted]), most, (x[held], y[held], weight[held]))[1]
             for fitted, held in splits
         ]
         # A quarter more rows can take a few more rounds.
-        self.rounds_ = max(5, int(1.15 * np.mean(found or [50])))
-        self.model_ = self._train((x, y, weight), self.rounds_, None)[0]
+        rounds = max(5, int(1.15 * np.mean(found or [50])))
+        return min(rounds, limit or rounds)
 
     def _predict(self, x: Any) -> np.ndarray:
         output = np.asarray(self._raw(x), float)
@@ -74,21 +83,21 @@ class Lgbm(Booster):
         settings = {
             "objective": self._objective("l2", "l1", "binary", "multiclass"),
             "num_class": self._objective(1, 1, 1, len(getattr(self, "classes_", ()))),
-            "num_threads": self._threads,
+            "num_threads": self.threads_,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
-            **(self.settings or {}),
+            **self.settings_,
         }
         data = lightgbm.Dataset(rows[0], rows[1], weight=rows[2], params=settings)
         if watched is None:
             return lightgbm.train(settings, data, rounds), rounds
-        stop = lightgbm.early_stopping(self._patience, verbose=False)
+        stop = lightgbm.early_stopping(self.patience_, verbose=False)
         model = lightgbm.train(settings, data, rounds, [data.create_valid(*watched)], callbacks=[stop])
-        return model, model.best_iteration
+        return model, model.best_iteration or rounds
 
     def _raw(self, x: Any) -> np.ndarray:
-        return self.model_.predict(x, num_threads=self._threads)
+        return self.model_.predict(x, num_threads=self.threads_)
 
 
 class Xgb(Booster):
@@ -98,15 +107,15 @@ class Xgb(Booster):
         settings = {
             "objective": self._objective("reg:squarederror", "reg:absoluteerror", "binary:logistic", "multi:softprob"),
             **self._objective({}, {}, {}, {"num_class": len(getattr(self, "classes_", ()))}),
-            "nthread": self._threads,
-            **(self.settings or {}),
+            "nthread": self.threads_,
+            **self.settings_,
         }
-        data = xgboost.DMatrix(rows[0], rows[1], weight=rows[2], nthread=self._threads)
+        data = xgboost.DMatrix(rows[0], rows[1], weight=rows[2], nthread=self.threads_)
         if watched is None:
             return xgboost.train(settings, data, rounds), rounds
-        held = [(xgboost.DMatrix(watched[0], watched[1], weight=watched[2], nthread=self._threads), "held")]
+        held = [(xgboost.DMatrix(watched[0], watched[1], weight=watched[2], nthread=self.threads_), "held")]
         model = xgboost.train(
-            settings, data, rounds, evals=held, early_stopping_rounds=self._patience, verbose_eval=False
+            settings, data, rounds, evals=held, early_stopping_rounds=self.patience_, verbose_eval=False
         )
         return model, model.best_iteration + 1
 
@@ -122,17 +131,17 @@ class Cat(Booster):
             {
                 "loss_function": self._objective("RMSE", "MAE", "Logloss", "MultiClass"),
                 "iterations": rounds,
-                "thread_count": self._threads,
+                "thread_count": self.threads_,
                 "allow_writing_files": False,
-                "logging_level": "Silent",
-                **(self.settings or {}),
+                **({} if {"verbose", "verbose_eval", "silent"} & set(self.settings_) else {"logging_level": "Silent"}),
+                **self.settings_,
             }
         )
-        data = catboost.Pool(rows[0], rows[1], weight=rows[2])
+        data = catboost.Pool(rows[0], rows[1], weight=rows[2], thread_count=self.threads_)
         if watched is None:
             return model.fit(data), rounds
-        held = catboost.Pool(watched[0], watched[1], weight=watched[2])
-        return model.fit(data, eval_set=held, early_stopping_rounds=self._patience), model.get_best_iteration() + 1
+        held = catboost.Pool(watched[0], watched[1], weight=watched[2], thread_count=self.threads_)
+        return model.fit(data, eval_set=held, early_stopping_rounds=self.patience_), model.get_best_iteration() + 1
 
     def _raw(self, x: Any) -> np.ndarray:
-        return self.model_.predict(x, "Probability" if self.classify else "RawFormulaVal", thread_count=self._threads)
+        return self.model_.predict(x, "Probability" if self.classify else "RawFormulaVal", thread_count=self.threads_)

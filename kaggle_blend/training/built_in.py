@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.training import spaces
+from kaggle_blend.training.aliases import by_main_name
 from kaggle_blend.training.job import Job
 
 if TYPE_CHECKING:
@@ -37,6 +38,12 @@ def _booster(kind: str, **usual: Any) -> Callable[..., Any]:
         from kaggle_blend.training import boosters
 
         own = {key: settings.pop(key) for key in ("max_rounds", "n_jobs") if key in settings}
+        if named := {"cat_features", "text_features", "categorical_feature"} & set(settings):
+            raise BlendError(
+                f"The built-in models encode columns themselves, and take no {named.pop()}. "
+                "Give the library's own estimator to comp.fit instead."
+            )
+        settings = by_main_name(kind, settings)
         rate = usual["learning_rate"] * (2 if job.rows > 100_000 else 1)
         loss = job.metric.loss if job.metric.loss in ("absolute", "relative") else "squared"
         return getattr(boosters, kind)(

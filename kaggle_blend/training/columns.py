@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
@@ -27,7 +28,7 @@ class Column:
 
 
 def kind_of(column: pd.Series) -> Column:
-    if column.dtype.kind in "biufm":
+    if column.dtype.kind in "biufm" or _holds_decimals(column):
         return Column("number")
     if column.dtype.kind == "M":
         return Column("date")
@@ -47,6 +48,15 @@ def kind_of(column: pd.Series) -> Column:
                 "code", separator, tuple("number" if pieces[p].str.isdigit().all() else "category" for p in pieces)
             )
     return Column("category")
+
+
+def _holds_decimals(column: pd.Series) -> bool:
+    """Parquet's and databases' exact numbers, and floats beside None, come as objects."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+        return False
+    known = column.dropna()
+    types = set(map(type, known.iloc[:: 1 + len(known) // 5_000]))
+    return bool(types - {int}) and all(issubclass(kind, Decimal | float | int) and kind is not bool for kind in types)
 
 
 def as_category(column: pd.Series) -> pd.Series:

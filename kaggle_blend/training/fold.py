@@ -1,20 +1,34 @@
 """Fitting one model on one fold. This is all that a worker does."""
 
+import sys
 import time
 import traceback
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from kaggle_blend.blending.estimators import class_probabilities, is_classifier, seeded_copy, weight_argument
+from kaggle_blend.blending.estimators import (
+    class_probabilities,
+    estimators_in,
+    is_classifier,
+    limit_threads,
+    predict_argument,
+    seeded_copy,
+    weight_argument,
+)
 from kaggle_blend.errors import BlendError, listed, warn
 from kaggle_blend.folds import REFIT, Folds
 from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.task import Task
+from kaggle_blend.threads import threads_for
 
 
 @dataclass(frozen=True)
@@ -58,9 +72,14 @@ class Material:
         rows = self.x.iloc if isinstance(self.x, pd.DataFrame | pd.Series) else self.x
         own = self.truth.take(fitted)
         y = own.y.astype(int) if own.task.classes else own.y
-        # A copy, so that a function that adds columns to it does not pass them on to the next fold.
-        x_test = self.x_test.copy() if isinstance(self.x_test, pd.DataFrame) else self.x_test
-        return Fold(number, rows[fitted].copy(), y, own.weight, rows[held].copy(), x_test, fitted, held, params)
+        # Copies, so that a model that changes its input does not pass that on to the next fold.
+        y, weight, x_test, fitted, held = map(_copied, (y, own.weight, self.x_test, fitted, held))
+        params = {key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in params.items()}
+        return Fold(number, rows[fitted].copy(), y, weight, rows[held].copy(), x_test, fitted, held, params)
+
+
+def _copied(values: Any) -> Any:
+    return None if values is None else values.copy()
 
 
 @dataclass(frozen=True)
@@ -87,12 +106,29 @@ class Done:
     trace: str = ""
 
 
-def run_fold(material: Material, work: Work, threads: int | None) -> Done:
-    """`threads` is this fold's share of the cores, or None if it runs alone."""
+@lru_cache(1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import brings a new one."""
+    return ThreadpoolController()
+
+
+def _held_to(limits: Mapping[str, int]) -> ExitStack:
+    """Lower each pool of BLAS or OpenMP threads to its limit. None is raised."""
+    pools, stack = _thread_pools(len(sys.modules)), ExitStack()
+    for pool in pools.info():
+        if pool["num_threads"] > limits.get(pool["user_api"], pool["num_threads"]):
+            stack.enter_context(pools.select(filepath=pool["filepath"]).limit(limits=limits[pool["user_api"]]))
+    return stack
+
+
+def run_fold(material: Material, work: Work, cores: int) -> Done:
+    """`cores` is this fold's share of them."""
     done, start = Done(work.name, work.fold), time.perf_counter()
+    # A function may load far more than the features, such as images, so their size says nothing of its work.
+    threads = min(cores, threads_for(material.x.size)) if hasattr(work.model, "fit") else cores
     # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
-    limits = {"blas": 1 if work.quiet else threads, "openmp": threads}
-    with warnings.catch_warnings(record=True) as caught, threadpool_limits(limits):
+    limits = {"blas": 1 if work.quiet else cores, "openmp": threads}
+    with warnings.catch_warnings(record=True) as caught, _held_to(limits):
         warnings.simplefilter("always")
         try:
             fold = material.fold(work.fold, work.params)
@@ -116,36 +152,37 @@ def _as_pair(returned: Any) -> tuple[Any, Any]:
     return returned
 
 
-def _run_estimator(
-    material: Material, work: Work, fold: Fold, threads: int | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    parts = [fold.x_valid, *([fold.x_test] if work.wants_test and fold.x_test is not None else [])]
-    targets = fold.y_train.reshape(len(fold.y_train), -1).T
-    by_target = [_fit_and_predict(_configured(work, fold, threads), material, fold, y, parts) for y in targets]
+def _run_estimator(material: Material, work: Work, fold: Fold, threads: int) -> tuple[np.ndarray, np.ndarray | None]:
+    from kaggle_blend.training.adapting import adapted
+
+    by_target = []
+    for target, y in enumerate(fold.y_train.reshape(len(fold.y_train), -1).T):
+        # The last target's model may have changed the features.
+        own = material.fold(work.fold, work.params) if target else fold
+        parts = [own.x_valid, *([own.x_test] if work.wants_test and own.x_test is not None else [])]
+        model = seeded_copy(work.model)
+        if own.params:
+            model.set_params(**own.params)
+        limit_threads(model, threads)
+        model = adapted(model, [own.x_train, own.x_valid, *([] if own.x_test is None else [own.x_test])])
+        by_target.append(_fit_and_predict(model, material, own, y, parts))
     valid, *test = (np.column_stack(columns) for columns in zip(*by_target, strict=True))
     return valid, test[0] if test else None
 
 
-def _configured(work: Work, fold: Fold, threads: int | None) -> Any:
-    from kaggle_blend.training.adapting import adapted
-
-    model = seeded_copy(work.model)
-    if work.params:
-        model.set_params(**work.params)
-    if threads and hasattr(model, "get_params"):
-        greedy = [
-            key
-            for key, value in model.get_params().items()
-            if key.endswith("n_jobs") and _takes_all_cores(model, key, value)
-        ]
-        model.set_params(**dict.fromkeys(greedy, threads))
-    return adapted(model, fold.x_train)
-
-
-def _takes_all_cores(model: Any, key: str, value: Any) -> bool:
-    """To scikit-learn an unset `n_jobs` means one core, and to the boosting libraries all of them."""
-    owner = model.get_params().get(key.rpartition("__")[0], model)
-    return value == -1 or (value is None and not type(owner).__module__.startswith("sklearn"))
+def _recode_class_weights(model: Any, task: Task, seen: np.ndarray) -> None:
+    """The model is fitted to places in `seen`, while its class weights go by label or by class code."""
+    codes = range(len(task.classes))
+    labels = task.labels(np.array(codes)).tolist()
+    for part in estimators_in(model):
+        for key, given in part.get_params(deep=False).items():
+            if key == "class_weights" and isinstance(given, list | tuple) and len(given) == len(codes):
+                part.set_params(class_weights=[given[code] for code in seen])
+            elif key in ("class_weight", "class_weights") and isinstance(given, dict):
+                names = next((names for names in (codes, labels) if set(given) <= set(names)), None)
+                if names is None:
+                    raise BlendError(f"Its {key} names {listed(given)}, and the classes are {listed(labels)}.")
+                part.set_params(**{key: {place: given.get(names[code], 1) for place, code in enumerate(seen)}})
 
 
 def _fit_and_predict(model: Any, material: Material, fold: Fold, y: np.ndarray, parts: list[Any]) -> list[np.ndarray]:
@@ -156,7 +193,7 @@ def _fit_and_predict(model: Any, material: Material, fold: Fold, y: np.ndarray, 
             raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")
         y = task.labels(y).astype(float) if task.kind == "ordinal" else y
         model.fit(fold.x_train, np.log1p(y) if material.in_log_space else y, **weights)
-        values = [np.ravel(model.predict(x)).astype(float) for x in parts]
+        values = [np.ravel(model.predict(x, **predict_argument(model))).astype(float) for x in parts]
         if task.kind == "binary":
             return [part.clip(0, 1) for part in values]
         return [np.expm1(part) for part in values] if material.in_log_space else values
@@ -170,6 +207,7 @@ def _fit_and_predict(model: Any, material: Material, fold: Fold, y: np.ndarray, 
     if len(seen) == 1:
         chances = [np.eye(len(task.classes))[np.repeat(seen, x.shape[0])] for x in parts]
     else:
+        _recode_class_weights(model, task, seen)
         model.fit(fold.x_train, codes, **weights)
         chances = [class_probabilities(model, x, seen, len(task.classes)) for x in parts]
     return [part[:, 1] for part in chances] if task.kind == "binary" else chances

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.threads import core_count
 from kaggle_blend.training.fold import Done, Material, Work, run_fold
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
@@ -23,11 +24,9 @@ class Runner(Protocol):
 
 class Local:
     def __init__(self, material: Material, jobs: int) -> None:
-        from joblib import cpu_count
-
         if not jobs:
             raise BlendError("jobs must be a number of processes, or -1 for one on each core.")
-        cores = cpu_count(only_physical_cores=False)
+        cores = core_count()
         self.material, self.width = material, cores if jobs < 0 else jobs
         self.threads = max(1, cores // self.width)
 
@@ -35,7 +34,7 @@ class Local:
         from joblib import Parallel, delayed
 
         if self.width == 1:
-            yield from (run_fold(self.material, work, None) for work in works)
+            yield from (run_fold(self.material, work, self.threads) for work in works)
             return
         # Fresh processes, because a forked child hangs if its parent has used OpenMP.
         parallel = Parallel(self.width, "loky", return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")

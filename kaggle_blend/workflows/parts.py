@@ -85,7 +85,7 @@ def conflict_between(name: str, parts: Parts) -> str | None:
     given = {fold: part.info["params"] for fold, part in parts.items() if part.info.get("params")}
     for key in dict.fromkeys(key for params in given.values() for key in params):
         values = {fold: re.sub(r" at 0x\w+", "", repr(params.get(key))) for fold, params in given.items()}
-        differs_in_each = len(set(values.values())) == len(parts) > 2
+        differs_in_each = len(set(values.values())) >= max(3, len(parts) - 1)
         if not (differs_in_each or _OF_ONE_FOLD.search(key) or parts[newest].info.get("signature")):
             compared[f"params[{key!r}]"] = values
     for what, values in compared.items():

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -174,7 +174,14 @@ def _possible_leftovers(parts: Parts) -> list[int]:
         return []
     times = [parts[fold].info.get("written_ns", 0) for fold in sorted(parts)]
     early = [fold for fold, written in enumerate(times) if written < times[0]]
-    return early if early and early == list(range(early[0], len(times))) else []
+    if not early or early != list(range(early[0], len(times))):
+        return []
+    return early if _in_order(parts, range(early[0])) else []
+
+
+def _in_order(parts: Parts, folds: Iterable[int]) -> bool:
+    times = [parts[fold].info.get("written_ns", 0) for fold in folds]
+    return times == sorted(times)
 
 
 def _joined_folder(shelf: Shelf, name: str) -> Path:
@@ -200,7 +207,7 @@ def _replace_leftovers(artifacts: Artifacts, name: str) -> tuple[bool, float | N
         return False, None
     early, again = _possible_leftovers(joined), open_folds(artifacts, name)
     parts = {**joined, **again}
-    if not early or sorted(again) != early or conflict_between(name, parts):
+    if not early or sorted(again) != early or not _in_order(again, early) or conflict_between(name, parts):
         return False, None
     if shelf.open(shelf.path(name)).info["digest"] != join(artifacts, name, joined)[0].digest:
         return False, None

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from kaggle_blend.errors import BlendError, counted, warn
+from kaggle_blend.errors import BlendError, counted, listed, warn
 from kaggle_blend.folds import REFIT
 from kaggle_blend.progress import progress
 from kaggle_blend.store.aligning import Part
@@ -19,7 +19,7 @@ from kaggle_blend.training.features import competition_features, own_features
 from kaggle_blend.training.fold import Done, Material, Work
 from kaggle_blend.training.job import Job
 from kaggle_blend.training.runners import Runner, runner_for
-from kaggle_blend.training.signature import described, signature
+from kaggle_blend.training.signature import Hasher, described, signature
 from kaggle_blend.workflows.parts import open_folds
 from kaggle_blend.workflows.saving import assemble, fold_part, read_given, save_fold
 
@@ -37,6 +37,8 @@ class Entry:
     folds: Sequence[int] | None = None
     cost: float = 0.0
     info: Mapping[str, Any] = field(default_factory=dict)
+    # The types of any of its parts that could not be compared with an earlier run's.
+    hidden: Sequence[str] = ()
 
 
 @dataclass
@@ -94,12 +96,10 @@ class Training:
         self.spent, self.expected, self.queued = 0.0, 0.0, 0.0
         self.results: dict[str, Trained] = {}
         self.warned: set[str] = set()
+        self.features = signature(material.x, material.x_test, material.truth.weight, material.in_log_space)
 
     def run(self, entries: Sequence[Entry], runner: Runner) -> list[Trained]:
-        features = signature(
-            self.material.x, self.material.x_test, self.material.truth.weight, self.material.in_log_space
-        )
-        entries = [self._completed(entry, features) for entry in entries]
+        entries = [self._completed(entry) for entry in entries]
         by_name = {entry.name: entry for entry in entries}
         todo = {entry.name: self._missing(entry) for entry in entries}
         self.results = {entry.name: Trained(entry.name, "unfinished") for entry in entries}
@@ -114,18 +114,29 @@ class Training:
                 advance()
         return list(self.results.values())
 
-    def _completed(self, entry: Entry, features: str) -> Entry:
-        refit = (
-            self.artifacts.folds.in_time_order if entry.refit is None else entry.refit
-        ) and self.material.x_test is not None
+    def _signature(self, entry: Entry, hasher: Hasher) -> str:
+        return hasher.signature(entry.model, dict(entry.params), self.features, entry.refit, entry.keep_folds)
+
+    def _completed(self, entry: Entry) -> Entry:
+        refit = self.artifacts.folds.in_time_order if entry.refit is None else entry.refit
+        entry, hasher = replace(entry, refit=refit and self.material.x_test is not None), Hasher()
+        current = self._signature(entry, hasher)
+        for part in open_folds(self.artifacts, entry.name).values():
+            # A function may change what it is made of, as by noting scores in a list, and then carry on its run.
+            carries_on = part.info.get("signature_after") == current
+            if "written_ns" not in part.info and hasattr(entry.model, "get_params"):
+                carries_on = part.info.get("signature") == self._signature(entry, Hasher(deep=False))
+            if carries_on:
+                current = part.info["signature"]
+                break
         info = {
             **entry.info,
             "params": described(entry.model) | dict(entry.params),
-            "signature": signature(entry.model, dict(entry.params), features, refit, entry.keep_folds),
-            "refit": refit,
+            "signature": current,
+            "refit": entry.refit,
             "keep_folds": entry.keep_folds,
         }
-        return replace(entry, refit=refit, info=info)
+        return replace(entry, info=info, hidden=sorted(hasher.hidden))
 
     def _missing(self, entry: Entry) -> list[int]:
         every = range(self.artifacts.folds.count)
@@ -134,12 +145,17 @@ class Training:
             fold_part(self.artifacts, fold)
         wanted += [REFIT] if entry.refit and every[-1] in wanted else []
         saved = open_folds(self.artifacts, entry.name)
-        for fold, part in saved.items():
-            if entry.folds is None and part.info.get("signature") != entry.info["signature"]:
+        same = [fold for fold, part in saved.items() if part.info.get("signature") == entry.info["signature"]]
+        if same and entry.hidden:
+            outcome = "all are run again" if entry.folds is None else "see that those you keep are of this run"
+            warn(
+                f"{entry.name!r} uses an object that cannot be compared ({listed(entry.hidden)}), "
+                f"so its saved folds may be of other settings: {outcome}."
+            )
+        reused = [fold for fold in wanted if fold in same and not entry.hidden]
+        for fold in saved:
+            if fold not in reused and (entry.folds is None or fold in wanted):
                 Shelf(self.artifacts).part_path(entry.name, fold).unlink(missing_ok=True)
-        reused = [
-            fold for fold in wanted if fold in saved and saved[fold].info.get("signature") == entry.info["signature"]
-        ]
         if reused and not entry.built_in:
             warn(
                 f"{entry.name!r} reuses {counted(len(reused), 'fold')} from an earlier run. "
@@ -170,7 +186,10 @@ class Training:
             warn(message)
         try:
             arrays = fold_arrays(self.artifacts, done)
-            save_fold(self.artifacts, entry.name, done.fold, arrays, {**entry.info, "seconds": done.seconds}, True)
+            info = {**entry.info, "seconds": done.seconds}
+            if not hasattr(entry.model, "fit"):
+                info["signature_after"] = self._signature(entry, Hasher())
+            save_fold(self.artifacts, entry.name, done.fold, arrays, info, True)
         except BlendError as fault:
             result.status, result.failure = "failed", result.failure or fault
         if is_last and result.failure is None:

@@ -10,14 +10,15 @@ import numpy as np
 
 from kaggle_blend.audit.validity import require_usable
 from kaggle_blend.blending.methods.optuna import quiet_optuna
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, listed, warn
 from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import STUDIES, Artifacts
 from kaggle_blend.store.models import Shelf, file_name
 from kaggle_blend.training.built_in import built_in, make_estimator
 from kaggle_blend.training.fold import Done, Material, Work
 from kaggle_blend.training.runners import Runner
-from kaggle_blend.training.signature import signature
+from kaggle_blend.training.signature import Hasher, signature
+from kaggle_blend.training.spaces import AnyChoices
 from kaggle_blend.workflows.saving import fold_part
 from kaggle_blend.workflows.training import Entry, Trained, Training, fold_arrays, job_of, require_model
 
@@ -28,11 +29,11 @@ FAILURES_IN_A_ROW = 5
 
 @dataclass(frozen=True)
 class Search:
-    """`entry` makes the model for a trial. `identity` is what a resumed study must still be about."""
+    """`entry` makes the model for a trial. `model` is what a resumed study must still be about, or its name."""
 
     name: str
     entry: Callable[[Any], Entry]
-    identity: str
+    model: Any
     start: Mapping[str, Any]
 
 
@@ -50,22 +51,22 @@ def own_search(name: str, model: Any, space: Callable[[Any], Mapping[str, Any]] 
     require_model(name, model)
     if not callable(space):
         raise BlendError(f"Tuning {name!r} needs space=, a function that takes an Optuna trial and returns parameters.")
-    return Search(name, lambda trial: Entry(name, model, dict(space(trial))), signature(model), {})
+    return Search(name, lambda trial: Entry(name, model, dict(space(AnyChoices(trial)))), model, {})
 
 
 class Tuner:
     def __init__(self, artifacts: Artifacts, material: Material, search: Search, runner: Runner) -> None:
-        from filelock import FileLock
-
         self.artifacts, self.material, self.search, self.runner = artifacts, material, search, runner
         self.journal = artifacts.root / STUDIES / f"{file_name(search.name)}.log"
-        # Processes that share a study start it and save from it one at a time. A kill frees the lock.
-        self.turn = FileLock(self.journal.with_suffix(".turn"))
+        # Processes that share a study start it and save from it one at a time.
+        self.turn = self.journal.with_suffix(".saving")
         self.failures: list[BlendError] = []
         self.warned: set[str] = set()
 
     def tune(self, trials: int | None, seconds: float | None, best: int, overwrite: bool) -> list[Trained]:
         """`trials` counts the study's finished trials, those of earlier runs and other processes included."""
+        from kaggle_blend.training.journal import locked
+
         trials = trials or (None if seconds else DEFAULT_TRIALS)
         deadline = time.monotonic() + (seconds or np.inf)
         with quiet_optuna() as self.optuna, progress(f"tuning {self.search.name}", trials) as advance:
@@ -80,37 +81,59 @@ class Tuner:
                 self._run_trials(study, room)
                 if len(self.failures) >= FAILURES_IN_A_ROW:
                     raise self.failures[-1]
-            with self.turn:
+            with locked(self.turn):
                 complete = study.get_trials(False, (states.COMPLETE,))
                 complete.sort(key=lambda trial: -self.artifacts.metric.sign * trial.value)
-                return self._save(complete[:best], overwrite)
+                saved = self._save(complete[:best], overwrite)
+            # A function may change what it is made of, as by noting scores in a list.
+            study.set_user_attr("identity_after", self._identity(Hasher()))
+            return saved
+
+    def _identity(self, hasher: Hasher) -> str:
+        model, artifacts = self.search.model, self.artifacts
+        data = [artifacts.manifest.fingerprints[key] for key in ("rows", "folds", "scoring")]
+        # A custom metric can be edited under the same name.
+        metric = [artifacts.metric.score] if hasher.deep and artifacts.manifest.custom else []
+        return hasher.signature(
+            model if isinstance(model, str) else hasher.signature(model), self.material.x, data, *metric
+        )
 
     def _study(self) -> Any:
-        from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+        from optuna.storages.journal import JournalStorage
+
+        from kaggle_blend.training.journal import Journal, locked
 
         path, artifacts = self.journal, self.artifacts
         try:
             path.parent.mkdir(exist_ok=True)
             study = self.optuna.create_study(
-                storage=JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path)))),
+                storage=JournalStorage(Journal(path)),
                 study_name=self.search.name,
                 direction="maximize" if artifacts.metric.greater_is_better else "minimize",
                 pruner=self.optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=1),
                 load_if_exists=True,
             )
+        except BlendError:
+            raise
         except (OSError, ValueError, KeyError) as fault:
             raise BlendError(f"Cannot use the study {path} ({fault}). Delete it to start again.") from fault
-        prints = artifacts.manifest.fingerprints
-        identity = signature(
-            self.search.identity, self.material.x, [prints[key] for key in ("rows", "folds", "scoring")]
-        )
-        if study.user_attrs.get("identity", identity) != identity:
+        hasher, stored = Hasher(), study.user_attrs
+        identity = self._identity(hasher)
+        is_same = identity in (stored.get("identity", identity), stored.get("identity_after"))
+        # The first release stored less of the model, and no "identity_after".
+        if not is_same and ("identity_after" in stored or stored["identity"] != self._identity(Hasher(deep=False))):
             raise BlendError(
                 f"The study {path} is of another model, features, folds or metric. Tune under another name, "
                 "or delete it."
             )
+        if hasher.hidden and study.trials:
+            warn(
+                f"{self.search.name!r} uses an object that cannot be compared ({listed(sorted(hasher.hidden))}). "
+                "If it changed since the study's earlier trials, tune under another name."
+            )
         study.set_user_attr("identity", identity)
-        with self.turn:
+        study.set_user_attr("identity_after", identity)
+        with locked(self.turn):
             if self.search.start and not study.trials:
                 study.enqueue_trial(dict(self.search.start))
         return study
