@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.audit.alone import judge_alone, other_folds
+from kaggle_blend.audit.alone import check_model, other_folds
 from kaggle_blend.audit.glimpse import Viewer
+from kaggle_blend.audit.samples import write_sample
 from kaggle_blend.audit.validity import require_usable, require_valid
 from kaggle_blend.errors import BlendError, counted, listed, warn
 from kaggle_blend.finding import Fault
@@ -57,7 +58,8 @@ def fold_part(artifacts: Artifacts, fold: int) -> tuple[Part, np.ndarray]:
     if not isinstance(fold, int | np.integer) or not 0 <= fold < artifacts.folds.count:
         raise BlendError(f"There is no fold {fold!r}. Choose from 0 to {artifacts.folds.count - 1}.")
     rows = np.flatnonzero(artifacts.folds.numbers == fold)
-    return Part(f"fold {fold}", artifacts.train_rows.take(rows), None, artifacts.truth.y[rows]), rows
+    own = artifacts.train_rows.take(rows)
+    return replace(Part.oof(artifacts), label=f"fold {fold}", rows=own, required=None, y=artifacts.truth.y[rows]), rows
 
 
 def save_given(
@@ -107,7 +109,8 @@ def save_model(artifacts: Artifacts, name: str, arrays: Arrays, info: dict[str, 
     oof = np.where(unvalidated[:, None], np.nan, arrays.oof) if unvalidated.any() else arrays.oof
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
     viewer = Viewer(artifacts, artifacts.metric.space(artifacts.task, oof.shape[1]))
-    for finding in judge_alone(viewer.glimpse(name, arrays), arrays, viewer):
+    seen = viewer.glimpse(name, arrays, info)
+    for finding in check_model(seen, viewer):
         warn(finding.message + (" Blends will leave it out." if finding.action == "left out" else ""))
     info = {
         "versions": footers.versions(),
@@ -119,6 +122,7 @@ def save_model(artifacts: Artifacts, name: str, arrays: Arrays, info: dict[str, 
         shelf.write(shelf.path(name), arrays, info, overwrite)
     except FileExistsError:
         raise already_saved(repr(name)) from None
+    write_sample(shelf.path(name), seen, artifacts)
     return info["score"]
 
 

@@ -1,7 +1,7 @@
 """Optuna over the fold loop. The study lives in `artifacts/studies/`, so it can be resumed and shared."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,12 +29,17 @@ FAILURES_IN_A_ROW = 5
 
 @dataclass(frozen=True)
 class Search:
-    """`entry` makes the model for a trial. `model` is what a resumed study must still be about, or its name."""
+    """`entry` makes the model for a trial. `identity` is what a resumed study must still be about.
+
+    `model` is the user's own, and `hidden` has the types of any parts of it that cannot be compared.
+    """
 
     name: str
     entry: Callable[[Any], Entry]
-    model: Any
+    identity: str
     start: Mapping[str, Any]
+    model: Any = None
+    hidden: Collection[str] = ()
 
 
 def built_in_search(artifacts: Artifacts, name: str) -> Search:
@@ -51,7 +56,11 @@ def own_search(name: str, model: Any, space: Callable[[Any], Mapping[str, Any]] 
     require_model(name, model)
     if not callable(space):
         raise BlendError(f"Tuning {name!r} needs space=, a function that takes an Optuna trial and returns parameters.")
-    return Search(name, lambda trial: Entry(name, model, dict(space(AnyChoices(trial)))), model, {})
+    hasher = Hasher()
+    identity = hasher.signature(model)
+    return Search(
+        name, lambda trial: Entry(name, model, dict(space(AnyChoices(trial)))), identity, {}, model, hasher.hidden
+    )
 
 
 class Tuner:
@@ -85,18 +94,39 @@ class Tuner:
                 complete = study.get_trials(False, (states.COMPLETE,))
                 complete.sort(key=lambda trial: -self.artifacts.metric.sign * trial.value)
                 saved = self._save(complete[:best], overwrite)
-            # A function may change what it is made of, as by noting scores in a list.
-            study.set_user_attr("identity_after", self._identity(Hasher()))
+            if self.search.model is not None:
+                # A function may change what it is made of, as by noting scores in a list.
+                study.set_user_attr("identity_after", self._identity(signature(self.search.model)))
             return saved
 
-    def _identity(self, hasher: Hasher) -> str:
-        model, artifacts = self.search.model, self.artifacts
+    def _identity(self, model: str, with_metric: bool = True) -> str:
+        artifacts = self.artifacts
         data = [artifacts.manifest.fingerprints[key] for key in ("rows", "folds", "scoring")]
         # A custom metric can be edited under the same name.
-        metric = [artifacts.metric.score] if hasher.deep and artifacts.manifest.custom else []
-        return hasher.signature(
-            model if isinstance(model, str) else hasher.signature(model), self.material.x, data, *metric
-        )
+        metric = [artifacts.metric.score] if with_metric and artifacts.manifest.custom else []
+        return signature(model, self.material.x, data, *metric)
+
+    def _require_same(self, study: Any) -> None:
+        search, stored = self.search, study.user_attrs
+        identity = self._identity(search.identity)
+        accepted = ["identity" not in stored, identity in (stored.get("identity"), stored.get("identity_after"))]
+        if not any(accepted) and "identity_after" not in stored:
+            # The first release stored less of the model, and nothing of a custom metric.
+            model = search.identity if search.model is None else Hasher(deep=False).signature(search.model)
+            accepted.append(stored["identity"] == self._identity(model, with_metric=False))
+        if not any(accepted):
+            raise BlendError(
+                f"The study {self.journal} is of another model, settings, features, folds or metric. "
+                "Tune under another name, or delete it."
+            )
+        if search.hidden and study.trials:
+            warn(
+                f"{search.name!r} uses an object that cannot be compared ({listed(sorted(search.hidden))}). "
+                "If it changed since the study's earlier trials, tune under another name."
+            )
+        if "identity_after" not in stored:
+            study.set_user_attr("identity", identity)
+            study.set_user_attr("identity_after", identity)
 
     def _study(self) -> Any:
         from optuna.storages.journal import JournalStorage
@@ -117,22 +147,7 @@ class Tuner:
             raise
         except (OSError, ValueError, KeyError) as fault:
             raise BlendError(f"Cannot use the study {path} ({fault}). Delete it to start again.") from fault
-        hasher, stored = Hasher(), study.user_attrs
-        identity = self._identity(hasher)
-        is_same = identity in (stored.get("identity", identity), stored.get("identity_after"))
-        # The first release stored less of the model, and no "identity_after".
-        if not is_same and ("identity_after" in stored or stored["identity"] != self._identity(Hasher(deep=False))):
-            raise BlendError(
-                f"The study {path} is of another model, features, folds or metric. Tune under another name, "
-                "or delete it."
-            )
-        if hasher.hidden and study.trials:
-            warn(
-                f"{self.search.name!r} uses an object that cannot be compared ({listed(sorted(hasher.hidden))}). "
-                "If it changed since the study's earlier trials, tune under another name."
-            )
-        study.set_user_attr("identity", identity)
-        study.set_user_attr("identity_after", identity)
+        self._require_same(study)
         with locked(self.turn):
             if self.search.start and not study.trials:
                 study.enqueue_trial(dict(self.search.start))
