@@ -1,10 +1,12 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
-from simulation import as_text, competition, library
+from scipy.special import expit, logit
+from simulation import as_text, competition, library, write
+from sklearn.metrics import roc_auc_score
 
 import kaggle_blend as kb
 
@@ -20,11 +22,19 @@ def shuffled(values):
     return np.random.default_rng(0).permutation(values)
 
 
+def confidence(p):
+    return np.maximum(p, 1 - p)
+
+
 def drop_in(comp, name, oof, test):
     for part, values in (("oof", oof), ("test", test)):
         if values is not None:
             np.save(f"artifacts/{name}_{part}.npy", values)
     return [(finding.model, finding.code, finding.action) for finding in comp.check()]
+
+
+def statuses(comp):
+    return comp.models().set_index("name")["status"].to_dict()
 
 
 def with_suspect(kind, **size):
@@ -56,6 +66,7 @@ def with_suspect(kind, **size):
         ("multiclass", "classes-swapped", lambda p: p[:, [1, 0, 2]], lambda p: p[:, [1, 0, 2]]),
         ("multiclass", "classes-swapped", same, lambda p: p[:, [0, 2, 1]]),
         ("binary", "hard-labels", np.round, np.round),
+        ("binary", "label-confidence", confidence, confidence),
         ("binary", "hard-test", same, np.round),
         ("binary", "not-probabilities", same, logit),
     ],
@@ -65,6 +76,7 @@ def test_a_mistake_is_named_and_its_model_left_out(kind, code, change_oof, chang
     without = comp.blend().test
     assert drop_in(comp, "suspect", change_oof(oof), change_test(test)) == [("suspect", code, "left out")]
     assert np.array_equal(comp.blend().test, without)
+    assert statuses(comp).pop("suspect") in (f"left out: {code}", f"unusable: {code}", "no test predictions")
 
 
 @pytest.mark.parametrize("kind", ["regression", "binary", "multiclass"])
@@ -144,6 +156,56 @@ def test_keep_overrules_a_judgement_but_not_a_fact_and_strict_stops(cli):
     assert "Stopped by --strict at 2 findings" in cli("blend", "--strict", code=1).err
     assert not Path("submission.csv").exists()
     assert "test-misaligned" in cli("check").out
+
+
+@pytest.mark.parametrize("kind", ["regression", "binary", "multiclass"])
+def test_a_lone_model_at_chance_is_noticed(kind):
+    comp, made = competition(kind, saved=False)
+    assert drop_in(comp, "only", made.oof["m0"], made.test["m0"]) == []
+    assert drop_in(comp, "only", shuffled(made.oof["m0"]), made.test["m0"]) == [("only", "no-skill", "warning")]
+
+
+@pytest.mark.parametrize("centre", [-2.5, 0, 1.5])
+def test_a_confidence_is_told_from_honest_scores_above_a_half(centre):
+    random = np.random.default_rng(0)
+    p = expit(centre + 1.5 * random.normal(size=2_000))
+    write({"id": 100 + np.arange(2_000), "y": (random.random(2_000) < p) * 1})
+    comp = kb.init("data", metric="auc", id="id", target="y")
+    assert drop_in(comp, "only", 0.5 + p / 2, None) == []
+    assert drop_in(comp, "only", confidence(p), None)[0] == ("only", "label-confidence", "left out")
+
+
+def test_scores_of_any_scale_are_saved_under_a_ranking_metric_but_not_averaged():
+    comp, made = competition(models=2)
+    score = comp.save("scores", oof=100 * made.oof["m0"] - 7, test=100 * made.test["m0"] - 7)
+    assert score == pytest.approx(roc_auc_score(made.y, made.oof["m0"]))
+    assert 'method="rank"' in comp.blend().left_out["scores"]
+
+
+@pytest.mark.parametrize("with_samples", [False, True])
+def test_models_says_what_a_blend_leaves_out_and_writes_nothing(with_samples, monkeypatch):
+    if with_samples:
+        monkeypatch.setattr("kaggle_blend.audit.samples.MIN_MODEL_BYTES", 0)
+    comp, made, oof, test = with_suspect("binary")
+    comp.save("muddled", oof=oof, test=shuffled(test))
+    comp.save("twin", oof=made.oof["m1"], test=made.test["m1"])
+    damaged = Path("artifacts/models/m4.parquet")
+    content = bytearray(damaged.read_bytes())
+    content[2_000] ^= 1
+    damaged.write_bytes(content)
+    os.utime(damaged, (1, 1))
+    before = {path: path.stat().st_mtime_ns for path in Path("artifacts").rglob("*")}
+    out = {"muddled": "left out: test-misaligned", "twin": "left out: copy", "m4": "left out: damaged"}
+    assert statuses(comp) == dict.fromkeys(["m1", "m2", "m3"], "ok") | out
+    assert set(comp.blend().left_out) == set(out)
+    assert before == {path: path.stat().st_mtime_ns for path in Path("artifacts").rglob("*")}
+
+
+def test_models_does_not_read_large_models_whole(monkeypatch):
+    monkeypatch.setattr("kaggle_blend.audit.samples.MIN_MODEL_BYTES", 0)
+    comp, _ = competition("multiclass")
+    monkeypatch.delattr("kaggle_blend.store.models.StoredModel.read")
+    assert set(statuses(comp).values()) == {"ok"}
 
 
 def test_a_stub_test_set_skips_the_checks_that_need_it():

@@ -11,6 +11,7 @@ from kaggle_blend.finding import Finding
 
 # Standard errors that evidence must reach. Hundreds of honest models must all stay below it.
 CERTAIN = 5.0
+EXTREME_ROWS = 5
 
 
 def check_model(seen: Glimpse, viewer: Viewer) -> list[Finding]:
@@ -146,16 +147,23 @@ class _Model:
     def scale(self) -> Iterator[Finding]:
         for oof, y in zip(self.oof, self.y, strict=True) if self.oof.shape[1] > 20 else ():
             error = np.sqrt(np.mean((oof - y) ** 2))
-            agreement = standardised(oof) @ standardised(y)
             sizes = f"its median is {np.median(oof):.4g} and the target's is {np.median(y):.4g}"
             if oof.max() < 50 and self._is_logged(oof, y, error):
                 yield self._found("log-scale", f"is on a log scale: {sizes}. Save np.expm1(predictions).")
             is_far = np.median(np.abs(oof - y)) > 4 * np.abs(y - np.median(y)).mean() > 0
-            fits_rescaled = agreement > 0.3 and y.std() * np.sqrt(max(1 - agreement**2, 0)) < error / 2
-            if is_far or (fits_rescaled and error > 0.7 * y.std()):
+            # In a long tail, a few rows can make an honest model look too small or too large.
+            usual = np.argsort(np.abs(y - np.median(y)) + np.abs(oof - np.median(oof)))[:-EXTREME_ROWS]
+            if is_far or (self._fits_rescaled(oof, y) and self._fits_rescaled(oof[usual], y[usual])):
                 yield self._found(
                     "wrong-scale", f"is not in the target's units: {sizes}. Undo the scaling before you save."
                 )
+
+    @staticmethod
+    def _fits_rescaled(oof: np.ndarray, y: np.ndarray) -> bool:
+        """It is poor as it is, and a straight line would halve its error."""
+        error, agreement = np.sqrt(np.mean((oof - y) ** 2)), standardised(oof) @ standardised(y)
+        rescaled = y.std() * np.sqrt(max(1 - agreement**2, 0))
+        return bool(agreement > 0.3 and rescaled < error / 2 and error > 0.7 * y.std())
 
     @staticmethod
     def _is_logged(oof: np.ndarray, y: np.ndarray, error: float) -> bool:

@@ -18,8 +18,9 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.finding import Finding
 from kaggle_blend.store.data import Data
 
-# What drift can cause.
-DOUBTFUL = ("leak", "test-scale", "test-misaligned", "test-outliers", "oof-misaligned")
+# Our fold loop cannot make these mistakes. It can be given test features in the wrong order.
+NOT_BY_ESTIMATORS = ("leak", "test-scale", "oof-misaligned", "classes-swapped")
+DRIFT_CAN_CAUSE = ("leak", "test-scale", "test-misaligned", "classes-swapped")
 MAX_ROWS, MAX_COLUMNS, MAX_CATEGORIES = 3_000, 200, 20
 
 Surrogate = Callable[[np.ndarray], np.ndarray]
@@ -31,16 +32,16 @@ class Drift:
 
     def review(self, finding: Finding, seen: Glimpse) -> Finding:
         """The finding as it is, or a warning if drift may explain it."""
-        if finding.action != "left out" or finding.code not in DOUBTFUL:
+        if finding.action != "left out":
             return finding
-        if seen.by_estimator and finding.code in ("leak", "test-scale", "oof-misaligned"):
+        if seen.by_estimator and finding.code in NOT_BY_ESTIMATORS:
             cause = "holds the target" if finding.code == "leak" else "is made differently for train and test"
             message = (
                 f"{finding.message.rpartition('. ')[0]}. It was fitted fold by fold here, so it stays. "
                 f"If one of its features {cause}, exclude it."
             )
             return replace(finding, message=message, action="warning")
-        if finding.code in ("leak", "test-scale", "test-misaligned") and self._explains(seen, finding.code == "leak"):
+        if finding.code in DRIFT_CAN_CAUSE and self._explains(seen, finding.code == "leak"):
             message = (
                 f"{seen.name!r} stands apart from the other models on test rows otherwise than on OOF rows. The "
                 "competition's columns explain that, so it stays: it follows one that differs in test."

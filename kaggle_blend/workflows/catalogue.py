@@ -1,7 +1,6 @@
 """Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -17,7 +16,7 @@ from kaggle_blend.store.models import Shelf, Source
 from kaggle_blend.threads import in_threads
 from kaggle_blend.workflows.auditing import left_out_of
 from kaggle_blend.workflows.loose import LooseModel, loose_models
-from kaggle_blend.workflows.saving import assemble
+from kaggle_blend.workflows.parts import joined_folds
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -36,13 +35,8 @@ class Catalogue:
 
     @classmethod
     def read(cls, artifacts: Artifacts) -> "Catalogue":
-        """Only footers are read, and any dropped-in files."""
+        """Only footers are read, and any dropped-in files and complete sets of folds. Nothing is written."""
         catalogue, shelf = cls(artifacts), Shelf(artifacts)
-        for name, _ in list(shelf.unfinished()):
-            # Folds that were copied in from other machines may have completed a model.
-            with suppress(BlendError):
-                if not shelf.path(name).exists():
-                    assemble(artifacts, name, overwrite=False)
         catalogue.blends = set(shelf.paths(BLENDS)) - set(shelf.paths(MODELS))
         stored = shelf.paths(BLENDS) | shelf.paths(MODELS)
         for name, path in stored.items():
@@ -52,15 +46,23 @@ class Catalogue:
                 catalogue.faults.append(fault.about(name))
         for name, count in shelf.unfinished():
             if name not in stored:
-                catalogue.faults.append(
-                    Finding("unfinished", name, f"{name!r} has {count}. Run the rest, or remove it.")
-                )
-        for loose in loose_models(artifacts, list(stored)):
+                catalogue._add_folds(name, count)
+        for loose in loose_models(artifacts, list({*stored, *catalogue.sources})):
             if isinstance(loose, LooseModel):
                 catalogue.sources[loose.name] = loose
             else:
                 catalogue.faults.append(loose)
         return catalogue
+
+    def _add_folds(self, name: str, count: str) -> None:
+        """Folds that were copied in from other machines may have completed a model."""
+        try:
+            if joined := joined_folds(self.artifacts, name):
+                self.sources[name] = joined
+            else:
+                self.faults.append(Finding("unfinished", name, f"{name!r} has {count}. Run the rest, or remove it."))
+        except Fault as fault:
+            self.faults.append(fault.about(name))
 
     @property
     def names(self) -> list[str]:
