@@ -1,7 +1,7 @@
 """`Blend` and `kb.blend`: what users hold."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend.blending.arrays import by_model, fresh_output, panel_from_arrays
+from kaggle_blend.blending.arrays import panel_from_arrays
 from kaggle_blend.blending.comparison import compare_methods
 from kaggle_blend.blending.crossfit import Fit, HeldOut, fit_blend
 from kaggle_blend.blending.drop_one import drop_one
-from kaggle_blend.blending.gain import Gain, gain_over_best
+from kaggle_blend.blending.gain import Gain, blend_gain
+from kaggle_blend.blending.levels import fresh_output, needed_inputs
 from kaggle_blend.blending.methods.table import method_of
 from kaggle_blend.blending.panel import Panel
 from kaggle_blend.blending.recipe import Recipe
-from kaggle_blend.errors import BlendError
+from kaggle_blend.blending.summaries import InputSummary
+from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.finding import Finding
 from kaggle_blend.metrics.custom import Metric, objective_of
 from kaggle_blend.report import tables
@@ -26,28 +28,46 @@ from kaggle_blend.report.display import Displayed, Table, number, score_format
 from kaggle_blend.report.page import render_page
 from kaggle_blend.report.plots import Subject, draw
 from kaggle_blend.store import footers
-from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.artifacts import BLENDS
 from kaggle_blend.store.atomic import publish
-from kaggle_blend.store.fresh import fresh_ids, joined_by_id
+from kaggle_blend.store.data import Data
+from kaggle_blend.store.files import expanded
+from kaggle_blend.store.fresh import RowOrder, fresh_ids, match_rows
 from kaggle_blend.store.models import Arrays, Shelf, already_saved
+from kaggle_blend.store.outputs import output_path
+from kaggle_blend.store.rows import Rows
 from kaggle_blend.store.submission import Form, write_submission
 from kaggle_blend.task import flat
 
 REPORT_ROWS = 40
 
 
+# The submission's columns other than predictions, and each row's place in the test file.
+SubmissionRows = tuple[dict[str, pa.ChunkedArray], np.ndarray]
+
+
 @dataclass(frozen=True)
 class Setting:
-    """What a blend knows of its competition. `below` holds the recipes of saved blends among its inputs."""
+    """What a blend knows of its competition. `below` holds the recipes of saved blends among its inputs.
+
+    A loaded blend has its predictions in `stored`. It must not write over `own_file`, or over the files with
+    the names of `data_files` that lie beside a test file.
+    """
 
     form: Form | None = None
-    artifacts: Artifacts | None = None
+    data: Data | None = None
+    id_names: Sequence[str] = ("id",)
     test_output: np.ndarray | None = None
+    submission_rows: Callable[[], SubmissionRows] | None = None
     why_no_test: str = "This blend holds no test predictions. Pass test= and ids= for the rows to submit."
+    why_not_saved: str | None = None
     findings: Sequence[Finding] = ()
     parents: dict[str, str] = field(default_factory=dict)
-    below: dict[str, dict[str, Any]] = field(default_factory=dict)
+    below: dict[str, Recipe] = field(default_factory=dict)
+    summarize_inputs: Callable[[], dict[str, InputSummary]] | None = None
     stored: Arrays | None = None
+    own_file: Path | None = None
+    data_files: dict[str, str] = field(default_factory=dict)
 
 
 class Blend(Displayed):
@@ -77,8 +97,8 @@ class Blend(Displayed):
 
     @property
     def models(self) -> list[str]:
-        """The models whose predictions the blend needs."""
-        return self._recipe.used
+        """The base models whose predictions the blend needs, those of its lower levels included."""
+        return needed_inputs(self._recipe, self._setting.below)
 
     def predict(self, test: Any, *, features: Any = None) -> np.ndarray:
         """What the metric scores: labels, top labels, probabilities or values. `test` is matched by model name."""
@@ -89,43 +109,69 @@ class Blend(Displayed):
         """`(n,)` for the positive class of two, or a column for each class or target."""
         return self._recipe.probabilities(self._output(test, features))
 
-    def _output(self, test: Any, features: Any, ids: dict[str, pa.ChunkedArray] | None = None) -> np.ndarray:
-        models, form = by_model(test, "test"), self._setting.form
-        if form and isinstance(test, pd.DataFrame) and (keys := [key for key in form.sources.values() if key in test]):
-            models = {name: test[[*keys, name]] for name in models if name not in keys} if ids else models
-        return fresh_output(
-            self._recipe, self._setting.below, joined_by_id(models, form, ids) if form else models, features
-        )
+    @cached_property
+    def _summarized(self) -> Recipe:
+        summarize = self._setting.summarize_inputs
+        return replace(self._recipe, inputs=summarize()) if summarize else self._recipe
+
+    def _output(self, test: Any, features: Any, order: RowOrder | None = None) -> np.ndarray:
+        setting = self._setting
+        wanted = {*self.models, *setting.below}
+        models, others = match_rows("test", test, {"features": features}, setting.id_names, order, wanted)
+        return fresh_output(self._summarized, setting.below, models, others["features"])
 
     def to_csv(
         self, path: str | Path = "submission.csv", *, test: Any = None, ids: Any = None, features: Any = None
     ) -> Path:
-        """Write the submission in the sample's shape.
+        """Write the submission in the sample's shape, and in the format that the ending of `path` names.
 
-        For fresh rows, pass their predictions as `test`, and as `ids` the test file's path or a frame of it.
+        For fresh rows, pass their predictions as `test`, as `ids` the test file's path or a frame of it, and as
+        `features` any original columns that the blend uses. The data and the stored models are never replaced.
         """
         setting, form = self._setting, self._setting.form
         if form is None:
             raise BlendError("A blend of arrays knows no submission format. Use predict, or make it with comp.blend().")
+        path = self._output_path(path, ids)
         if test is not None:
-            columns = fresh_ids(test if ids is None and isinstance(test, pd.DataFrame) else ids, form)
-            output = self._output(test, features, columns)
+            columns, index = fresh_ids(ids, test, form)
+            by_source = {form.sources[name]: column for name, column in columns.items()}
+            keys = [by_source[name] for name in setting.id_names]
+            output = self._output(
+                test, features, RowOrder(Rows(setting.id_names, keys, len(keys[0])), index) if keys else None
+            )
             if any(len(column) != len(output) for column in columns.values()):
                 raise BlendError(
                     f"test has {len(output):,} rows, and ids has another number. Give the same rows in both."
                 )
-        elif setting.artifacts and setting.test_output is not None:
-            columns, places = setting.artifacts.submission_rows
+        elif setting.submission_rows and setting.test_output is not None:
+            if ids is not None:
+                message = "ids= was given without test=. Pass the predictions for those rows too, or leave ids= out."
+                if setting.stored:
+                    raise BlendError(message)
+                warn(message)
+            columns, places = setting.submission_rows()
             output = setting.test_output[places]
         else:
             raise BlendError(setting.why_no_test)
         if not np.isfinite(output).all():
             raise BlendError("The blend is not finite on some test rows. Look for extreme predictions or features.")
-        write_submission(Path(path), form.table(columns, self._cells(form, output)))
-        return Path(path)
+        write_submission(path, form.table(columns, self._cells(form, output)), header=form.has_header)
+        return path
+
+    def _output_path(self, path: str | Path, ids: Any = None) -> Path:
+        setting = self._setting
+        inputs = {setting.own_file: "this blend's own file"} if setting.own_file else {}
+        if isinstance(ids, str | Path):
+            for role, name in setting.data_files.items():
+                inputs[expanded(ids).parent / name] = f"the competition's {role} file"
+            inputs[expanded(ids)] = "the file given as ids="
+        return output_path(path, setting.data, inputs)
 
     def _cells(self, form: Form, output: np.ndarray) -> list[pa.Array]:
         recipe = self._recipe
+        if form.label_column:
+            codes = recipe.decide(output) if recipe.needs == "labels" else None
+            return form.cells_with_label(recipe.probabilities(output), codes)
         if recipe.needs in ("labels", "top") and not form.per_class:
             return form.label_cells(recipe.decide(output), ranked=recipe.needs == "top")
         values = recipe.probabilities(output) if form.per_class else recipe.decide(output)
@@ -157,8 +203,7 @@ class Blend(Displayed):
     @cached_property
     def gain(self) -> Gain:
         """The cross-fitted gain over the best single model on the same rows, with a paired error bar."""
-        panel, held_out = self._fitted
-        return gain_over_best(panel, held_out.decided, held_out.score)
+        return blend_gain(*self._fitted)
 
     @cached_property
     def drop_one(self) -> pd.Series:
@@ -172,23 +217,30 @@ class Blend(Displayed):
     def save(self, name: str, *, overwrite: bool = False) -> Path:
         """Keep the blend in `artifacts/blends/`, to replay it or to name it as an input of the next level."""
         setting, (panel, _) = self._setting, self._fitted
-        if setting.artifacts is None or setting.form is None:
+        if setting.data is None or setting.form is None:
             raise BlendError("A blend of arrays has no artifacts folder to be saved in. Make it with comp.blend().")
-        shelf = Shelf(setting.artifacts)
+        if setting.why_not_saved:
+            raise BlendError(setting.why_not_saved)
+        artifacts = setting.data.artifacts
+        shelf = Shelf(artifacts)
         oof = self.oof.reshape(len(self.oof), -1)
         test = self.test
         shelf.require_free(name, overwrite, BLENDS)
         if name in setting.parents:
             raise BlendError(f"{name!r} is one of this blend's own inputs. Choose another name.")
         first_fold = int(panel.folds.numbers[panel.order[panel.scored_rows.start]])
-        info = footers.scores(setting.artifacts, oof, first_fold) | {
+        info = footers.scores(artifacts, oof, first_fold) | {
+            "format": max(
+                setting.form.format, *(level.min_format for level in (self._recipe, *setting.below.values()))
+            ),
             "score": self.score,
             "fit_score": self.fit_score,
             "first_fold": first_fold,
             "versions": footers.versions(),
-            "recipe": self._recipe.to_json(),
-            "below": setting.below,
-            "form": asdict(setting.form),
+            "recipe": self._summarized.to_json(),
+            "below": {lower: recipe.to_json() for lower, recipe in setting.below.items()},
+            "form": setting.form.to_json(),
+            "data_files": {role: Path(file).name for role, file in artifacts.manifest.files.items()},
             "parents": setting.parents,
         }
         try:
@@ -213,17 +265,13 @@ class Blend(Displayed):
 
     def report(self, path: str | Path = "report.html") -> Path:
         """Write one HTML page with the score, the models, the plots and the findings."""
+        path = self._output_path(path)
         subject, gain = self._subject(), self.gain
         headline = f"Blend: {self.metric} {number(self.score, score_format([self.score, gain.model_score]))}"
-        answer = [
-            tables.answer_table(self._recipe, self.score, self.fit_score, gain),
-            tables.left_out_table(self.left_out, 10),
-        ]
+        answer = [tables.answer_table(self._recipe, self.score, self.fit_score, gain)]
         models = tables.models_table(self._recipe, self.weights, subject.panel.model_scores, self.drop_one, REPORT_ROWS)
-        publish(
-            Path(path), [render_page(headline, answer, models, tables.findings_table(self.findings), subject).encode()]
-        )
-        return Path(path)
+        publish(path, [render_page(headline, answer, models, tables.findings_table(self.findings), subject).encode()])
+        return path
 
     def _tables(self) -> list[Table]:
         crossfitted = self._fit is not None and self._fit.held_out is not None
@@ -254,12 +302,18 @@ def blend(
 
     `oof` maps names to `(n,)` or `(n, classes)` out-of-fold predictions, or is a DataFrame with a column
     a model. `folds` is a count, or each row's fold (-1 for none). `features` are original columns for
-    a meta-learner or a custom metric. `crossfit=False` skips the out-of-sample score. Unusable input is
+    a meta-learner or a custom metric. Frames and series that carry an id, as a column `id` or as their index,
+    are joined on it, and the result is in the order of `y`. `crossfit=False` skips the out-of-sample score. Unusable input is
     refused; no model is ever dropped. Large arrays are not copied, so leave them as they are
     while you use the result.
     """
     chosen = method_of(method)
     if features is not None and not isinstance(metric, Metric):
         chosen.require_learner()
-    panel = panel_from_arrays(oof, y, objective_of(metric), folds, sample_weight, features, chosen, crossfit)
-    return from_fit(fit_blend(panel, chosen, crossfit), Setting())
+    index = getattr(y, "index", None)
+    id_names = [str(name) for name in index.names] if isinstance(index, pd.Index) and all(index.names) else ["id"]
+    others = {"y": y, "folds": folds, "sample_weight": sample_weight, "features": features}
+    models, others = match_rows("oof", oof, others, id_names)
+    y, folds, sample_weight, features = others.values()
+    panel = panel_from_arrays(models, y, objective_of(metric), folds, sample_weight, features, chosen, crossfit)
+    return from_fit(fit_blend(panel, chosen, crossfit), Setting(id_names=id_names))

@@ -1,16 +1,19 @@
 """A fitted blend, complete enough to be applied to fresh predictions anywhere."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kaggle_blend.blending.codecs import combiner_from_json, combiner_to_json
 from kaggle_blend.blending.columns import Stream
-from kaggle_blend.blending.combiners import Combiner
+from kaggle_blend.blending.combiners import Combiner, Subset
 from kaggle_blend.blending.features import FeatureEncoding
+from kaggle_blend.blending.methods.estimator import Learned
+from kaggle_blend.blending.summaries import InputSummary
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.objective import Needs
 from kaggle_blend.metrics.rules import Rule, rule_from_json, rule_to_json
@@ -24,7 +27,10 @@ Loader = Callable[[str, slice], np.ndarray]
 
 @dataclass(frozen=True)
 class Recipe:
-    """A combiner and a decision rule for each target. `spread` is the typical error on the class scale."""
+    """A combiner and a decision rule for each target. `spread` is the typical error on the class scale.
+
+    `inputs` says what each input looked like, if that is known.
+    """
 
     method: str
     metric: str
@@ -35,6 +41,7 @@ class Recipe:
     rules: list[Rule]
     encoding: FeatureEncoding | None = None
     spread: float | None = None
+    inputs: dict[str, InputSummary] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
@@ -44,6 +51,17 @@ class Recipe:
     def used(self) -> list[str]:
         uses = np.any([combiner.uses(len(self.names)) for combiner in self.combiners], axis=0)
         return [name for name, used in zip(self.names, uses, strict=True) if used]
+
+    @property
+    def estimator(self) -> Learned | None:
+        """The first target's scikit-learn meta-learner, which a file cannot hold."""
+        first = self.combiners[0]
+        learner = first.inner if isinstance(first, Subset) else first
+        return learner if isinstance(learner, Learned) else None
+
+    @property
+    def min_format(self) -> int:
+        return max(combiner.min_format for combiner in self.combiners)
 
     def target_weights(self) -> pd.DataFrame | None:
         shares = [combiner.shares() for combiner in self.combiners]
@@ -103,24 +121,25 @@ class Recipe:
             "names": self.names,
             "space": self.space.name,
             "task": asdict(self.task),
-            "combiners": [combiner.to_json() for combiner in self.combiners],
+            "combiners": [combiner_to_json(combiner) for combiner in self.combiners],
             "rules": [rule_to_json(rule) for rule in self.rules],
             "features": self.encoding and self.encoding.categories,
             "spread": self.spread,
+            "inputs": {name: asdict(summary) for name, summary in self.inputs.items()},
         }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Recipe":
-        import kaggle_blend.blending.methods.table  # noqa: F401  Methods register their own combiners.
-
+        inputs = {name: InputSummary(**summary) for name, summary in fields.get("inputs", {}).items()}
         return cls(
             fields["method"],
             fields["metric"],
             fields["needs"],
             fields["names"],
             Space(fields["space"], Task.from_json(fields["task"])),
-            [Combiner.from_json(combiner) for combiner in fields["combiners"]],
+            [combiner_from_json(combiner) for combiner in fields["combiners"]],
             [rule_from_json(rule) for rule in fields["rules"]],
             FeatureEncoding(fields["features"]) if fields["features"] else None,
             fields["spread"],
+            inputs,
         )

@@ -18,6 +18,8 @@ from kaggle_blend.metrics.table import built_in
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, as_text, printable
 from kaggle_blend.store.manifest import Options
+from kaggle_blend.store.outputs import output_path
+from kaggle_blend.store.submission import require_submission_format
 
 
 class UsageError(Exception):
@@ -69,6 +71,15 @@ def _show_json(value: Any) -> None:
     print(json.dumps(plain(value), indent=2))
 
 
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _check_submission_path(output: str, comp: kb.Competition) -> None:
+    """Before the work, so that none is wasted."""
+    require_submission_format(output_path(output, comp._data))
+
+
 def _init(options: Namespace) -> kb.Competition:
     given: dict[str, Any] = {field.name: getattr(options, field.name) for field in fields(Options)} | {
         "id": _columns(options.id)
@@ -108,7 +119,9 @@ def _train_and_blend(comp: kb.Competition, output: str | Path, **running: Any) -
 
 
 def run(options: Namespace) -> None:
-    _train_and_blend(_init(options), options.output, **_running(options))
+    comp = _init(options)
+    _check_submission_path(options.output, comp)
+    _train_and_blend(comp, options.output, **_running(options))
 
 
 def demo(options: Namespace) -> None:
@@ -166,13 +179,13 @@ def _method(options: Namespace) -> Any:
         raise UsageError(f"Cannot read the weights {options.method!r}. Write them as a=0.7,b=0.3.") from None
 
 
-def _blend(options: Namespace, method: Any) -> kb.Blend:
+def _blend(comp: kb.Competition, options: Namespace, method: Any) -> kb.Blend:
     chosen = {
         key: value
         for key in ("models", "exclude", "keep", "features", "strict")
         if (value := getattr(options, key, None))
     }
-    return _open(options).blend(method, **chosen)
+    return comp.blend(method, **chosen)
 
 
 def _written(blended: kb.Blend, output: str | Path) -> str:
@@ -184,11 +197,13 @@ def _written(blended: kb.Blend, output: str | Path) -> str:
 
 
 def blend(options: Namespace) -> None:
-    blended = _blend(options, _method(options))
+    method, comp = _method(options), _open(options)
+    _check_submission_path(options.output, comp)
+    blended = _blend(comp, options, method)
     saved = blended.save(options.save, overwrite=options.overwrite) if options.save else None
     written = _written(blended, options.output)
     if not options.json:
-        print(f"{blended}\n{written}".rstrip() + (f"\nSaved {printable(os.path.relpath(saved))}" if saved else ""))
+        print(f"{blended}\n{written}".rstrip() + (f"\nSaved {printable(_short(saved))}" if saved else ""))
         return
     gain, weights = blended.gain, blended.weights
     _show_json(
@@ -203,11 +218,12 @@ def blend(options: Namespace) -> None:
 
 
 def compare(options: Namespace) -> None:
-    blended = _blend(options, "mean")
+    blended = _blend(_open(options), options, "mean")
     if options.json:
         return _show_json(blended.compare().reset_index().to_dict("records"))
     return _show(tables.comparison_table(blended.compare(), blended.metric))
 
 
 def report(options: Namespace) -> None:
-    print(f"Wrote {printable(_blend(options, _method(options)).report(options.output))}")
+    method, comp = _method(options), _open(options)
+    print(f"Wrote {printable(_blend(comp, options, method).report(options.output))}")

@@ -47,7 +47,8 @@ def publish(path: Path, pieces: Pieces, overwrite: bool = True, follow_links: bo
 def is_stdout(path: Path) -> bool:
     with suppress(OSError):
         # Windows gives every device and pipe the number 0.
-        return bool((status := path.stat()).st_ino) and os.path.samestat(status, os.fstat(STDOUT))
+        if (status := path.stat()).st_ino and os.path.samestat(status, os.fstat(STDOUT)):
+            return not os.path.samestat(status, os.stat(os.devnull))
     return False
 
 

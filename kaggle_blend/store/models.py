@@ -1,7 +1,9 @@
 """Saved predictions: a file a model, holding its out-of-fold rows and its test rows."""
 
 import os
+import re
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,6 +22,8 @@ from kaggle_blend.store.rows import Rows, fingerprint
 from kaggle_blend.store.sealed import Sealed, write_sealed
 
 MOST_NAME_BYTES = 200
+# Windows takes these for devices, whatever ending follows.
+_RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,12 @@ class StoredModel:
         folds = tables[0]["fold"].to_numpy() if self.info["own_folds"] else None
         return Arrays(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
 
+    def test_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
+        """The test ids by their names in the test file, and the place there of each row of a blend's submission."""
+        (table,), names = self.file.read([1]), self.info["ids"][1]
+        places = table["place"].to_numpy() if "place" in table.column_names else np.arange(len(table))
+        return dict(zip(names, table.select(id_names(len(names))).columns, strict=True)), places
+
     def read_test(self, columns: slice) -> np.ndarray:
         return _matrix(self.file.read([1], self.info["columns"][columns], verify=False)[0])
 
@@ -99,6 +109,38 @@ def file_name(name: str) -> str:
     return escaped
 
 
+def saved_path(folder: Path, name: str) -> Path:
+    return _entry(folder, name, ".parquet")
+
+
+def saved_paths(folder: Path) -> dict[str, Path]:
+    return {unquote(path.stem): path for path in sorted(folder.glob("*.parquet")) if not path.name.startswith(".")}
+
+
+def _entry(folder: Path, name: str, ending: str = "") -> Path:
+    """The entry that holds a name already, or else one that every system allows."""
+    plain = portable = file_name(name)
+    if _RESERVED.fullmatch(portable):
+        portable = f"%{ord(portable[0]):02X}{portable[1:]}"
+    if not ending and portable.endswith((".", " ")):
+        portable = f"{portable[:-1]}%{ord(portable[-1]):02X}"
+    if portable != plain or not plain.isascii():
+        entries = _entries(folder)
+        # macOS may store an accent apart from its letter.
+        same = [entry for entry in entries if _composed(entry) == _composed(plain + ending)]
+        if same:
+            return folder / min(same, key=lambda entry: entry != plain + ending)
+    return folder / (portable + ending)
+
+
+def _entries(folder: Path) -> list[str]:
+    return os.listdir(folder) if folder.is_dir() else []
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 class Shelf:
     """The models, saved blends and unfinished folds of one competition."""
 
@@ -106,14 +148,13 @@ class Shelf:
         self.artifacts, self.root = artifacts, artifacts.root
 
     def path(self, name: str, folder: str = MODELS) -> Path:
-        return self.root / folder / f"{file_name(name)}.parquet"
+        return saved_path(self.root / folder, name)
 
     def part_path(self, name: str, fold: int) -> Path:
-        return self.root / PARTS / file_name(name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
+        return _entry(self.root / PARTS, name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
 
     def paths(self, folder: str = MODELS) -> dict[str, Path]:
-        found = (path for path in sorted((self.root / folder).glob("*.parquet")) if not path.name.startswith("."))
-        return {unquote(path.stem): path for path in found}
+        return saved_paths(self.root / folder)
 
     def saved_folds(self, name: str) -> list[int]:
         return [fold for fold in range(self.artifacts.folds.count) if self.part_path(name, fold).is_file()]
@@ -136,12 +177,27 @@ class Shelf:
         return model
 
     def require_free(self, name: str, overwrite: bool, folder: str = MODELS) -> None:
+        if twin := self._other_case(name):
+            raise BlendError(
+                f"{name!r} differs from the saved {twin!r} only in case, so they would be one file on Windows "
+                "and macOS. Choose another name."
+            )
         if self.path(name, BLENDS if folder == MODELS else MODELS).exists():
             raise BlendError(
                 f"{name!r} already names a {'saved blend' if folder == MODELS else 'model'}. Choose another name."
             )
         if self.path(name, folder).exists() and not overwrite:
             raise already_saved(repr(name))
+
+    def _other_case(self, name: str) -> str | None:
+        """A saved name that differs from this one only in case, unless this one is saved too."""
+        files = (entry for folder in (MODELS, BLENDS) for entry in _entries(self.root / folder))
+        entries = [
+            *(entry.removesuffix(".parquet") for entry in files if entry.endswith(".parquet")),
+            *_entries(self.root / PARTS),
+        ]
+        names, name = {_composed(unquote(entry)) for entry in entries}, _composed(name)
+        return None if name in names else next((other for other in names if other.casefold() == name.casefold()), None)
 
     def write(
         self, path: Path, arrays: Arrays, info: dict[str, Any], overwrite: bool, rows: Rows | None = None
@@ -163,6 +219,8 @@ class Shelf:
             table |= {name: np.ascontiguousarray(column, dtype) for name, column in zip(columns, values.T, strict=True)}
             if arrays.folds is not None and part == "oof":
                 table["fold"] = arrays.folds
+            if "form" in info and part == "test" and (np.diff(places := artifacts.submission_rows[1]) != 1).any():
+                table["place"] = places
             tables.append(pa.table(table))
         prints = manifest.fingerprints | ({"test": ""} if arrays.test is None else {})
         facts = {
@@ -183,7 +241,8 @@ class Shelf:
     def remove(self, names: list[str]) -> None:
         """All or nothing, so that a slip in one name removes none."""
         stored = {name: [p for p in (self.path(name), self.path(name, BLENDS)) if p.exists()] for name in names}
-        if unknown := [name for name in names if not stored[name] and not self.part_path(name, 0).parent.is_dir()]:
+        absent = [name for name in names if not stored[name] and not self.part_path(name, 0).parent.is_dir()]
+        if unknown := absent or [name for name in names if self._other_case(name)]:
             raise BlendError(
                 f"There is no saved model {listed(unknown)}; there are {listed(self.paths()) or 'none'}. "
                 "Files that you dropped into the folder are yours to delete."
@@ -192,6 +251,7 @@ class Shelf:
             try:
                 for path in paths:
                     os.unlink(path)
+                    (path.parent / ".samples" / path.name).unlink(missing_ok=True)
             except OSError as fault:
                 raise BlendError(
                     f"Cannot remove {name!r} ({fault.strerror}). Use --exclude to blend without it."

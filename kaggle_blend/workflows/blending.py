@@ -20,6 +20,7 @@ from kaggle_blend.store.data import Data
 from kaggle_blend.store.sheets import find_column
 from kaggle_blend.workflows.catalogue import Catalogue
 from kaggle_blend.workflows.gathering import Gathered, gather
+from kaggle_blend.workflows.replayable import lower_levels, summarize_inputs, why_no_replay
 
 MOST_WARNINGS = 20
 
@@ -43,18 +44,23 @@ def blend_competition(
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalogue.blends)]
     names = catalogue.select(models, exclude)
-    gathered = gather(catalogue, names, keep, chosen.learns_rows)
+    gathered = gather(catalogue, names, keep, chosen.tags.is_meta_learner)
     panel = _usable(gathered, strict)
     panel.features = train_features
     fit = fit_blend(panel, chosen)
     sources = {name: catalogue.sources[name] for name in panel.names}
-    below = {key: value for source in sources.values() for key, value in source.info.get("below", {}).items()}
+    below = lower_levels(catalogue, fit.recipe.used)
+    manifest = artifacts.manifest
     setting = Setting(
-        artifacts.manifest.form,
-        artifacts,
+        manifest.form,
+        data,
+        manifest.test_ids or list(manifest.form.sources.values()),
+        submission_rows=lambda: artifacts.submission_rows,
+        why_not_saved=why_no_replay(catalogue, fit.recipe, below),
         findings=gathered.findings,
         parents={name: source.info["digest"] for name, source in sources.items()},
-        below=below | {name: source.info["recipe"] for name, source in sources.items() if "recipe" in source.info},
+        below=below,
+        summarize_inputs=lambda: summarize_inputs(panel, fit.recipe, sources, manifest.fold_count),
     )
     if untested := [name for name in fit.recipe.used if "test" not in sources[name].info["parts"]]:
         why = (

@@ -1,5 +1,6 @@
 """Opening a saved blend."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,62 +8,113 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.blending.combiners import Subset
-from kaggle_blend.blending.methods.estimator import Estimator, Learned
+from kaggle_blend.blending.methods.estimator import Estimator
 from kaggle_blend.blending.methods.table import method_of
 from kaggle_blend.blending.recipe import Recipe
 from kaggle_blend.errors import BlendError, listed, warn
-from kaggle_blend.result import Blend, Setting
-from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.result import Blend, Setting, SubmissionRows
+from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.data import Data
-from kaggle_blend.store.models import StoredModel
+from kaggle_blend.store.files import expanded
+from kaggle_blend.store.models import StoredModel, saved_path, saved_paths
 from kaggle_blend.store.submission import Form
 from kaggle_blend.workflows.catalogue import Catalogue
 from kaggle_blend.workflows.gathering import gather
 
 
-def load_blend(path: str | Path, *, method: Any = None, data: str | Path | None = None) -> Blend:
-    """Open a file of `artifacts/blends/`, ready to `predict` for fresh rows and write their submission.
+def load_blend(
+    path: str | Path, *, method: Any = None, data: str | Path | None = None, artifacts: str | Path | None = None
+) -> Blend:
+    """Open a saved blend, ready to `predict` for fresh rows and write their submission, or its own.
 
-    The file alone is enough, unless the meta-learner was a scikit-learn estimator. Pass that again as
-    `method`, and it is refitted from the OOF predictions in the file's `artifacts/`; `data` says where
-    the competition's data is now, if the estimator also used original columns.
+    `path` is its file, or its name in the folder `artifacts` (by default `artifacts/`). The file alone is
+    enough, unless one of its levels is a scikit-learn estimator. Pass that again as `method`, and it is
+    refitted from the OOF predictions in `artifacts`, which is by default the file's own folder; `data` says
+    where the competition's data is now, if the estimator also used original columns.
     """
-    saved = StoredModel.open(Path(path))
+    saved = StoredModel.open(_blend_file(path, expanded(artifacts or "artifacts")))
     if "recipe" not in saved.info:
         raise BlendError(f"{path} is a model, not a blend. Give a file from artifacts/blends/, made by Blend.save.")
-    info, recipe = saved.info, Recipe.from_json(saved.info["recipe"])
+    info, file = saved.info, saved.file.path
+    recipe, form = Recipe.from_json(info["recipe"]), Form(**info["form"])
+    below = {name: Recipe.from_json(fields) for name, fields in info["below"].items()}
+    root, competition = expanded(artifacts) if artifacts else file.parent.parent, None
+    with suppress(BlendError):
+        competition = Data(Artifacts(root), None if data is None else expanded(data).absolute())
     if method is not None:
-        recipe = _refitted(saved, recipe, method, None if data is None else Path(data))
-    setting = Setting(Form(**info["form"]), below=info["below"], stored=saved.read())
+        competition = competition or Data(Artifacts(root), None)
+        lower = next((name for name, level in below.items() if level.estimator), None)
+        if lower and not recipe.estimator:
+            below[lower] = _refitted(lower, None, below[lower], method, competition)
+        else:
+            recipe = _refitted(saved.name, info["parents"], recipe, method, competition)
+    stored = saved.read()
+    setting = Setting(
+        form,
+        competition,
+        info["ids"][1] or list(form.sources.values()),
+        below=below,
+        stored=stored,
+        own_file=file,
+        data_files=info.get("data_files", {}),
+    )
+    if stored.test is not None and (rows := _submission_rows(saved, form, competition)):
+        output = recipe.space.encode(stored.test) if recipe.space.name == "class scale" else stored.test
+        setting = replace(setting, test_output=output, submission_rows=lambda: rows)
     return Blend(recipe, info["score"], info["fit_score"], setting)
 
 
-def _refitted(saved: StoredModel, recipe: Recipe, method: Any, data: Path | None) -> Recipe:
-    first, chosen = recipe.combiners[0], method_of(method)
-    team, learner = (first.models, first.inner) if isinstance(first, Subset) else (range(len(recipe.names)), first)
-    if not isinstance(learner, Learned):
-        raise BlendError(f"{saved.name!r} is stored whole ({recipe.method}). Leave method out.")
+def _blend_file(given: str | Path, root: Path) -> Path:
+    path = expanded(given)
+    if len(path.parts) == 1 and not (path.suffix == ".parquet" and path.is_file()):
+        with suppress(BlendError):
+            if (named := saved_path(root / BLENDS, str(given))).is_file():
+                return named.absolute()
+        if not path.is_file():
+            raise BlendError(
+                f"There is no saved blend {str(given)!r} in {root}, which has {listed(saved_paths(root / BLENDS)) or 'none'}. "
+                "Pass the right folder as artifacts=, or give the file's path."
+            )
+    return path.absolute()
+
+
+def _submission_rows(saved: StoredModel, form: Form, competition: Data | None) -> SubmissionRows | None:
+    """From the sample if it is at hand, and otherwise from the ids in the file, if it needs no other column."""
+    if competition and competition.manifest.form == form:
+        with suppress(BlendError):
+            if competition.manifest.fingerprints["test"] == saved.info["fingerprints"]["test"]:
+                return competition.artifacts.submission_rows
+    ids, places = saved.test_rows()
+    if not all(source in ids for source in form.sources.values()):
+        return None
+    return {name: ids[source].take(places) for name, source in form.sources.items()}, places
+
+
+def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method: Any, data: Data) -> Recipe:
+    """`parents` is None for a lower level, whose own file has them."""
+    first, learner, chosen = recipe.combiners[0], recipe.estimator, method_of(method)
+    team = first.models if isinstance(first, Subset) else range(len(recipe.names))
+    if learner is None:
+        raise BlendError(f"{name!r} is stored whole ({recipe.method}). Leave method out.")
     if not isinstance(chosen, Estimator) or chosen.name != learner.name:
-        raise BlendError(f"{saved.name!r} was made with a {learner.name}. Pass one, with the same settings.")
-    artifacts = Artifacts(saved.file.path.absolute().parent.parent)
-    catalogue = Catalogue.read(artifacts)
-    changed = [
-        n
-        for n, digest in saved.info["parents"].items()
-        if n not in catalogue.sources or catalogue.sources[n].info["digest"] != digest
-    ]
+        raise BlendError(f"{name!r} was made with a {learner.name}. Pass one, with the same settings.")
+    catalogue = Catalogue.read(data.artifacts)
+    sources = catalogue.sources
+    if parents is None:
+        parents = sources[name].info.get("parents", {}) if name in sources else {}
+    changed = [n for n, digest in parents.items() if n not in sources or sources[n].info["digest"] != digest]
     panel = None if changed else gather(catalogue, recipe.names, recipe.names, meta_learner=True).panel
     if panel is None or panel.names != recipe.names:
         raise BlendError(
-            f"{saved.name!r} cannot be refitted, because {listed(changed) or 'a parent'} changed since it was saved. "
+            f"{name!r} cannot be refitted, because {listed(changed) or 'a parent'} changed since it was saved. "
             "Restore the old predictions, or blend and save it again."
         )
     if recipe.encoding:
-        panel.features = Data(artifacts, data).train[list(recipe.encoding.categories)]
+        panel.features = data.train[list(recipe.encoding.categories)]
     learners = [chosen.fit(problem.select(team), [problem.all_folds])[0] for problem in panel.problems]
     if not np.allclose(learners[0].witness, learner.witness, rtol=1e-4, atol=0):
         warn(
-            f"The refitted {learner.name} does not predict what it did when {saved.name!r} was saved. "
+            f"The refitted {learner.name} does not predict what it did when {name!r} was saved. "
             "Pass the estimator with the same settings, under the same library versions."
         )
     return replace(recipe, combiners=[Subset(list(team), len(recipe.names), one) for one in learners])

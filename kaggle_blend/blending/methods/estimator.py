@@ -9,7 +9,7 @@ import numpy as np
 from kaggle_blend.blending.columns import Columns
 from kaggle_blend.blending.combiners import Combiner
 from kaggle_blend.blending.estimators import class_probabilities, is_classifier, last_step, seeded_copy, weight_argument
-from kaggle_blend.blending.methods.base import OVERSHOOT_FLOOR, Method
+from kaggle_blend.blending.methods.base import OVERSHOOT_FLOOR, Method, MethodTags
 from kaggle_blend.blending.problem import Problem, Training
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.objective import Objective
@@ -33,7 +33,7 @@ def training_matrix(problem: Problem, folds: Training) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Learned(Combiner, kind="estimator"):
+class Learned(Combiner):
     """A fitted estimator. Nothing is pickled: a recipe keeps its name, and a few outputs that a refit must match."""
 
     name: str
@@ -75,14 +75,11 @@ class Learned(Combiner, kind="estimator"):
 @dataclass(frozen=True)
 class Estimator(Method):
     estimator: Any
+    tags = MethodTags(is_meta_learner=True, recalibrates=True)
 
     @property
     def name(self) -> str:
         return type(last_step(self.estimator)).__name__
-
-    @property
-    def learns_rows(self) -> bool:
-        return True
 
     def check(self, metric: Objective, truth: Truth) -> None:
         weight_argument(self.estimator, truth.weight)

@@ -1,0 +1,61 @@
+"""Where a submission or a report may be written: anywhere but over what the user cannot make again."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
+from kaggle_blend.store.data import Data
+from kaggle_blend.store.files import expanded
+from kaggle_blend.store.items import Item
+from kaggle_blend.store.manifest import MANIFEST
+from kaggle_blend.store.pairing import files_under, group_items
+
+_STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES)
+
+
+def output_path(given: str | Path, data: Data | None = None, inputs: Mapping[Path, str] | None = None) -> Path:
+    """The path to write to, or a refusal. `inputs` are further files to keep, each with what it is."""
+    path = expanded(Path(given))
+    if os.path.isdir(path) or str(given).endswith(("/", os.sep)):
+        raise BlendError(f"{path} is a folder. Add a file's name to the path.")
+    if what := _what_is_at(path, data, inputs or {}):
+        raise BlendError(f"{path} is {what}, so it is left as it is. Choose another path.")
+    return path
+
+
+def _what_is_at(path: Path, data: Data | None, inputs: Mapping[Path, str]) -> str | None:
+    competitions = {data.artifacts.root: data} if data else {}
+    for spelling in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):
+        for root in (folder for folder in spelling.parents if os.path.isfile(folder / MANIFEST)):
+            if spelling.relative_to(root).parts[0].casefold() in _STORED:
+                return f"part of the store in {root}"
+            with suppress(BlendError):
+                competitions.setdefault(root, Data(Artifacts(root), None))
+    if not os.path.isfile(path):
+        return None
+    kept = [*inputs.items(), *(pair for own in competitions.values() for pair in _files_of(own))]
+    for file, what in kept:
+        # Names do not tell: there are links, and drives that ignore case.
+        if os.path.exists(file) and os.path.samefile(file, path):
+            return what
+    return None if os.access(path, os.W_OK) else "read-only"
+
+
+def _files_of(data: Data) -> Iterator[tuple[Path, str]]:
+    root = data.artifacts.root
+    for place in (data, Data(data.artifacts, None)):
+        for role in data.manifest.files:
+            with suppress(BlendError):
+                yield place.file(role).path, f"the competition's {role} file"
+    for name in _STORED:
+        for file in (root / name, *(root / name).glob("*")):
+            yield file, f"part of the store in {root}"
+    with suppress(BlendError):
+        for group in group_items(map(Item, files_under(root, with_models=False))):
+            roles = {item.role for item in group.items}
+            # A submission that belongs with no other file is an earlier output.
+            if len(roles) > 1 or roles & {"oof", "train", "test"}:
+                yield from ((item.file.path, f"a model's predictions in {root}") for item in group.items)
