@@ -11,7 +11,8 @@ from kaggle_blend.store.data import Data
 from kaggle_blend.store.files import expanded
 from kaggle_blend.store.items import Item
 from kaggle_blend.store.manifest import MANIFEST
-from kaggle_blend.store.pairing import files_under, group_items
+from kaggle_blend.store.pairing import group_items
+from kaggle_blend.store.walking import files_under
 
 _STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES)
 
@@ -54,7 +55,7 @@ def _files_of(data: Data) -> Iterator[tuple[Path, str]]:
         for file in (root / name, *(root / name).glob("*")):
             yield file, f"part of the store in {root}"
     with suppress(BlendError):
-        for group in group_items(map(Item, files_under(root, with_models=False))):
+        for group in group_items(map(Item, files_under(root, with_models=False).files)):
             roles = {item.role for item in group.items}
             # A submission that belongs with no other file is an earlier output.
             if len(roles) > 1 or roles & {"oof", "train", "test"}:
