@@ -187,7 +187,7 @@ def _tells_order(name: str, column: pa.ChunkedArray, rows: Rows, may_be_encoded:
         return False
     known, head = ours.unique(), theirs[:HEAD_ROWS]
     found = Rows([name], [pa.chunked_array([known])], len(known)).locate(Rows([name], [head], len(head)))
-    return 2 * np.count_nonzero(found >= 0) > len(found)
+    return bool(2 * np.count_nonzero(found >= 0) > len(found))
 
 
 def place_rows(

@@ -134,7 +134,8 @@ class _Table:
         """Those of the columns that hold the true values. If they are in another order, so are the rows."""
         if self.truth is None:
             return []
-        found, others = [], []
+        found: list[str] = []
+        others: list[str] = []
         for name in (name for name in names if name not in self.placement.used):
             if (values := self._numbers_or_codes(name)) is not None:
                 is_truth = self.truth.match(name, self.placement.apply(values))
