@@ -175,3 +175,36 @@ def test_archives_that_unpack_without_end_are_refused(monkeypatch):
         archive.writestr("train.csv", ",".join(f"c{n}" for n in range(20_001)))
     with pytest.raises(kb.BlendError, match="20,001 columns"):
         kb.init("wide.zip", metric="auc")
+
+
+def test_init_again_keeps_what_it_is_not_given_and_none_clears_it():
+    weights, oof = 1 + np.arange(20) % 3, np.arange(20) / 20
+    data = write(TRAIN.assign(w=weights), TEST.assign(w=1), SAMPLE)
+    kb.init(data, metric="mae", folds=3, seed=1).save("m", oof=oof, test=[0.1, 0.2])
+    errors = np.abs(oof - TRAIN["Sold"])
+
+    def listed_score(data, **options):
+        return kb.init(data, metric="mae", **options).models()["score"].iloc[0]
+
+    assert listed_score(data, weights="w") == pytest.approx(np.average(errors, weights=weights))
+    assert listed_score(data, folds=3) == pytest.approx(np.average(errors, weights=weights))
+    assert listed_score(shutil.move(data, "moved")) == pytest.approx(np.average(errors, weights=weights))
+    assert listed_score("moved", weights="none") == pytest.approx(errors.mean())
+
+
+def test_a_new_kind_of_folds_replaces_the_old():
+    data = write(TRAIN, TEST, SAMPLE)
+    assert "gap 1" in str(kb.init(data, metric="auc", time="x", gap=1, folds=2))
+    assert "2, by groups" in str(kb.init(data, metric="auc", groups="x"))
+    assert "2, in time order" in str(kb.init(data, metric="auc", time="x"))
+
+
+def test_a_custom_metric_leaves_no_stale_score():
+    def metric(factor):
+        return kb.Metric(lambda y, p: factor * abs(y - p).mean(), greater_is_better=False, needs="values", name="mae")
+
+    data, oof = write(TRAIN, TEST, SAMPLE), np.arange(20) / 20
+    kb.init(data, metric=metric(10)).save("m", oof=oof, test=[0.1, 0.2])
+    for given, factor in ((metric(100), 100), ("mae", 1)):
+        score = kb.init(data, metric=given).models()["score"].iloc[0]
+        assert score == pytest.approx(factor * np.abs(oof - TRAIN["Sold"]).mean())

@@ -6,30 +6,40 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kaggle_blend.errors import counted, listed
 from kaggle_blend.finding import Action, Fault, Finding
 from kaggle_blend.metrics.inputs import ROUNDING, ROW_SUM_ROUNDING, class_code
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.store.cells import as_values
+from kaggle_blend.store.cells import as_values, is_text
 from kaggle_blend.store.files import File
-from kaggle_blend.store.inferring import PANDAS_INDEX
 from kaggle_blend.store.rows import Rows
-from kaggle_blend.store.sheets import Sheet
+from kaggle_blend.store.sheets import PANDAS_INDEX, Sheet
 
 
 def check_submission(path: Path, artifacts: Artifacts) -> list[Finding]:
     try:
-        return list(_Submission(Sheet(File(path)), artifacts).findings())
+        return list(_Submission(Sheet(File(path), artifacts.manifest.form.has_header), artifacts).findings())
     except Fault as fault:
         return [Finding(fault.code, None, str(fault), "error")]
+
+
+def _text(column: pa.ChunkedArray) -> pd.Series:
+    return column.to_pandas().fillna("").astype(str).str.strip()
 
 
 class _Submission:
     def __init__(self, sheet: Sheet, artifacts: Artifacts) -> None:
         self.sheet, self.artifacts, self.table = sheet, artifacts, sheet.read()
         self.form, self.task, self.metric = artifacts.manifest.form, artifacts.task, artifacts.metric
-        self.columns = {name: self.table[found] for name in self.form.header if (found := sheet.find(name))}
+        self.by_position = sheet.is_csv and not self.form.has_header
+        if not self.by_position:
+            self.columns = {name: self.table[found] for name in self.form.header if (found := sheet.find(name))}
+        elif self.table.num_columns == len(self.form.header):
+            self.columns = dict(zip(self.form.header, self.table.columns, strict=True))
+        else:
+            self.columns = {}
 
     def _found(self, code: str, text: str, action: Action = "error") -> Finding:
         return Finding(code, None, f"{self.sheet.file} {text}", action)
@@ -38,22 +48,40 @@ class _Submission:
         return f"{counted(np.count_nonzero(rows), 'row')} (first: data row {int(np.argmax(rows)) + 1:,})"
 
     def findings(self) -> Iterator[Finding]:
-        yield from self.header()
+        if fault := self.sheet.irregularity:
+            yield self._found("not-plain-csv", f"has {fault}. Save it as plain CSV, with commas and the header first.")
+        if self.by_position and (faults := list(self.no_header())):
+            yield from faults
+            return
+        if not self.by_position:
+            yield from self.header()
         if self.artifacts.has_test:
             yield from self.ids()
         cells = {name: self.columns[name] for name in self.form.columns if name in self.columns}
         if not len(self.table) or len(cells) < len(self.form.columns):
             return
-        if self.form.per_class or not self.metric.scores_labels:
+        if self.form.codes and len(self.form.codes) > 2:
+            text = f"numbers the classes in sorted order ({listed(self.form.spellings)})"
+            yield self._found("coded-labels", f"{text}. Check that the competition does too.", "warning")
+        if (beside := self.form.label_column) and beside in self.columns:
+            yield from self.labels(beside, _text(self.columns[beside]))
+        if self.form.per_class or self.form.label_column or not self.metric.scores_labels:
             yield from self.numbers(cells)
             return
         for name, column in cells.items():
-            text = column.to_pandas().fillna("").astype(str).str.strip()
-            yield from self.guesses(text) if self.metric.needs == "top" else self.labels(name, text)
+            yield from self.guesses(_text(column)) if self.metric.needs == "top" else self.labels(name, _text(column))
+
+    def no_header(self) -> Iterator[Finding]:
+        if not self.columns:
+            found = counted(self.table.num_columns, "column")
+            yield self._found("wrong-header", f"has {found}. Give {len(self.form.header)}, as the sample has.")
+        elif self.artifacts.has_test and len(self.table) == self.artifacts.test_rows.count + 1:
+            first = self.table.column(0).to_pylist()
+            is_word = not first[0][:1].isdigit() and first[0] not in first[1:]
+            if is_word or first[:2] == ["0", "0"]:
+                yield self._found("wrong-header", "has a header, and the sample has none. Write it with header=False.")
 
     def header(self) -> Iterator[Finding]:
-        if fault := self.sheet.irregularity:
-            yield self._found("not-plain-csv", f"has {fault}. Save it as plain CSV, with commas and the header first.")
         extra = [name for name in self.sheet.names if name not in map(self.sheet.find, self.form.header)]
         if any(map(PANDAS_INDEX.fullmatch, extra)):
             yield self._found("index-column", "has pandas' index as a column. Write it with index=False.")
@@ -87,6 +115,8 @@ class _Submission:
                 yield self._found(code, f"{evidence}. Give each of the sample's ids once, spelt as it is there.")
 
     def numbers(self, cells: dict[str, pa.ChunkedArray]) -> Iterator[Finding]:
+        if any(pc.any(pc.match_substring(column, ",")).as_py() for column in cells.values() if is_text(column)):
+            yield self._found("not-plain-csv", "has commas in its numbers. Write them with decimal points.")
         parsed = [
             pd.to_numeric(as_values(column).to_pandas(), errors="coerce").to_numpy(float) for column in cells.values()
         ]
@@ -132,12 +162,12 @@ class _Submission:
             )
 
     def labels(self, name: str, text: pd.Series) -> Iterator[Finding]:
-        strangers = [cell for cell in text.unique() if cell not in self.form.spellings]
-        if unknown := [cell for cell in strangers[:1_000] if class_code(cell, self.task) is None]:
+        strangers = [cell for cell in text.unique() if cell not in self.form.labels]
+        if unknown := [cell for cell in strangers[:1_000] if self.form.codes or class_code(cell, self.task) is None]:
             yield self._found(
                 "unknown-labels",
                 f"has {listed(unknown, 3)} in {name!r}, in {self._where(text.isin(unknown).to_numpy())}. "
-                f"Use the labels {listed(self.form.spellings)}.",
+                f"Use the labels {listed(self.form.labels)}.",
             )
         elif strangers:
             yield self._found(
@@ -156,11 +186,11 @@ class _Submission:
     def guesses(self, text: pd.Series) -> Iterator[Finding]:
         if (empty := (text == "").to_numpy()).any():
             yield self._found("not-finite", f"has no guess in {self._where(empty)}. Fill them in.")
-        if any(" " in label for label in self.form.spellings):
+        if any(" " in label for label in self.form.labels):
             return
         codes, cells = pd.factorize(text)
         split = [cell.split() for cell in cells]
-        known = set(self.form.spellings)
+        known = set(self.form.labels)
         wanted = min(self.metric.guesses, len(known))
         unknown = list(dict.fromkeys(guess for guesses in split for guess in guesses if guess not in known))
         for code, is_so, said, cure in (
@@ -168,7 +198,7 @@ class _Submission:
                 "unknown-labels",
                 lambda g: not known.issuperset(g),
                 f"guesses that are no class ({listed(unknown, 4)})",
-                f"Spell them as train does, such as {listed(self.form.spellings, 3)}.",
+                f"Spell them as {'the sample' if self.form.codes else 'train'} does, such as {listed(self.form.labels, 3)}.",
             ),
             (
                 "repeated-guesses",

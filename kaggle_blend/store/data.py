@@ -12,6 +12,7 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.cells import as_ids, as_labels, as_values, is_text
 from kaggle_blend.store.files import File, expanded
 from kaggle_blend.store.freezing import read_targets, rows_fingerprint
+from kaggle_blend.store.joining import JoinedSheet
 from kaggle_blend.store.locating import data_root, stored_file
 from kaggle_blend.store.rows import Rows
 from kaggle_blend.store.sheets import UNNAMED_INDEX, Sheet, find_column
@@ -38,12 +39,18 @@ class Data:
             f"The competition's data is not at {places[-1]}. Say where it is: kb.Competition(data=...), or --data."
         )
 
+    @property
+    def _has_text_classes(self) -> bool:
+        return any(isinstance(label, str) for label in self.manifest.task.classes)
+
     @cached_property
     def train(self) -> pd.DataFrame:
         sheet, task = Sheet(self.file("train")), self.manifest.task
-        table = self._with_trains_names(sheet)
+        if "labels" in self.manifest.files:
+            sheet = JoinedSheet(sheet, Sheet(self.file("labels")))
+        table, positive = self._with_trains_names(sheet), self.manifest.options["positive"]
         try:
-            found, y = read_targets(table, task.targets, self.artifacts.metric, self.manifest.options["positive"])
+            found, y = read_targets(table, task.targets, self.artifacts.metric, positive, not self._has_text_classes)
             fingerprint = rows_fingerprint(Rows.of(table, self.manifest.train_ids), found, y)
         except (KeyError, TypeError, BlendError):
             fingerprint = None
@@ -95,12 +102,14 @@ class Data:
         task = self.manifest.task
         columns = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if sheet.file.format != "csv":
+            if not sheet.comes_as_text(name):
                 columns[name] = as_values(column) if pa.types.is_decimal(column.type) and name not in ids else column
             elif name in ids:
                 columns[name] = as_ids(column)
             else:
-                columns[name] = as_labels(column) if name in task.targets and task.classes else as_values(column)
+                columns[name] = (
+                    as_labels(column) if name in task.targets and self._has_text_classes else as_values(column)
+                )
                 if name not in task.targets:
                     _warn_if_nearly_numbers(sheet.file, name, columns[name])
         return pa.table(columns).to_pandas(date_as_object=False)

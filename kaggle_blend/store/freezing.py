@@ -17,13 +17,14 @@ from kaggle_blend.metrics.custom import Metric, objective_of
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.targets import encode_targets
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
-from kaggle_blend.store.cells import as_ids, as_labels, as_values
+from kaggle_blend.store.cells import as_labels, as_values
 from kaggle_blend.store.files import expanded
 from kaggle_blend.store.fold_columns import make_folds, warn_of_rare_classes
 from kaggle_blend.store.forms import infer_form
 from kaggle_blend.store.inferring import Files
-from kaggle_blend.store.locating import data_root, locate, stored_name
+from kaggle_blend.store.locating import data_root, label_files, locate, stored_name
 from kaggle_blend.store.manifest import Manifest, Options
+from kaggle_blend.store.options import earlier_set_up, merged_options
 from kaggle_blend.store.rows import Rows, fingerprint
 from kaggle_blend.store.sealed import Sealed, write_sealed
 from kaggle_blend.store.sheets import Sheet
@@ -32,14 +33,17 @@ from kaggle_blend.task import Task
 
 def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> None:
     objective, data, root = objective_of(metric), data_root(expanded(data)), expanded(root)
-    options = _or_as_before(options, root, data)
+    before = earlier_set_up(root, data, options)
+    options = merged_options(options, before)
     found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
     sheets = {role: Sheet(file) for role, file in found.items() if file}
-    files = Files(train := sheets["train"], sheets.get("test"), sheets.get("sample"))
+    files = Files(sheets["train"], sheets.get("test"), sheets.get("sample"))
+    found["labels"] = files.join_labels(label_files(data, files.train.file), options.target or ())
+    train = files.train
     named = {role: getattr(options, role) for role in ("folds", "groups", "time", "weights")}
     reserved = {role: train.require(name, f"--{role}") for role, name in named.items() if isinstance(name, str)}
     targets = [train.require(name, "--target") for name in options.target or ()]
-    sources = files.id_sources(options.id, targets)
+    sources = files.id_sources([] if _must_stay_without_id(root, before, files, options) else options.id, targets)
     test_rows, places = files.test_rows(sources, options.id)
     keys = [train.find(name) for name in (test_rows.names if test_rows else sources.values())]
     ids = [key for key in keys if key] if all(keys) else []
@@ -57,7 +61,7 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
         folds, scheme, columns = make_folds(table, reserved, options, task, y)
     except BlendError as fault:
         raise BlendError(f"{train.file}: {fault}") from None
-    form = infer_form(files, task, objective, sources, table[targets[0]])
+    form = infer_form(files, task, objective, sources, table[targets[0]], options.positive is not None)
     warn_of_rare_classes(task, y, folds)
 
     columns |= {f"column:{name}": as_values(table[name]) for name in extra}
@@ -65,7 +69,7 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
         "rows": rows_fingerprint(rows, task, y),
         "folds": fingerprint(folds.numbers, folds.steps, str(folds.gap)),
         "test": test_rows.fingerprint if test_rows else "",
-        "scoring": fingerprint(objective.name, columns.get("weight"), columns.get("group")),
+        "scoring": fingerprint(_scoring_name(metric, objective), columns.get("weight"), columns.get("group")),
     }
     _require_models_stay_valid(root, prints, task)
     manifest = Manifest(
@@ -91,20 +95,24 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
     frozen |= {f"target:{name}": column for name, column in zip(targets, y.reshape(len(y), -1).T, strict=True)}
     write_sealed(root / FOLDS, [pa.table(frozen | {"fold": folds.numbers} | columns)], {"fingerprints": prints})
     if test_rows and test_rows.count:
-        shown = test_rows.ids if files.sample_table is None else [as_ids(files.sample_table[name]) for name in sources]
-        sample = dict(zip(id_names(len(sources)), shown, strict=True)) | {"place": places}
+        sample = dict(zip(id_names(len(sources)), files.submission_ids(sources), strict=True)) | {"place": places}
         write_sealed(root / SAMPLE, [pa.table(sample)], {"fingerprints": prints})
     manifest.write(root)
 
 
-def _or_as_before(options: Options, root: Path, data: Path) -> Options:
-    """Without options, a second `init` or `run` on the same data keeps those of the first."""
-    if options == Options():
+def _must_stay_without_id(root: Path, before: Manifest | None, files: Files, options: Options) -> bool:
+    """Finding an id where an earlier `init` found none would invalidate the saved models."""
+    if before is None or before.form.sources or options.id is not None or files.sample:
+        return False
+    return "sample" not in before.files and any(root.glob(f"{MODELS}/*.parquet"))
+
+
+def _scoring_name(metric: str | Metric, objective: Objective) -> str:
+    """The scores of a custom `rmse` must not pass for those of the built-in one."""
+    if isinstance(metric, Metric):
         with suppress(BlendError):
-            before = Manifest.read(root)
-            if data.resolve() in [(root / place).resolve() for place in before.data]:
-                return Options(**before.options)
-    return options
+            return f"custom {objective_of(metric.name).name}"
+    return objective.name
 
 
 def _places_of(data: Path, root: Path) -> list[str]:
@@ -121,8 +129,10 @@ def _traits(metric: str | Metric) -> dict[str, Any] | None:
     return {"greater_is_better": metric.greater_is_better, "needs": metric.needs, "stand_in": metric.stand_in}
 
 
-def read_targets(table: pa.Table, names: Sequence[str], metric: Objective, positive: Any) -> tuple[Task, np.ndarray]:
-    typed = as_values if metric.needs == "values" else as_labels
+def read_targets(
+    table: pa.Table, names: Sequence[str], metric: Objective, positive: Any, as_numbers: bool = False
+) -> tuple[Task, np.ndarray]:
+    typed = as_values if as_numbers or metric.needs == "values" else as_labels
     return encode_targets(pd.DataFrame({name: typed(table[name]).to_pandas() for name in names}), metric, positive)
 
 
@@ -145,7 +155,7 @@ def _require_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -
     if spoilt:
         raise BlendError(
             f"This would change {next(iter(spoilt.values()))}, and {root} holds {counted(len(spoilt), 'model')} made "
-            f"for the old ones ({listed(spoilt, 4)}). Pass the same options as before, or another --artifacts folder."
+            f"for the old ones ({listed(spoilt, 4)}). Leave that as it was, or use another --artifacts folder."
         )
 
 

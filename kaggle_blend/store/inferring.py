@@ -3,19 +3,26 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kaggle_blend.errors import BlendError, counted, listed
+from kaggle_blend.errors import BlendError, counted, listed, warn
 from kaggle_blend.store.cells import as_ids, as_labels, as_values, is_text
+from kaggle_blend.store.files import File
+from kaggle_blend.store.joining import JoinedSheet
 from kaggle_blend.store.rows import Rows
-from kaggle_blend.store.sheets import Sheet, find_column
+from kaggle_blend.store.sheets import PANDAS_INDEX, Sheet, find_column
 from kaggle_blend.task import Task
 
-PANDAS_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z](Id|ID)")
+_ROW_NAME = re.compile(r"(row|record|case|sample)?[_ .]?(index|idx|id|key|no|nr|num|number)\.?|row", re.IGNORECASE)
+_UNIQUE_IDS = "Pass --id with the columns that tell the rows apart, or --id none."
+SET_ASIDE = 'set the sample aside with --sample none (in Python, sample="none")'
+# A sample that only shows the format has few rows, and few beside test's.
+MAX_SHOWN_ROWS, MAX_SHOWN_SHARE = 100, 0.2
 
 
 def real_columns(sheet: Sheet) -> list[str]:
@@ -29,8 +36,63 @@ class Files:
     sample: Sheet | None
 
     def __post_init__(self) -> None:
-        self.sample_table = self.sample.read(real_columns(self.sample)) if self.sample else None
+        self.sample_table: pa.Table | None = None
+        self.has_header = True
+        if self.sample:
+            self.has_header = not self._lacks_header(self.sample)
+            sheet = self.sample if self.has_header else Sheet(self.sample.file, header=False)
+            self.sample_table = sheet.read(real_columns(sheet))
+            if not self.has_header:
+                self.sample_table = self.sample_table.rename_columns([f"column {int(n) + 1}" for n in sheet.names])
         self.header = self.sample_table.column_names if self.sample_table is not None else []
+
+    @cached_property
+    def _test_start(self) -> pa.Table:
+        """Test's first columns, where an id would be."""
+        assert self.test
+        return self.test.read(real_columns(self.test)[:3] or self.test.names)
+
+    def _lacks_header(self, sample: Sheet) -> bool:
+        """A first row of whole numbers or labels looks like a header, but starts as the other rows do."""
+        first = sample.names[0]
+        if not sample.is_csv or not sample.has_header:
+            return sample.is_csv
+        if self.train.find(first) or (self.test and self.test.find(first)) or PANDAS_INDEX.fullmatch(first):
+            return False
+        below = sample.read([first])[first]
+        if self.test and len(below) == len(self._test_start):
+            return False
+        known = [below, *(self._test_start.columns if self.test else ())]
+        return first.isdecimal() or any(pc.index(column, first).as_py() >= 0 for column in known if is_text(column))
+
+    @property
+    def sample_is_short(self) -> bool:
+        if self.sample_table is None or self.test is None or len(self.sample_table) > MAX_SHOWN_ROWS:
+            return False
+        return len(self.sample_table) < MAX_SHOWN_SHARE * len(self._test_start)
+
+    def join_labels(self, candidates: Sequence[File], targets: Sequence[str]) -> File | None:
+        """If train lacks the target, join the file that has it, and return that file."""
+        wanted = targets or self.header[1:]
+        if not candidates or (wanted and all(map(self.train.find, wanted))):
+            return None
+        sheets = [Sheet(file) for file in candidates]
+        fitting = [sheet for sheet in sheets if wanted and all(map(sheet.find, wanted))]
+        if not fitting:
+            if targets or not all(self.in_test(name) for name in real_columns(self.train) if self.test):
+                return None
+            if self.test is None and not any(self.train.find(sheet.names[0]) for sheet in sheets):
+                return None
+            fitting = sheets
+        if len(fitting) > 1:
+            raise BlendError(
+                f"The labels to join to {self.train.file} could be in {listed(sheet.file.name for sheet in fitting)}. "
+                "Pass --target with a column of the right one."
+            )
+        self.train = JoinedSheet(self.train, fitting[0])
+        if not self.train.keys:
+            warn(f"{self.train.file} and {fitting[0].file} share no id column, so they are joined row by row.")
+        return fitting[0].file
 
     def in_test(self, name: str) -> str | None:
         """Test's column of that name, unless it is only a blank left for the target."""
@@ -61,15 +123,25 @@ class Files:
         ids = as_ids(self.sample_table[others[0]])
         if len(ids.unique()) < len(ids):
             return {}
-        test = self.test.read(real_columns(self.test)[:3])
-        twins = [name for name in test.column_names if _same_ids(Rows.of(test, [name]), Rows([name], [ids], len(ids)))]
+        test, shown = self._test_start, Rows(others[:1], [ids], len(ids))
+        twins = [name for name in test.column_names if self._are_tests_ids(shown, Rows.of(test, [name]))]
         return {others[0]: twins[0] if twins else others[0]}
 
+    def _are_tests_ids(self, shown: Rows, test: Rows) -> bool:
+        is_as_long = shown.count == test.count or (self.sample_is_short and not test.repeats().any())
+        return is_as_long and test.locate(shown, exactly=True).min(initial=0) >= 0
+
     def _likely_id(self) -> list[str]:
-        for name in real_columns(self.train):
-            named = name.lower() == "id" or (name == real_columns(self.train)[0] and _ID_NAME.fullmatch(name))
+        columns = real_columns(self.train)
+        for name in columns:
+            named = name.lower() == "id" or (name == columns[0] and _ID_NAME.fullmatch(name))
             if named and (self.test is None or self.test.find(name)):
                 return [self.test.require(name, "the id") if self.test else name]
+        if self.test and columns and (found := self.test.find(columns[0])):
+            parts = [Rows.of(sheet.read([n]), [n]) for sheet, n in ((self.train, columns[0]), (self.test, found))]
+            if all(rows.count and not rows.ids[0].null_count and not rows.repeats().any() for rows in parts):
+                restarts = all(map(_counts_rows, parts)) and parts[0].describe(0) == parts[1].describe(0)
+                return [found] if restarts or _ROW_NAME.fullmatch(found) else []
         return []
 
     def targets(self, predicted: list[str], reserved: Sequence[str]) -> list[str]:
@@ -77,14 +149,19 @@ class Files:
         if predicted and all(named):
             return [name for name in named if name]
         candidates = [name for name in real_columns(self.train) if name not in reserved and not self.in_test(name)]
-        if len(predicted) > 1:
-            table = self.train.read(candidates) if candidates else None
-            candidates = [name for name in candidates if _names_its_classes(table, name, predicted)]
-        elif len(candidates) > 1:
+        if len(predicted) > 1 and self.has_header and candidates:
+            table = self.train.read(candidates)
+            # The other columns may be the label and its probability.
+            named_classes = [name for name in candidates if _names_its_classes(table, name, predicted)]
+            candidates = named_classes or (candidates if len(predicted) == 2 else [])
+        if len(candidates) > 1:
             candidates = [name for name in candidates if name.lower() not in ("fold", "kfold")]
+        if not self.has_header and len(candidates) == len(predicted):
+            return candidates
         if len(candidates) != 1:
             hint = f"it could be {listed(candidates)}" if candidates else f"no column fits {listed(predicted) or 'it'}"
-            raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN.")
+            apart = "" if candidates else " If the labels are in another file, join it to this one."
+            raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN.{apart}")
         return candidates
 
     def test_rows(self, sources: dict[str, str], given: Sequence[str] | None) -> tuple[Rows | None, np.ndarray]:
@@ -94,22 +171,22 @@ class Files:
             raise BlendError(f"--id {listed(given)} must be in both the test file and the sample. Check the names.")
         names = [sources[key] for key in keys]
         sample = None
-        if self.sample and self.sample_table is not None:
+        if self.sample and self.sample_table is not None and self.sample_is_short:
+            self._require_ids_in_test(self.sample, sources)
+        elif self.sample and self.sample_table is not None:
             sample = Rows(names, Rows.of(self.sample_table, keys).ids, len(self.sample_table))
-            sample.require_unique(
-                self.sample.file, "Pass --id with the columns that tell the rows apart, or --id none."
-            )
+            sample.require_unique(self.sample.file, _UNIQUE_IDS)
         if self.test is None:
             return sample, np.arange(sample.count if sample else 0)
         in_test = all(name in self.test.names for name in names)
         test = Rows.of(self.test.read((names if in_test else []) or self.test.names[:1]), names if in_test else [])
-        test.require_unique(self.test.file, "Pass --id with the columns that tell the rows apart, or --id none.")
+        test.require_unique(self.test.file, _UNIQUE_IDS)
         if sample is None or self.sample is None:
             return test, np.arange(test.count)
         if sample.count != test.count:
             raise BlendError(
                 f"{self.sample.file} has {counted(sample.count, 'row')} and {self.test.file} has {test.count:,}. "
-                "They must hold the same rows: check --test and --sample."
+                f"They must hold the same rows: check --test and --sample, or {SET_ASIDE}."
             )
         if not in_test and not _counts_rows(sample):
             raise BlendError(
@@ -127,9 +204,23 @@ class Files:
         # The sample's spelling of an id is the one that Kaggle wants back.
         return sample.take(np.argsort(places)), places
 
+    def _require_ids_in_test(self, sample: Sheet, sources: dict[str, str]) -> None:
+        assert self.test
+        short = f"{sample.file} has only {counted(len(self.sample_table or ()), 'row')}"
+        if lacking := [name for name, source in sources.items() if source not in self.test.names]:
+            raise BlendError(
+                f"{short}, and {self.test.file} has no column {listed(lacking)} to take the other ids from. "
+                f"Pass --id with test's id column, or {SET_ASIDE}."
+            )
+        warn(f"{short}, so it only gives the format. The submission has a row for each row of {self.test.file}.")
 
-def _same_ids(first: Rows, second: Rows) -> bool:
-    return first.count == second.count and first.locate(second, exactly=True).min(initial=0) >= 0
+    def submission_ids(self, sources: dict[str, str]) -> list[pa.ChunkedArray]:
+        """The submission's columns other than predictions."""
+        if self.sample_table is not None and not self.sample_is_short:
+            return [as_ids(self.sample_table[name]) for name in sources]
+        assert self.test
+        table = self.test.read(list(sources.values()))
+        return [as_ids(table[source]) for source in sources.values()]
 
 
 def _counts_rows(rows: Rows) -> bool:
@@ -140,4 +231,5 @@ def _counts_rows(rows: Rows) -> bool:
 
 def _names_its_classes(table: pa.Table, name: str, columns: list[str]) -> bool:
     labels = pc.unique(as_labels(table[name])).drop_null().to_pylist()
-    return len(labels) == len(columns) and bool(Task("multiclass", (name,), tuple(labels)).column_groups(columns))
+    fits = len(columns) - len(labels) in (0, 1)
+    return fits and bool(Task("multiclass", (name,), tuple(labels)).column_groups(columns))

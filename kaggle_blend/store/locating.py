@@ -5,7 +5,8 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from kaggle_blend.errors import BlendError, listed
-from kaggle_blend.store.files import File, is_hidden, reading, zip_members
+from kaggle_blend.store.files import File, expanded, is_hidden, reading, zip_members
+from kaggle_blend.store.manifest import NONE
 
 # For each file, the usual name and then looser ones.
 _NAMES = {
@@ -17,6 +18,7 @@ _NAMES = {
         r".*submission.*",
     ),
 }
+_LABELS = re.compile(r"label|target|solution|outcome|(^|[^a-z])y([^a-z]|$|train|test)")
 _PREDICTIONS = re.compile(r"(^|[^a-z])(oof|preds?|predictions?)([^a-z]|$)")
 
 
@@ -39,15 +41,18 @@ def data_root(data: Path) -> Path:
         raise BlendError(f"{data} does not exist. Give the competition's folder or its downloaded zip.")
     if data.is_file() and not zipfile.is_zipfile(data):
         raise BlendError(f"{data} is not a folder or a readable zip. Give the folder that holds the train file.")
-    zips = list(data.glob("*.zip")) if data.is_dir() and not _tables(data) else []
+    zips = list(data.glob("[!.]*.zip")) if data.is_dir() and not _tables(data) else []
     return zips[0] if len(zips) == 1 else data
 
 
 def locate(root: Path, role: str, given: str | Path | None) -> File | None:
+    if given == NONE:
+        return None
     if given is not None:
+        given = expanded(given)
         if Path(given).is_file() and (Path(given).parent != Path() or not (root / given).is_file()):
             return File(Path(given))
-        return stored_file(root, str(given), role)
+        return stored_file(root, given.as_posix(), role)
     tables = [
         (depth, file)
         for depth, file in _tables(root)
@@ -59,6 +64,7 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
         # `submission.csv` is what a blend writes, and a zip is often left beside its unpacked self.
         nearest = [file for file in nearest if file.name != "submission.csv"] or nearest
         nearest = [file for file in nearest if not any(str(file).startswith(f"{other}.") for other in nearest)]
+        nearest = [file for file in nearest if not _LABELS.search(file.stem.lower())] or nearest
         if len(nearest) > 1:
             raise BlendError(
                 f"The {role} file in {root} could be {listed(f.name for f in nearest)}. Pass --{role} FILE."
@@ -69,6 +75,18 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
         found = listed(file.name for _, file in tables) or "no CSV or parquet file"
         raise BlendError(f"There is no train file in {root}, which holds {found}. Pass --train FILE.")
     return None
+
+
+def label_files(root: Path, train: File) -> list[File]:
+    """The files beside train that are named as its labels."""
+    return [
+        file
+        for _, file in _tables(root)
+        if _LABELS.search(file.stem.lower())
+        and not re.search(r"test|valid|sample|submi", file.stem.lower())
+        and Path(str(file)).absolute().parent == Path(str(train)).absolute().parent
+        and file.name != train.name
+    ]
 
 
 def stored_name(root: Path, file: File) -> str:

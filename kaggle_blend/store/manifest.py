@@ -13,6 +13,8 @@ from kaggle_blend.store.submission import Form
 from kaggle_blend.task import Task
 
 MANIFEST = "competition.json"
+# As an option's value, this clears it. As a file, it says to use none.
+NONE = "none"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A table in any format: its header first, then only the columns that are needed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,7 @@ from kaggle_blend.finding import Fault
 from kaggle_blend.store.delimited import find_layout, read_text
 from kaggle_blend.store.files import File, reading, require_size
 
+PANDAS_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 UNNAMED_INDEX = "__index_level_0__"
 
 
@@ -75,7 +77,7 @@ class Sheet:
                 require_size(file, 4 * rows * len(names))
                 self.range_index = _range_index(schema, rows)
             else:
-                self._layout = find_layout(file, self._data)
+                self._layout = find_layout(file, self._data, header)
                 names = self._layout.names
         # A spreadsheet can leave nameless columns on the right. A nameless first one is pandas' index.
         self._places = {name or "Unnamed: 0": place for place, name in enumerate(names) if name or not place}
@@ -87,13 +89,25 @@ class Sheet:
         return [*self.range_index, *self._places]
 
     @property
+    def is_csv(self) -> bool:
+        return self.file.format not in ("parquet", "feather")
+
+    @property
+    def has_header(self) -> bool:
+        return not self.is_csv or self._layout.has_header
+
+    @property
     def irregularity(self) -> str | None:
         """What we read past, and a stricter reader would not."""
-        if self.file.format in ("parquet", "feather"):
+        if not self.is_csv:
             return None
-        if self._layout.separator != ",":
+        if self._layout.separator not in (",", self.file.separator):
             return f"{self._layout.separator!r} between its cells"
-        return "lines above its header" if self._layout.has_title else None
+        return self._layout.irregularity
+
+    def comes_as_text(self, name: str) -> bool:
+        """Whether the file leaves the column's type to be worked out."""
+        return self.is_csv
 
     def find(self, name: str) -> str | None:
         return find_column(name, self.names)
