@@ -58,6 +58,7 @@ def with_suspect(kind, **size):
         ("regression", "test-scale", same, lambda p: 5 * p),
         ("regression", "test-scale", same, np.log1p),
         ("binary", "test-scale", same, lambda p: p / 5),
+        ("binary", "test-scale", same, lambda p: np.minimum(5 * p, 1)),
         ("regression", "test-outliers", same, lambda p: np.r_[1e3, p[1:]]),
         ("regression", "constant", same, lambda p: 0 * p + 20),
         ("regression", "zero-fold", lambda p: p * (np.arange(len(p)) % 5 > 0), same),

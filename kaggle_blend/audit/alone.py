@@ -25,10 +25,6 @@ def check_model(seen: Glimpse, viewer: Viewer) -> list[Finding]:
     return list(islice((finding for check in checks for finding in check()), 1))
 
 
-def judge_alone(seen: Glimpse, arrays: object, viewer: Viewer) -> list[Finding]:
-    return check_model(seen, viewer)
-
-
 def other_folds(own: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | None:
     """The model's own folds, unless they are the frozen ones under other numbers."""
     if own is None:

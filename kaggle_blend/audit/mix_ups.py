@@ -121,24 +121,26 @@ def _is_in_other_units(lineup: Lineup, model: int, column: int, factor: float) -
     seen, y = lineup.glimpses[model], lineup.viewer.y[column]
     assert seen.test is not None
     oof, test = seen.oof[column, lineup.known], seen.test[column]
-    if np.quantile(test, 0.99) < y.min() or np.quantile(test, 0.01) > y.max():
+    is_outside = np.quantile(test, 0.99) < y.min() or np.quantile(test, 0.01) > y.max()
+    if lineup.viewer.space.holds_probabilities:
+        was_clipped_or_centred = np.mean(test == 1) > 0.01 > 10 * np.mean(oof == 1)
+    else:
+        was_clipped_or_centred = abs(test.mean()) < 0.15 * abs(oof.mean())
+    if is_outside or was_clipped_or_centred:
         return True
     parts = (lineup.oof, lineup.oof_consensus), (lineup.test, lineup.test_consensus)
     (before, before_error), (after, after_error) = (
         _slope(consensus(model)[column], values[model, column]) for values, consensus in parts
     )
-    if lineup.viewer.space.name == "log1p":
-        # The slopes are on the log scale, where a factor is a shift.
-        change = test.std() / max(oof.std(), 1e-300)
-    elif before > CERTAIN * before_error:
-        change = max(after / before, 1e-9)
+    change = test.std() / max(oof.std(), 1e-300)
+    # On the log scale a factor is a shift, which slopes do not show.
+    if before > CERTAIN * before_error and lineup.viewer.space.name != "log1p":
         if abs(after - before) < 2 * np.hypot(before_error, after_error):
             return False
-    else:
-        change = test.std() / max(oof.std(), 1e-300)
+        change = after / before
     if lineup.viewer.space.holds_probabilities:
         # Probabilities that drift towards 0 or 1 flatten too, but by less than their mean falls.
-        return bool(abs(np.log(change / factor)) < np.log(1.35))
+        return bool(factor / 1.35 < change < 1.35 * factor)
     return not 0.67 < change < 1.5
 
 
