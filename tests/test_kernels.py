@@ -31,20 +31,20 @@ def plain_simplex_minimum(loss, count):
 
 
 @pytest.mark.parametrize(("kind", "metric"), CASES)
-@pytest.mark.parametrize("curved", [False, True])
-def test_gradients_and_hessians_equal_finite_differences(kind, metric, curved, monkeypatch):
-    monkeypatch.setattr(design, "CROSSED_FROM_ROWS", 0)
+@pytest.mark.parametrize("nonlinear", [False, True])
+def test_gradients_and_hessians_equal_finite_differences(kind, metric, nonlinear, monkeypatch):
+    monkeypatch.setattr(design, "MIN_CROSS_CLASS_ROWS", 0)
     problem = problem_of(kind, metric)
-    layout = design.stack_design(problem, curved)
-    fast, theta = (
+    layout = design.stack_design(problem, nonlinear)
+    fast, coef = (
         surface.surface_of(problem, layout),
-        layout.neutral + np.random.default_rng(0).normal(0, 0.05, layout.size),
+        layout.prior_mean + np.random.default_rng(0).normal(0, 0.05, layout.size),
     )
     for fold in range(3):
-        slope = approx_fprime(theta, lambda t, f=fold: fast.points(t[None])[0].losses[f], 1e-7)
-        assert fast.points(theta[None])[0].gradients[fold] == pytest.approx(slope, abs=2e-3)
-    curvature = approx_fprime(theta, lambda t: fast.points(t[None])[0].gradients[0], 1e-7)
-    assert fast.hessians(theta)[0] == pytest.approx(curvature, abs=2e-3, rel=1e-4)
+        slope = approx_fprime(coef, lambda t, f=fold: fast.points(t[None])[0].losses[f], 1e-7)
+        assert fast.points(coef[None])[0].gradients[fold] == pytest.approx(slope, abs=2e-3)
+    curvature = approx_fprime(coef, lambda t: fast.points(t[None])[0].gradients[0], 1e-7)
+    assert fast.hessians(coef)[0] == pytest.approx(curvature, abs=2e-3, rel=1e-4)
 
 
 @pytest.mark.parametrize(("kind", "metric"), [CASES[0], *CASES[2:]])
@@ -65,13 +65,13 @@ def test_the_stacks_loss_equals_its_formula(kind, metric):
 
 def test_the_penalty_path_equals_one_solve_for_each_strength():
     problem = problem_of("binary", "logloss")
-    stacker, folds = Stacker(problem, curved=True), np.array([True, False, True])
-    for strength, theta in zip(stacker.strengths, stacker.path(folds), strict=True):
-        model, penalty = stacker.landscape.quadratic(folds), stacker.penalty(strength)
+    stacker, folds = Stacker(problem, nonlinear=True), np.array([True, False, True])
+    for alpha, coef in zip(stacker.alphas, stacker.path(folds), strict=True):
+        model, penalty = stacker.landscape.quadratic(folds), stacker.penalty(alpha)
         both = Quadratic(
-            model.centre, 0, model.gradient + penalty.slope_at(model.centre), model.hessian + penalty.hessian
+            model.centre, 0, model.gradient + penalty.gradient_at(model.centre), model.hessian + penalty.hessian
         )
-        assert theta == pytest.approx(free_minimum(both), abs=1e-6)
+        assert coef == pytest.approx(free_minimum(both), abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -141,7 +141,7 @@ def test_the_path_for_large_data_agrees_with_the_exact_one(kind, metric, method,
     monkeypatch.setattr(panel, "FLOAT64_UP_TO_VALUES", 0)
     monkeypatch.setattr(columns, "BLOCK_VALUES", 20_000)
     monkeypatch.setattr(columns, "STREAM_BATCH_VALUES", 1_000)
-    monkeypatch.setattr(surface, "CURVATURE_ROWS", 8_000)
+    monkeypatch.setattr(surface, "HESSIAN_ROWS", 8_000)
     monkeypatch.setattr("kaggle_blend.blending.problem.THREADS_FROM_VALUES", 0)
     fast = kb.blend(made.oof, made.y, metric=metric, method=method)
     assert fast.score == pytest.approx(exact.score, rel=1e-5 if method == "slsqp" else 2e-4)

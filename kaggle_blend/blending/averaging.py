@@ -1,4 +1,8 @@
-"""Weights from 0 to 1 that add up to 1, fitted to the metric's smooth loss."""
+"""Weights from 0 to 1 that add up to 1, fitted to the metric's smooth loss.
+
+They minimise `sum of row weight * loss(y, weights @ predictions)`, with no penalty, by Newton's method on the
+simplex. Its sources and tolerances are in newton.py and quadratic.py.
+"""
 
 from collections.abc import Sequence
 

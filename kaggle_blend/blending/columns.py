@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from kaggle_blend.blending.matrix import Borrowed, Matrix, Rows
+from kaggle_blend.blending.scratch import scratch, with_scratch
 from kaggle_blend.threads import in_threads
 
 Link = Literal["identity", "logit", "log"]
@@ -18,17 +19,13 @@ STREAM_BATCH_VALUES = 40_000_000
 # BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
 MATRIX_PRODUCT_FROM = 4
 
-# glibc hands freed blocks back to the system, to be faulted in again for every block of a pass, until it has
-# seen something this large freed (mallopt(3), the dynamic mmap threshold). The array is never touched.
-np.empty(30_000_000, np.uint8)
-
 
 def linked(values: np.ndarray, link: Link, out: np.ndarray | None = None) -> np.ndarray:
     if link == "identity":
         return values
     out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
     if link == "logit":
-        out /= 1 - out
+        out /= np.subtract(1, out, out=scratch(out.shape, out.dtype))
     return np.log(out, out=out)
 
 
@@ -37,9 +34,11 @@ def unlinked(scores: np.ndarray, link: Link) -> np.ndarray:
     if link == "identity":
         return scores
     if link == "logit":
+        # NumPy's exp is vectorised, and SciPy's expit is not.
         return 1 / (1 + np.exp(-np.maximum(scores, -80)))
-    shares = np.exp(scores - scores.max(axis=0))
-    return np.divide(shares, shares.sum(axis=0), out=shares)
+    from scipy.special import softmax
+
+    return softmax(scores, axis=0)
 
 
 def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -55,12 +54,12 @@ def _crossed_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     return weights.reshape(len(weights), -1).astype(values.dtype) @ values.reshape(-1, values.shape[2])
 
 
-def correlations(slopes: np.ndarray, values: np.ndarray) -> np.ndarray:
+def correlations(gradients: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The transpose of `weighted_sums`: `(columns, sums, rows)` back to `(sums, models)`."""
     by_column = values.transpose(1, 2, 0)
-    if slopes.shape[1] >= MATRIX_PRODUCT_FROM:
-        return (slopes @ by_column).sum(axis=0, dtype=float)
-    return (slopes[:, :, None] @ by_column[:, None])[:, :, 0].sum(axis=0, dtype=float)
+    if gradients.shape[1] >= MATRIX_PRODUCT_FROM:
+        return (gradients @ by_column).sum(axis=0, dtype=float)
+    return (gradients[:, :, None] @ by_column[:, None])[:, :, 0].sum(axis=0, dtype=float)
 
 
 def block_rows(values_per_row: int) -> int:
@@ -107,7 +106,8 @@ class Block:
                 )
             # What a borrowed matrix has just gathered is ours to overwrite.
             is_scratch = isinstance(self.matrix, Borrowed) and "identity" not in self._views
-            self._views[link] = linked(values, link, values if is_scratch else None)
+            out = values if is_scratch or link == "identity" else scratch(values.shape, values.dtype)
+            self._views[link] = linked(values, link, out)
         return self._views[link]
 
     def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
@@ -162,7 +162,8 @@ def _add_batch(
     size = block_rows(4 * len(batch) * len(batch[0]))
 
     def add(start: int) -> None:
-        values = np.array([model[:, start : start + size] for model in batch], dtype=float)
+        parts = [model[:, start : start + size] for model in batch]
+        values = np.stack(parts, out=scratch((len(parts), *parts[0].shape), np.dtype(float)))
         total[..., start : start + size] += product(linked(values, link, values))
 
-    list(in_threads(add, range(0, total.shape[-1], size)))
+    list(in_threads(partial(with_scratch, add), range(0, total.shape[-1], size)))

@@ -92,28 +92,26 @@ class Average(Combiner):
 @dataclass(frozen=True)
 class Linear(Combiner):
     design: StackDesign
-    theta: np.ndarray
-    strength: float
+    coef: np.ndarray
+    alpha: float
 
     def combine(self, columns: Columns) -> np.ndarray:
-        scores = self.design.forward(columns, self.theta[None])[0][:, 0]
+        scores = self.design.forward(columns, self.coef[None])[0][:, 0]
         return unlinked(scores.astype(float, copy=False), self.design.link)
 
     def shares(self) -> np.ndarray:
-        return self.design.shares(self.theta)
+        return self.design.shares(self.coef)
 
     def fields(self) -> dict[str, Any]:
-        return {"design": self.design.to_json(), "theta": self.theta.tolist(), "strength": self.strength}
+        return {"design": self.design.to_json(), "theta": self.coef.tolist(), "strength": self.alpha}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> "Linear":
         return cls(StackDesign.from_json(fields["design"]), np.array(fields["theta"], float), fields["strength"])
 
     def __str__(self) -> str:
-        shape = "curved" if self.design.curved else "linear"
-        return (
-            f"{shape} stack of {counted(self.design.models, 'model')} (penalty {float(f'{self.strength:.2g}'):,.10g})"
-        )
+        shape = "curved" if self.design.nonlinear else "linear"
+        return f"{shape} stack of {counted(self.design.models, 'model')} (penalty {float(f'{self.alpha:.2g}'):,.10g})"
 
 
 @dataclass(frozen=True)

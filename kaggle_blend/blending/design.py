@@ -1,21 +1,36 @@
-"""How a vector of parameters turns predictions into scores: as an average, or as a linear stack."""
+"""How a vector of coefficients turns predictions into scores: as an average, or as a linear stack."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kaggle_blend.blending.columns import Block, Columns, Link, correlations, linked, unlinked
 from kaggle_blend.blending.losses import pilot, pilot_errors
 from kaggle_blend.blending.problem import Problem
+from kaggle_blend.blending.scratch import scratch
+from kaggle_blend.blending.terms import (
+    MAX_MIXED_CLASSES,
+    Calibration,
+    ColumnTerms,
+    CrossClass,
+    Interactions,
+    SharedTerms,
+    Weights,
+)
 
-GATED_DIRECTIONS = 16
+MAX_INTERACTIONS = 16
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-# Class mixing has a parameter for each pair of classes.
-MOST_MIXED_CLASSES = 12
-# Crossings were measured to cost a little below this many rows, and to gain above it.
-CROSSED_FROM_ROWS, MOST_CROSSED_PARAMETERS, CROSSING_SCALE = 10_000, 200, 0.5
+# Cross-class terms were measured to cost a little below this many rows, and to gain above it.
+MIN_CROSS_CLASS_ROWS = 10_000
+MAX_CROSS_CLASS_PARAMETERS, CROSS_CLASS_SCALE = 200, 0.5
+
+Terms = TypeVar("Terms", SharedTerms, ColumnTerms)
+# What each block of terms worked out from a block of rows on the way forward.
+Bases = dict[SharedTerms | ColumnTerms, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -25,27 +40,26 @@ class AverageDesign:
     size: int
     link: Link = "identity"
 
-    def forward(self, columns: Columns, thetas: np.ndarray) -> tuple[np.ndarray, Any]:
-        return columns.sums("identity", thetas), None
+    def forward(self, columns: Columns, coefs: np.ndarray) -> tuple[np.ndarray, Bases]:
+        return columns.sums("identity", coefs), {}
 
-    def backward(self, block: Block, slopes: np.ndarray, basis: Any) -> np.ndarray:
-        return correlations(slopes, block.view("identity"))
+    def backward(self, block: Block, gradients: np.ndarray, bases: Bases) -> np.ndarray:
+        return correlations(gradients, block.view("identity"))
 
-    def hessian(self, block: Block, scores: np.ndarray, curvature: np.ndarray, basis: Any) -> np.ndarray:
+    def hessian(self, block: Block, scores: np.ndarray, row_hessian: np.ndarray, bases: Bases) -> np.ndarray:
         # Among weights that add up to 1 the blend can be subtracted, which keeps near-copies apart.
-        spread = np.subtract(block.view("identity"), scores)
-        spread *= np.sqrt(curvature)
+        values = block.view("identity")
+        spread = np.subtract(values, scores, out=scratch(values.shape, values.dtype))
+        spread *= np.sqrt(row_hessian)
         return _gram(spread)
 
 
 @dataclass(frozen=True, eq=False)
 class StackDesign:
-    """Parameters: a weight a model, a weight a direction, then for each column a weight a term.
+    """Scores as a sum of blocks of terms (terms.py). A linear design has only the weights and an intercept.
 
-    The first term is the intercept. A curved design adds what depends on the level, the models' mean
-    on the link's scale: `directions` along which the weights drift as the level rises, and terms that
-    recalibrate it (bumps at `knots`, or for several classes the level's own probabilities). The last
-    terms are the `crossings`, through which each class draws on what the models say of every class.
+    The coefficients are those of `shared_terms`, and then for each column those of `column_terms`. The weights
+    come first of all, and act on values less `centre`. A column's intercept is its first, in units of `unit`.
     """
 
     link: Link
@@ -53,140 +67,159 @@ class StackDesign:
     width: int
     centre: float = 0.0
     unit: float = 1.0
-    curved: bool = False
+    nonlinear: bool = False
     knots: tuple[float, ...] = ()
-    directions: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    crossings: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    cross_class_components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
-    @property
-    def term_count(self) -> int:
-        return self._level_terms + len(self.crossings)
+    @cached_property
+    def shared_terms(self) -> list[SharedTerms]:
+        terms: list[SharedTerms] = [Weights(self.models)]
+        if self.nonlinear:
+            terms.append(Interactions(self.components, self.knots))
+        return terms
 
-    @property
-    def _level_terms(self) -> int:
-        mixes = self.curved and self.link == "log" and self.width <= MOST_MIXED_CLASSES
-        return 1 + (self.width if mixes else len(self.knots))
+    @cached_property
+    def column_terms(self) -> list[ColumnTerms]:
+        mixes = self.nonlinear and self.link == "log" and self.width <= MAX_MIXED_CLASSES
+        terms: list[ColumnTerms] = [Calibration(self.unit, self.knots, self.width if mixes else 0)]
+        if len(self.cross_class_components):
+            terms.append(CrossClass(self.cross_class_components.reshape(-1, self.models, self.width), self.link))
+        return terms
 
-    @property
-    def slope_count(self) -> int:
-        return self.models + len(self.directions)
+    @cached_property
+    def shared_size(self) -> int:
+        return sum(terms.size for terms in self.shared_terms)
+
+    @cached_property
+    def column_size(self) -> int:
+        return sum(terms.size for terms in self.column_terms)
 
     @property
     def size(self) -> int:
-        return self.slope_count + self.width * self.term_count
+        return self.shared_size + self.width * self.column_size
 
     @cached_property
-    def neutral(self) -> np.ndarray:
+    def prior_mean(self) -> np.ndarray:
         """The plain mean, toward which the penalty pulls."""
         return np.append(np.full(self.models, 1 / self.models), np.zeros(self.size - self.models))
 
     @cached_property
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
-        """The penalty whose strength is chosen, and a faint fixed one that keeps separable rows finite."""
+        """The penalty that alpha multiplies, and a faint fixed one that keeps separable rows finite."""
         is_weight = np.arange(self.size) < self.models
         is_intercept = np.zeros(self.size, bool)
-        is_intercept[self.slope_count :: self.term_count] = True
+        is_intercept[self.shared_size :: self.column_size] = True
         together = np.outer(is_weight, is_weight)
         return np.diag(1.0 - is_intercept) - together / self.models, together + np.diag(0.01 * is_intercept)
 
-    def basis(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For a `(columns, rows)` level, the gate of the same shape and the `(terms, rows)`."""
-        terms = np.full((self._level_terms, level.shape[1]), self.unit, level.dtype)
-        if not self.curved:
-            return level, terms
+    def bases(self, mean_score: np.ndarray) -> Bases:
+        if self.nonlinear and self.link == "log":
+            mean_score = unlinked(mean_score, "log")
+        return {terms: terms.basis(mean_score) for terms in self.shared_terms + self.column_terms}
+
+    def forward(self, columns: Columns, coefs: np.ndarray) -> tuple[np.ndarray, Bases]:
+        """`(columns, fits, rows)` scores for `(fits, size)` coefficients."""
+        fits = len(coefs)
+        weights = [terms.model_weights(coefs[:, own]) for terms, own in _places(self.shared_terms)]
+        if self.nonlinear:
+            weights.append(self.prior_mean[None, : self.models])
+        sums = columns.sums(self.link, np.concatenate(weights))
+        # The last sum is the mean score. A linear design needs only its shape.
+        bases = self.bases(sums[:, -1])
+
+        by_column = coefs[:, self.shared_size :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
+        by_column[:, :, 0] += self.centre * (1 - coefs[:, : self.models].sum(axis=1)) / self.unit
+        by_column = by_column.reshape(-1, self.column_size)
+        parts = (terms.forward(columns, by_column[:, own], bases[terms]) for terms, own in _places(self.column_terms))
+        scores = reduce(operator.iadd, parts).reshape(self.width, fits, -1)
+        for place, terms in enumerate(self.shared_terms):
+            scores += terms.forward(sums[:, place * fits : (place + 1) * fits], bases[terms])
+        return scores, bases
+
+    def backward(self, block: Block, gradients: np.ndarray, bases: Bases) -> np.ndarray:
+        """From the gradient in the scores to that in the coefficients."""
+        fits = gradients.shape[1]
+        weighted = [terms.row_weights(gradients, bases[terms]) for terms in self.shared_terms]
+        by_model = correlations(
+            np.concatenate(weighted, axis=1) if weighted[1:] else weighted[0], block.view(self.link)
+        )
+        parts = zip(self.shared_terms, np.split(by_model, len(weighted)), strict=True)
+        shared = np.hstack([terms.backward(part) for terms, part in parts])
+
+        gradients = gradients.reshape(-1, gradients.shape[2])
+        by_column = np.hstack([terms.backward(block, gradients, bases[terms]) for terms in self.column_terms])
+        by_column = by_column.reshape(self.width, fits, -1)
+        shared[:, : self.models] -= self.centre / self.unit * by_column[0, :, :1]
+        return np.hstack([shared, by_column.transpose(1, 0, 2).reshape(fits, -1)])
+
+    def jacobians(self, block: Block, bases: Bases, reference: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """Fill `shared`, `(shared_size, columns, rows)`, and return the column terms' `(column_size, rows)`."""
+        for terms, own in _places(self.shared_terms):
+            terms.jacobian(block.view(self.link), bases[terms], reference, shared[own])
+        return np.vstack([terms.jacobian(block, bases[terms]) for terms in self.column_terms])
+
+    def hessian(self, block: Block, scores: np.ndarray, row_hessian: np.ndarray, bases: Bases) -> np.ndarray:
+        """`J' W J` for one fit. `W` is `row_hessian`, less the outer product of the probabilities under softmax."""
+        shared = scratch((self.shared_size + 1, *scores.shape), scores.dtype)
+        features = self.jacobians(block, bases, scores, shared[:-1])
+        shared[-1] = scores - self.centre
+        root = np.sqrt(row_hessian)
+        per_column = (row_hessian[:, None] * features) @ features.T
+        among = np.einsum("cd,cst->csdt", np.eye(self.width), per_column).reshape(self.size - self.shared_size, -1)
         if self.link == "log":
-            chances = unlinked(level, "log")
-            terms[1:] = 3.6 * chances[: len(terms) - 1]
-            return 1.4 * (chances - 1 / self.width), terms
-        knots = np.array(self.knots, level.dtype)[:, None]
-        distances = (level - knots) * (3 / (self.knots[-1] - self.knots[0]))
-        terms[1:] *= np.exp(-np.minimum(distances * distances, 50))
-        return 0.7 * np.tanh(distances[len(knots) // 2][None] / 1.5), terms
+            proba = unlinked(scores, "log")
+            shared -= np.einsum("jcr,cr->jr", shared, proba)[:, None]
+            coupled = (np.sqrt(row_hessian * proba)[:, None] * features).reshape(len(among), -1).astype(float)
+            among = among - coupled @ coupled.T
+        shared *= root
+        across = shared.transpose(1, 0, 2) @ (root[:, :, None] * features.T)
+        across = across.transpose(1, 0, 2).reshape(len(shared), -1)
+        return fold_reference(np.block([[_gram(shared), across], [across.T, among]]), self.models, self.shared_size)
 
-    def forward(self, columns: Columns, thetas: np.ndarray) -> tuple[np.ndarray, Any]:
-        fits, weights = len(thetas), thetas[:, : self.models]
-        drifts = thetas[:, self.models : self.slope_count]
-        wanted = [weights, drifts @ self.directions, self.neutral[None, : self.models]] if self.curved else [weights]
-        sums = columns.sums(self.link, np.concatenate(wanted))
-        gate, terms = self.basis(sums[:, -1])
-        coefficients = thetas[:, self.slope_count :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
-        coefficients[:, :, 0] += self.centre * (1 - weights.sum(axis=1)) / self.unit
-        by_term = coefficients.reshape(-1, self.term_count)
-        scores = by_term[:, : len(terms)].astype(sums.dtype) @ terms
-        if len(self.crossings):
-            crossed = by_term[:, len(terms) :] @ self.crossings
-            scores += columns.crossed_sums(self.link, crossed.reshape(-1, self.models, self.width))
-        scores = scores.reshape(self.width, fits, -1)
-        scores += sums[:, :fits]
-        if self.curved:
-            scores += gate[:, None] * sums[:, fits:-1]
-        return scores, (gate, terms)
-
-    def backward(self, block: Block, slopes: np.ndarray, basis: Any) -> np.ndarray:
-        (gate, terms), fits = basis, slopes.shape[1]
-        both = np.concatenate([slopes, slopes * gate[:, None]], axis=1) if self.curved else slopes
-        by_model = correlations(both, block.view(self.link))
-        slopes = slopes.reshape(-1, slopes.shape[2])
-        by_term = (slopes @ terms.T).astype(float)
-        if len(self.crossings):
-            by_value = slopes @ block.view(self.link).reshape(-1, slopes.shape[1]).T
-            by_term = np.hstack([by_term, by_value @ self.crossings.T])
-        by_term = by_term.reshape(self.width, fits, -1)
-        by_weight = by_model[:fits] - self.centre / self.unit * by_term[0, :, :1]
-        by_direction = by_model[fits:] @ self.directions.T if self.curved else np.empty((fits, 0))
-        return np.hstack([by_weight, by_direction, by_term.transpose(1, 0, 2).reshape(fits, -1)])
-
-    def drift_features(self, values: np.ndarray, gate: np.ndarray) -> np.ndarray:
-        """`(directions, columns, rows)`."""
-        if not self.curved:
-            return values[:0]
-        return (self.directions.astype(values.dtype) @ values.transpose(1, 0, 2)).transpose(1, 0, 2) * gate
-
-    def hessian(self, block: Block, scores: np.ndarray, curvature: np.ndarray, basis: Any) -> np.ndarray:
-        (gate, terms), values = basis, block.view(self.link)
-        if len(self.crossings):
-            crossed = block.crossed_sums(self.link, self.crossings.reshape(-1, self.models, self.width))
-            terms = np.vstack([terms, crossed])
-        # Products are taken of each model's distance from the blend, which keeps near-copies apart.
-        rows = np.empty((self.slope_count + 1, *scores.shape), values.dtype)
-        np.subtract(values, scores, out=rows[: self.models])
-        rows[self.models : -1] = self.drift_features(values, gate)
-        rows[-1] = scores - self.centre
-        root = np.sqrt(curvature)
-        by_term = (curvature[:, None] * terms) @ terms.T
-        among_terms = np.einsum("cd,cst->csdt", np.eye(self.width), by_term).reshape(self.size - self.slope_count, -1)
-        if self.link == "log":
-            chances = unlinked(scores, "log")
-            rows -= np.einsum("jcr,cr->jr", rows, chances)[:, None]
-            coupled = (np.sqrt(curvature * chances)[:, None] * terms).reshape(len(among_terms), -1).astype(float)
-            among_terms = among_terms - coupled @ coupled.T
-        rows *= root
-        across = (rows.transpose(1, 0, 2) @ (root[:, :, None] * terms.T)).transpose(1, 0, 2).reshape(len(rows), -1)
-        whole = np.block([[_gram(rows), across], [across.T, among_terms]])
-        return fold_reference(whole, self.models, self.slope_count)
-
-    def shares(self, theta: np.ndarray) -> np.ndarray:
-        """The weights. A curved design's are indicative, and are made to add up to 1."""
-        weights = theta[: self.models]
-        if len(self.crossings):
-            crossed = theta[self.slope_count :].reshape(self.width, -1)[:, self._level_terms :] @ self.crossings
-            crossed = crossed.reshape(self.width, self.models, self.width)
-            weights = weights + np.einsum("cjc->j", crossed - crossed.mean(axis=0)) / (self.width - 1)
-        return weights + self.curved * (1 - weights.sum()) / self.models
+    def shares(self, coef: np.ndarray) -> np.ndarray:
+        """The weights. A nonlinear design's are indicative, and are made to add up to 1."""
+        weights, by_column = coef[: self.models], coef[self.shared_size :].reshape(self.width, -1)
+        for terms, own in _places(self.column_terms):
+            if isinstance(terms, CrossClass):
+                crossed = np.tensordot(by_column[:, own], terms.components, 1)
+                weights = weights + np.einsum("cjc->j", crossed - crossed.mean(axis=0)) / (self.width - 1)
+        return weights + self.nonlinear * (1 - weights.sum()) / self.models
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return fields | {"directions": self.directions.tolist(), "crossings": self.crossings.tolist()}
+        return {
+            "link": self.link,
+            "models": self.models,
+            "width": self.width,
+            "centre": self.centre,
+            "unit": self.unit,
+            "curved": self.nonlinear,
+            "knots": list(self.knots),
+            "directions": self.components.tolist(),
+            "crossings": self.cross_class_components.tolist(),
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "StackDesign":
-        directions = np.array(fields["directions"], float).reshape(-1, fields["models"])
-        return replace(
-            cls(**fields),
+        return cls(
+            link=fields["link"],
+            models=fields["models"],
+            width=fields["width"],
+            centre=fields["centre"],
+            unit=fields["unit"],
+            nonlinear=fields["curved"],
             knots=tuple(fields["knots"]),
-            directions=directions,
-            crossings=np.array(fields["crossings"], float),
+            components=np.array(fields["directions"], float).reshape(-1, fields["models"]),
+            cross_class_components=np.array(fields["crossings"], float),
         )
+
+
+def _places(blocks: Sequence[Terms]) -> Iterator[tuple[Terms, slice]]:
+    """Each block, with where its coefficients lie among theirs."""
+    start = 0
+    for terms in blocks:
+        yield terms, slice(start, start + terms.size)
+        start += terms.size
 
 
 Design = AverageDesign | StackDesign
@@ -205,30 +238,30 @@ def fold_reference(products: np.ndarray, models: int, reference: int) -> np.ndar
     return np.delete(np.delete(products, reference, axis=0), reference, axis=1)
 
 
-def stack_design(problem: Problem, curved: bool) -> StackDesign:
-    """Knots and directions come from the predictions alone, so every fold can share them."""
+def stack_design(problem: Problem, nonlinear: bool) -> StackDesign:
+    """Knots and components come from the predictions alone, so every fold can share them."""
     (models, width, _), link = problem.matrix.shape, problem.link
     values = linked(pilot(problem)[1], link)
-    level, centre, unit = values.mean(axis=0), 0.0, 1.0
+    mean_score, centre, unit = values.mean(axis=0), 0.0, 1.0
     if link == "identity":
-        centre = float(np.median(level))
+        centre = float(np.median(mean_score))
         unit = float(np.median(np.sqrt(np.mean(pilot_errors(problem) ** 2, axis=1)))) or 1.0
-    knots = () if link == "log" else tuple(np.quantile(level, KNOT_QUANTILES).tolist())
-    if not curved or (knots and knots[-1] - knots[0] < 1e-6 * unit):
+    knots = () if link == "log" else tuple(np.quantile(mean_score, KNOT_QUANTILES).tolist())
+    if not nonlinear or (knots and knots[-1] - knots[0] < 1e-6 * unit):
         return StackDesign(link, models, width, centre, unit)
-    directions = _main_axes((values - level).reshape(models, -1), min(GATED_DIRECTIONS, models - 1))
-    crossings = np.empty((0, 0))
-    if link == "log" and len(problem.truth) >= CROSSED_FROM_ROWS and width <= MOST_CROSSED_PARAMETERS:
+    components = _principal_components((values - mean_score).reshape(models, -1), min(MAX_INTERACTIONS, models - 1))
+    cross_class_components = np.empty((0, 0))
+    if link == "log" and len(problem.truth) >= MIN_CROSS_CLASS_ROWS and width <= MAX_CROSS_CLASS_PARAMETERS:
         stacked = values.reshape(models * width, -1)
         stacked = stacked - stacked.mean(axis=1, keepdims=True)
-        crossings = CROSSING_SCALE * _main_axes(stacked, MOST_CROSSED_PARAMETERS // width)
-    return StackDesign(link, models, width, centre, unit, True, knots, directions, crossings)
+        cross_class_components = CROSS_CLASS_SCALE * _principal_components(stacked, MAX_CROSS_CLASS_PARAMETERS // width)
+    return StackDesign(link, models, width, centre, unit, True, knots, components, cross_class_components)
 
 
-def _main_axes(rows: np.ndarray, count: int) -> np.ndarray:
+def _principal_components(rows: np.ndarray, count: int) -> np.ndarray:
     """The first principal axes, from whichever side of the matrix is shorter."""
     is_wide = len(rows) <= rows.shape[1]
-    spreads, axes = np.linalg.eigh(_gram(rows if is_wide else rows.T))
-    axes = axes.T[spreads > 1e-9 * spreads[-1]][::-1][:count]
+    eigenvalues, axes = np.linalg.eigh(_gram(rows if is_wide else rows.T))
+    axes = axes.T[eigenvalues > 1e-9 * eigenvalues[-1]][::-1][:count]
     axes = axes if is_wide else axes @ rows.T
     return axes / np.linalg.norm(axes, axis=1, keepdims=True)

@@ -35,7 +35,7 @@ def _rises(problem: Problem, combiners: list[Combiner], splits: list[FoldSplit])
     """
     shares = [one.share if isinstance(one, Mixture) else float(isinstance(one, Linear)) for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
-    stacks = Stacker.of(problem, curved=False).fit([split.training for split in splits]) if any(shares) else []
+    stacks = Stacker.of(problem, nonlinear=False).fit([split.training for split in splits]) if any(shares) else []
     of_average, of_stack = np.zeros((2, problem.model_count + 1))
     for place, (split, share) in enumerate(zip(splits, shares, strict=True)):
         if share < 1:
@@ -47,24 +47,24 @@ def _rises(problem: Problem, combiners: list[Combiner], splits: list[FoldSplit])
 
 
 def _stack_losses(problem: Problem, stack: Linear, training: Training, held: Training) -> np.ndarray:
-    design, stacker = stack.design, Stacker.of(problem, curved=False)
-    hessian = stacker.landscape.quadratic(training).hessian + stacker.penalty(stack.strength).hessian
+    design, stacker = stack.design, Stacker.of(problem, nonlinear=False)
+    hessian = stacker.landscape.quadratic(training).hessian + stacker.penalty(stack.alpha).hessian
     # Holding one weight at zero moves the others along that weight's row of the inverse Hessian.
     moves = cho_solve((cholesky(hessian), True), np.eye(design.size, design.models)).T
-    thetas = stack.theta - moves * (stack.shares() / moves.diagonal())[:, None]
-    return stacker.landscape.surface.losses(np.vstack([stack.theta, thetas]), held)
+    coefs = stack.coef - moves * (stack.shares() / moves.diagonal())[:, None]
+    return stacker.landscape.surface.losses(np.vstack([stack.coef, coefs]), held)
 
 
 def _average_losses(problem: Problem, training: Training, held: Training) -> np.ndarray:
     landscape = average_landscape(problem)
     weights = rough_weights(problem, training)
     model, active = landscape.quadratic(training), np.flatnonzero(weights)
-    candidates = np.union1d(active, np.argsort(model.slope_at(weights))[: len(active) + UNDERSTUDIES])
-    thetas = np.zeros((len(active), len(weights)))
-    for theta, dropped in zip(thetas, active, strict=True):
+    candidates = np.union1d(active, np.argsort(model.gradient_at(weights))[: len(active) + UNDERSTUDIES])
+    coefs = np.zeros((len(active), len(weights)))
+    for coef, dropped in zip(coefs, active, strict=True):
         rest = candidates[candidates != dropped]
-        theta[rest] = simplex_minimum(model.restricted(rest))
-    found = landscape.surface.losses(np.vstack([weights, thetas]), held)
+        coef[rest] = simplex_minimum(model.restricted(rest))
+    found = landscape.surface.losses(np.vstack([weights, coefs]), held)
     losses = np.full(len(weights) + 1, found[0])
     losses[active + 1] = found[1:]
     return losses

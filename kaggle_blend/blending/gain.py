@@ -82,7 +82,7 @@ class _Recalibration(Method):
     name = "recalibration"
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
-        return Stacker.of(problem, curved=True).fit(trainings)
+        return Stacker.of(problem, nonlinear=True).fit(trainings)
 
 
 def model_decided(panel: Panel, name: str) -> list[np.ndarray]:

@@ -1,12 +1,12 @@
-"""Smooth losses. Scores are `(columns, fits, rows)`; each loss gives a value a row, a slope and a curvature."""
+"""Smooth losses. Scores are `(columns, fits, rows)`; each loss gives a value, a gradient and a Hessian for each row."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from kaggle_blend.blending.columns import unlinked
+from kaggle_blend.blending.matrix import Rows
 from kaggle_blend.blending.problem import Problem
 from kaggle_blend.metrics.values import EPSILON
 
@@ -17,13 +17,13 @@ PILOT_ROWS = 2_000
 
 class Loss(ABC):
     @abstractmethod
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]: ...
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]: ...
 
     @abstractmethod
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray: ...
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray: ...
 
-    def value(self, scores: np.ndarray, rows: Any) -> np.ndarray:
-        return self.value_and_slope(scores, rows)[0]
+    def value(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
+        return self.value_and_gradient(scores, rows)[0]
 
     def dispersion(self, mean_loss: float) -> float:
         """How much loss makes one unit of log likelihood."""
@@ -36,13 +36,13 @@ def _one_hot(codes: np.ndarray, classes: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Squared(Loss):
-    goal: np.ndarray
+    y: np.ndarray
 
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        errors = scores - (self.goal[rows] if len(scores) == 1 else _one_hot(self.goal[rows], len(scores)))
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        errors = scores - (self.y[rows] if len(scores) == 1 else _one_hot(self.y[rows], len(scores)))
         return np.einsum("csr,csr->sr", errors, errors) / 2, errors
 
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray:
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
         return np.ones_like(scores)
 
     def dispersion(self, mean_loss: float) -> float:
@@ -51,23 +51,23 @@ class Squared(Loss):
 
 @dataclass(frozen=True)
 class Absolute(Loss):
-    """Absolute error times `stretch`, rounded off within `softness` of zero."""
+    """Pseudo-Huber: absolute error times `scale`, rounded off within `delta` of zero."""
 
-    goal: np.ndarray
-    stretch: np.ndarray
-    softness: float
+    y: np.ndarray
+    scale: np.ndarray
+    delta: float
 
-    def _errors(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        errors = (scores - self.goal[rows]) * self.stretch[rows]
-        return errors, np.sqrt(errors * errors + self.softness**2)
+    def _errors(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        errors = (scores - self.y[rows]) * self.scale[rows]
+        return errors, np.sqrt(errors * errors + self.delta**2)
 
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         errors, sizes = self._errors(scores, rows)
-        return sizes[0], errors / sizes * self.stretch[rows]
+        return sizes[0], errors / sizes * self.scale[rows]
 
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray:
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
         sizes = self._errors(scores, rows)[1]
-        return (self.softness / sizes * self.stretch[rows]) ** 2 / sizes
+        return (self.delta / sizes * self.scale[rows]) ** 2 / sizes
 
     def dispersion(self, mean_loss: float) -> float:
         return mean_loss
@@ -75,53 +75,53 @@ class Absolute(Loss):
 
 @dataclass(frozen=True)
 class LogOfAverage(Loss):
-    """Log loss of averaged probabilities: of the positive class, or of the true one if `goal` is None."""
+    """Log loss of averaged probabilities: of the positive class, or of the true one if `y` is None."""
 
-    goal: np.ndarray | None
+    y: np.ndarray | None
 
-    def _chance(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, Any]:
-        if self.goal is None:
+    def _proba(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray | int]:
+        if self.y is None:
             return np.maximum(scores, 0) + PROBABILITY_FLOOR, 1
-        sign = 2 * self.goal[rows] - 1
-        return np.maximum(1 - self.goal[rows] + sign * scores, 0) + PROBABILITY_FLOOR, sign
+        sign = 2 * self.y[rows] - 1
+        return np.maximum(1 - self.y[rows] + sign * scores, 0) + PROBABILITY_FLOOR, sign
 
-    def value(self, scores: np.ndarray, rows: Any) -> np.ndarray:
-        return PROBABILITY_FLOOR * 2 - np.log(self._chance(scores, rows)[0][0])
+    def value(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
+        return PROBABILITY_FLOOR * 2 - np.log(self._proba(scores, rows)[0][0])
 
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        chance, sign = self._chance(scores, rows)
-        return PROBABILITY_FLOOR * 2 - np.log(chance[0]), -sign / chance
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        proba, sign = self._proba(scores, rows)
+        return PROBABILITY_FLOOR * 2 - np.log(proba[0]), -sign / proba
 
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray:
-        return self._chance(scores, rows)[0] ** -2
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
+        return self._proba(scores, rows)[0] ** -2
 
 
 @dataclass(frozen=True)
 class Logistic(Loss):
-    goal: np.ndarray
+    y: np.ndarray
 
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        sign = 1 - 2 * self.goal[rows]
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        sign = 1 - 2 * self.y[rows]
         odds_against = np.exp(np.minimum(sign * scores, 80))
         total = 1 + odds_against
         return np.log(total[0]), sign * odds_against / total
 
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray:
-        chance = unlinked(scores, "logit")
-        return chance * (1 - chance)
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
+        proba = unlinked(scores, "logit")
+        return proba * (1 - proba)
 
 
 @dataclass(frozen=True)
 class Softmax(Loss):
-    goal: np.ndarray
+    y: np.ndarray
 
-    def value_and_slope(self, scores: np.ndarray, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        chances = unlinked(scores, "log")
-        hits = _one_hot(self.goal[rows], len(scores)).astype(scores.dtype)
-        value = -np.log(np.einsum("csr,cr->sr", chances, hits[:, 0]) + 1e-35)
-        return value, np.subtract(chances, hits, out=chances)
+    def value_and_gradient(self, scores: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        proba = unlinked(scores, "log")
+        one_hot = _one_hot(self.y[rows], len(scores)).astype(scores.dtype)
+        value = -np.log(np.einsum("csr,cr->sr", proba, one_hot[:, 0]) + 1e-35)
+        return value, np.subtract(proba, one_hot, out=proba)
 
-    def curvature(self, scores: np.ndarray, rows: Any) -> np.ndarray:
+    def hessian(self, scores: np.ndarray, rows: Rows) -> np.ndarray:
         """The diagonal part, which is the probabilities. The design adds the coupling between classes."""
         return unlinked(scores, "log")
 
@@ -160,16 +160,16 @@ def _overshoots(problem: Problem) -> bool:
 
 
 def _loss_of_values(problem: Problem) -> Loss:
-    goal = problem.goal
+    y = problem.goal
     if problem.metric.loss not in ("absolute", "relative"):
-        return Squared(goal)
+        return Squared(y)
     rows, sizes = pilot(problem)[0], np.abs(pilot_errors(problem))
-    stretch = np.broadcast_to(np.ones(1, goal.dtype), len(goal))
+    scale = np.broadcast_to(np.ones(1, y.dtype), len(y))
     if problem.metric.loss == "relative":
         # Where the target is zero, a relative error is infinite or constant, and so no guide.
         smallest = max(float(np.median(sizes)) / 10, EPSILON)
-        stretch = 1 / np.maximum(np.abs(goal), smallest if not goal.all() else EPSILON)
-    sizes = np.median(sizes, axis=0) * stretch[rows]
-    typical = max(np.median(sizes), sizes.mean() / 10) or 1e-6 * float(np.abs(goal * stretch).mean()) or 1.0
+        scale = 1 / np.maximum(np.abs(y), smallest if not y.all() else EPSILON)
+    sizes = np.median(sizes, axis=0) * scale[rows]
+    typical = max(np.median(sizes), sizes.mean() / 10) or 1e-6 * float(np.abs(y * scale).mean()) or 1.0
     # More rows can afford a sharper corner.
-    return Absolute(goal, stretch, float(typical * np.clip(3.5 * len(goal) ** (-1 / 3), 0.03, 0.2)))
+    return Absolute(y, scale, float(typical * np.clip(3.5 * len(y) ** (-1 / 3), 0.03, 0.2)))

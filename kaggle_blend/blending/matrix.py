@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kaggle_blend.blending.scratch import scratch
+
 Rows = slice | np.ndarray
 
 
@@ -26,7 +28,7 @@ class Owned:
     def block(self, rows: Rows) -> np.ndarray:
         if isinstance(rows, slice):
             return self.values[slice(None) if self.models is None else self.models, :, rows]
-        block = np.empty((*self.shape[:2], len(rows)), self.dtype)
+        block = scratch((*self.shape[:2], len(rows)), self.dtype)
         for out, model in zip(block, self.models or range(len(block)), strict=True):
             for column, source in zip(out, self.values[model], strict=True):
                 source.take(rows, out=column, mode="wrap")
@@ -67,7 +69,9 @@ class Borrowed:
     def block(self, rows: Rows) -> np.ndarray:
         if self.order is None and isinstance(rows, slice) and len(self.wanted) == 1:
             pieces = [array[rows, self.wanted[0]] for array in self.arrays]
-            return np.concatenate(pieces, dtype=self.dtype).reshape(len(pieces), 1, -1)
+            block = scratch((len(pieces), 1, len(pieces[0])), self.dtype)
+            np.concatenate(pieces, out=block.reshape(-1))
+            return block
         return self._gathered(rows, np.array(self.wanted)[:, None])
 
     def picked(self, rows: Rows, columns: np.ndarray) -> np.ndarray:
@@ -80,7 +84,7 @@ class Borrowed:
         elif isinstance(rows, slice):
             rows = np.arange(*rows.indices(count))
         by_rows, by_columns = rows * width + columns, columns * count + rows
-        block = np.empty((len(self.arrays), *by_rows.shape), self.dtype)
+        block = scratch((len(self.arrays), *by_rows.shape), self.dtype)
         for out, array in zip(block, self.arrays, strict=True):
             places = by_rows if array.flags.c_contiguous else by_columns
             if array.dtype == self.dtype:

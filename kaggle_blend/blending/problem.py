@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from kaggle_blend.blending.columns import Block, Link, block_rows
 from kaggle_blend.blending.matrix import Matrix
+from kaggle_blend.blending.scratch import with_scratch
 from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.space import Space
 from kaggle_blend.metrics.truth import Truth
@@ -110,10 +111,10 @@ class Problem:
         return self.memo[key]
 
     def each_span(self, work: Callable[[Span], Result], folds: Training | None = None) -> Iterable[tuple[Span, Result]]:
-        """One pass over the rows."""
+        """One pass over the rows. Blocks are in scratch memory, so `work` must return no view of one."""
         spans = [span for span in self.spans if folds is None or folds[span.fold]]
         run = in_threads if self.is_large else map
-        return zip(spans, run(work, spans), strict=True)
+        return zip(spans, run(partial(with_scratch, work), spans), strict=True)
 
     def block(self, span: Span) -> Block:
         return Block(self.matrix, span.rows, None if self.features is None else self.features[span.rows])

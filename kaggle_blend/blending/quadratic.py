@@ -5,30 +5,44 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
+from kaggle_blend.errors import warn
+
 # Shares weight evenly between exact copies, and is too faint to move anything else.
 TIE_BREAK = 1e-10
+# How far above its minimum SLSQP may leave the model, as a share of its value.
+MAX_DUALITY_GAP = 1e-7
+MAX_NNLS_STEPS_PER_WEIGHT = 50
 
 
 @dataclass(frozen=True)
 class Quadratic:
+    """`value + gradient @ d + d @ hessian @ d / 2`, where `d` is the step from `centre`."""
+
     centre: np.ndarray
     value: float
     gradient: np.ndarray
     hessian: np.ndarray
 
-    def at(self, thetas: np.ndarray) -> np.ndarray:
-        steps = thetas - self.centre
+    def at(self, coefs: np.ndarray) -> np.ndarray:
+        steps = coefs - self.centre
         return self.value + steps @ self.gradient + (steps @ self.hessian * steps).sum(axis=-1) / 2
 
-    def slope_at(self, theta: np.ndarray) -> np.ndarray:
-        return self.gradient + self.hessian @ (theta - self.centre)
+    def gradient_at(self, coef: np.ndarray) -> np.ndarray:
+        return self.gradient + self.hessian @ (coef - self.centre)
 
     def restricted(self, models: np.ndarray) -> "Quadratic":
         """The same function of weights that are zero outside `models`."""
         centre = np.zeros(len(self.centre))
         centre[models] = 1 / len(models)
         hessian = self.hessian[np.ix_(models, models)]
-        return Quadratic(centre[models], float(self.at(centre)), self.slope_at(centre)[models], hessian)
+        return Quadratic(centre[models], float(self.at(centre)), self.gradient_at(centre)[models], hessian)
+
+
+def warn_not_converged(solver: str) -> None:
+    warn(
+        f"{solver} did not converge, so the blend may fall short of the best one. Its score is still its own. "
+        "Leave out models with extreme values or near-copies, or choose another method."
+    )
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:
@@ -44,6 +58,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
 
 
 def free_minimum(model: Quadratic) -> np.ndarray:
+    """The unconstrained minimum: one Newton step, by Cholesky factorisation."""
     return model.centre - cho_solve((cholesky(model.hessian), True), model.gradient, check_finite=False)
 
 
@@ -65,17 +80,29 @@ def _tidied(weights: np.ndarray) -> np.ndarray:
 
 
 def simplex_minimum(model: Quadratic) -> np.ndarray:
-    """By non-negative least squares, with the sum held at 1 by one heavy row."""
+    """Minimise the model over `w >= 0`, `sum(w) = 1`.
+
+    By non-negative least squares, with the sum held at 1 by one heavy row (Lawson and Hanson, Solving Least
+    Squares Problems, 1974, chapters 22 and 23). The active set method is exact, and so has no tolerance.
+    """
     from scipy.optimize import nnls
 
     factor, target = _on_simplex(model)
     heavy = 1e4 * max(1, np.abs(target).max())
     rows = np.vstack([np.full(len(target), heavy), factor])
-    return _tidied(nnls(rows, np.append(heavy, target), maxiter=50 * len(target))[0])
+    try:
+        weights = nnls(rows, np.append(heavy, target), maxiter=MAX_NNLS_STEPS_PER_WEIGHT * len(target))[0]
+    except RuntimeError:
+        warn_not_converged("Non-negative least squares")
+        weights = model.centre
+    return _tidied(weights)
 
 
 def slsqp_minimum(model: Quadratic) -> np.ndarray:
-    """By SLSQP, in variables that make the Hessian the identity, which is where SLSQP starts from."""
+    """The same minimum by SLSQP (Kraft, 1988), in variables that make the Hessian the identity, its first guess.
+
+    An answer further than `MAX_DUALITY_GAP` from the minimum gives way to `simplex_minimum`.
+    """
     from scipy.optimize import minimize
 
     factor, target = _on_simplex(model)
@@ -96,7 +123,7 @@ def slsqp_minimum(model: Quadratic) -> np.ndarray:
     if np.isfinite(weights).all() and weights.max() > 1e-3:
         # SLSQP can report success anywhere. At the minimum, no model slopes down more than the blend.
         weights = _tidied(weights)
-        slope = model.slope_at(weights)
-        if slope @ weights - slope.min() <= 1e-7 * abs(model.at(weights)):
+        gradient = model.gradient_at(weights)
+        if gradient @ weights - gradient.min() <= MAX_DUALITY_GAP * abs(model.at(weights)):
             return weights
     return simplex_minimum(model)

@@ -1,4 +1,13 @@
-"""The penalised linear stack, with its penalty chosen inside each training set."""
+"""The penalised linear stack, with its penalty chosen inside each training set.
+
+With `d = coef - prior_mean` and the design's penalties `P` and `F`, it minimises
+
+    sum of row weight * loss(y, scores(coef)) + dispersion * d' (alpha P + F) d / 2
+
+by Newton's method, whose tolerances are in newton.py. To choose `alpha`, the loss is replaced by each fold's quadratic
+model. One generalised eigendecomposition then gives the whole ridge path (Demmler and Reinsch, 1975). `log(alpha)` is
+averaged over the path, with weights that fall exponentially in the inner cross-validated loss.
+"""
 
 from collections.abc import Sequence
 
@@ -23,61 +32,61 @@ def votes(losses: np.ndarray, dispersion: float) -> np.ndarray:
 
 
 class Stacker:
-    """A strength is the prior precision of each weight about the weights' mean."""
+    """`alpha` is the prior precision of each weight about the weights' mean."""
 
-    def __init__(self, problem: Problem, curved: bool) -> None:
+    def __init__(self, problem: Problem, nonlinear: bool) -> None:
         self.problem = problem
-        self.design = design = stack_design(problem, curved)
-        self.strengths = 10.0 ** np.arange(-1.5, np.log10(10 * max(design.models, 20) ** 2) + 0.3, 0.5)
-        self.usual_strength = 3.0 * max(design.models, 10)
+        self.design = design = stack_design(problem, nonlinear)
+        self.alphas = 10.0 ** np.arange(-1.5, np.log10(10 * max(design.models, 20) ** 2) + 0.3, 0.5)
+        self.default_alpha = 3.0 * max(design.models, 10)
         surface = surface_of(problem, design)
-        theta = design.neutral.copy()
-        theta[: design.models] = starting_weights(problem)
-        start = surface.points(theta[None])[0]
-        penalty = self.penalty(self.usual_strength, dispersion_at(surface, start))
+        coef = design.prior_mean.copy()
+        coef[: design.models] = starting_weights(problem)
+        start = surface.points(coef[None])[0]
+        penalty = self.penalty(self.default_alpha, dispersion_at(surface, start))
         self.landscape = survey(surface, start, free_minimum, penalty)
         self._paths: dict[bytes, np.ndarray] = {}
 
     @classmethod
-    def of(cls, problem: Problem, curved: bool) -> "Stacker":
-        return problem.remembered(("stacker", curved), lambda: cls(problem, curved))
+    def of(cls, problem: Problem, nonlinear: bool) -> "Stacker":
+        return problem.remembered(("stacker", nonlinear), lambda: cls(problem, nonlinear))
 
-    def penalty(self, strength: float, dispersion: float | None = None) -> Quadratic:
+    def penalty(self, alpha: float, dispersion: float | None = None) -> Quadratic:
         chosen, fixed = self.design.penalties
-        hessian = (dispersion or self.landscape.dispersion) * (strength * chosen + fixed)
-        return Quadratic(self.design.neutral, 0.0, np.zeros(self.design.size), hessian)
+        hessian = (dispersion or self.landscape.dispersion) * (alpha * chosen + fixed)
+        return Quadratic(self.design.prior_mean, 0.0, np.zeros(self.design.size), hessian)
 
     def path(self, folds: Training) -> np.ndarray:
-        """The parameters at every strength, from one eigendecomposition of the quadratic model."""
+        """The coefficients at every alpha, from one eigendecomposition of the quadratic model."""
         if folds.tobytes() not in self._paths:
-            model, neutral = self.landscape.quadratic(folds), self.design.neutral
-            lower = cholesky(model.hessian + self.penalty(self.usual_strength).hessian)
+            model, prior_mean = self.landscape.quadratic(folds), self.design.prior_mean
+            lower = cholesky(model.hessian + self.penalty(self.default_alpha).hessian)
             whiten = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
-            stiffness, axes = np.linalg.eigh(whiten @ self.design.penalties[0] @ whiten.T * self.landscape.dispersion)
+            eigenvalues, axes = np.linalg.eigh(whiten @ self.design.penalties[0] @ whiten.T * self.landscape.dispersion)
             axes = whiten.T @ axes
-            stiffness = stiffness.clip(0, 1 / self.usual_strength)
-            damping = 1 + np.outer(self.strengths - self.usual_strength, stiffness)
-            self._paths[folds.tobytes()] = neutral - (model.slope_at(neutral) @ axes / damping) @ axes.T
+            eigenvalues = eigenvalues.clip(0, 1 / self.default_alpha)
+            shrinkage = 1 + np.outer(self.alphas - self.default_alpha, eigenvalues)
+            self._paths[folds.tobytes()] = prior_mean - (model.gradient_at(prior_mean) @ axes / shrinkage) @ axes.T
         return self._paths[folds.tobytes()]
 
-    def strength_votes(self, training: Training) -> np.ndarray:
+    def alpha_weights(self, training: Training) -> np.ndarray:
         """Only folds of the training set are looked at, so the choice cannot flatter another fold."""
-        losses = np.zeros(len(self.strengths))
+        losses = np.zeros(len(self.alphas))
         for fitted, held in self.problem.inner_splits(training):
             losses += self.landscape.quadratic(held).at(self.path(fitted))
         return votes(losses, self.landscape.dispersion)
 
-    def strength(self, training: Training) -> float:
-        return float(np.exp(self.strength_votes(training) @ np.log(self.strengths)))
+    def alpha(self, training: Training) -> float:
+        return float(np.exp(self.alpha_weights(training) @ np.log(self.alphas)))
 
     def fit(self, trainings: Sequence[Training]) -> list[Linear]:
         if self.problem.is_large:
             # Training sets share inner splits, so each path is worked out once here and remembered.
             inner = {fitted.tobytes(): fitted for folds in trainings for fitted, _ in self.problem.inner_splits(folds)}
             list(in_threads(self.path, inner.values()))
-        strengths = [self.strength(folds) for folds in trainings]
+        alphas = [self.alpha(folds) for folds in trainings]
         descents = [
-            Descent(self.landscape, folds, free_minimum, self.penalty(strength))
-            for folds, strength in zip(trainings, strengths, strict=True)
+            Descent(self.landscape, folds, free_minimum, self.penalty(alpha))
+            for folds, alpha in zip(trainings, alphas, strict=True)
         ]
-        return [Linear(self.design, *pair) for pair in zip(descend(descents), strengths, strict=True)]
+        return [Linear(self.design, *pair) for pair in zip(descend(descents), alphas, strict=True)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,17 +11,18 @@ from kaggle_blend.blending.design import AverageDesign, Design, StackDesign, fol
 from kaggle_blend.blending.losses import LogOfAverage, Loss, Squared, average_loss, stack_loss
 from kaggle_blend.blending.matrix import Borrowed, Rows
 from kaggle_blend.blending.problem import Problem, Span, Training
+from kaggle_blend.blending.scratch import scratch, with_scratch
 from kaggle_blend.threads import in_threads
 
-CURVATURE_ROWS = 30_000
-CURVATURE_ROWS_PER_PARAMETER = 150
+HESSIAN_ROWS = 30_000
+HESSIAN_ROWS_PER_PARAMETER = 150
 
 
 @dataclass(frozen=True)
 class Point:
     """Parameters, with each fold's exact loss and gradient there."""
 
-    theta: np.ndarray
+    coef: np.ndarray
     losses: np.ndarray
     gradients: np.ndarray
 
@@ -34,12 +35,12 @@ class Surface(Protocol):
     def is_sampled(self) -> bool:
         """Whether Hessians are estimates. Losses and gradients never are."""
 
-    def points(self, thetas: np.ndarray) -> list[Point]:
+    def points(self, coefs: np.ndarray) -> list[Point]:
         """One pass, however many parameter vectors."""
 
-    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray: ...
+    def losses(self, coefs: np.ndarray, folds: Training) -> np.ndarray: ...
 
-    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+    def hessians(self, coef: np.ndarray, sample_factor: int = 1) -> np.ndarray:
         """One for each fold."""
 
 
@@ -48,8 +49,8 @@ class RowSurface:
 
     def __init__(self, problem: Problem, design: Design, loss: Loss) -> None:
         self.problem, self.design, self.loss = problem, design, loss
-        self._true_class_only = isinstance(loss, LogOfAverage) and loss.goal is None
-        wanted = max(CURVATURE_ROWS, CURVATURE_ROWS_PER_PARAMETER * design.size)
+        self._true_class_only = isinstance(loss, LogOfAverage) and loss.y is None
+        wanted = max(HESSIAN_ROWS, HESSIAN_ROWS_PER_PARAMETER * design.size)
         self._sample_rows = wanted // min(problem.matrix.shape[1], 3)
 
     @property
@@ -59,29 +60,29 @@ class RowSurface:
     def block(self, rows: Rows) -> Block:
         return Block(self.problem.matrix, rows, classes=self.problem.truth.y[rows] if self._true_class_only else None)
 
-    def _span_terms(self, thetas: np.ndarray, with_gradients: bool, span: Span) -> tuple[np.ndarray, Any]:
+    def _span_terms(self, coefs: np.ndarray, with_gradients: bool, span: Span) -> tuple[np.ndarray, np.ndarray | None]:
         block = self.block(span.rows)
-        scores, basis = self.design.forward(block, thetas)
-        values, slopes = self.loss.value_and_slope(scores, span.rows)
+        scores, bases = self.design.forward(block, coefs)
+        values, row_gradients = self.loss.value_and_gradient(scores, span.rows)
         if (weight := self.problem.weight) is not None:
-            values, slopes = values * weight[span.rows], slopes * weight[span.rows]
-        return values.sum(axis=1), self.design.backward(block, slopes, basis) if with_gradients else None
+            values, row_gradients = values * weight[span.rows], row_gradients * weight[span.rows]
+        return values.sum(axis=1), self.design.backward(block, row_gradients, bases) if with_gradients else None
 
-    def points(self, thetas: np.ndarray) -> list[Point]:
-        losses = np.zeros((len(thetas), self.problem.fold_count))
+    def points(self, coefs: np.ndarray) -> list[Point]:
+        losses = np.zeros((len(coefs), self.problem.fold_count))
         gradients = np.zeros((*losses.shape, self.design.size))
-        for span, (loss, gradient) in self.problem.each_span(partial(self._span_terms, thetas, True)):
+        for span, (loss, gradient) in self.problem.each_span(partial(self._span_terms, coefs, True)):
             losses[:, span.fold] += loss
             gradients[:, span.fold] += gradient
-        return [Point(*parts) for parts in zip(thetas, losses, gradients, strict=True)]
+        return [Point(*parts) for parts in zip(coefs, losses, gradients, strict=True)]
 
-    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray:
-        parts = self.problem.each_span(partial(self._span_terms, thetas, False), folds)
-        return sum((loss for _, (loss, _) in parts), np.zeros(len(thetas)))
+    def losses(self, coefs: np.ndarray, folds: Training) -> np.ndarray:
+        parts = self.problem.each_span(partial(self._span_terms, coefs, False), folds)
+        return sum((loss for _, (loss, _) in parts), np.zeros(len(coefs)))
 
-    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+    def hessians(self, coef: np.ndarray, sample_factor: int = 1) -> np.ndarray:
         problem = self.problem
-        sample = self.problem.sample(effort * self._sample_rows)
+        sample = self.problem.sample(sample_factor * self._sample_rows)
         size = block_rows(2 * problem.matrix.shape[0] * problem.matrix.shape[1])
         spans = [
             Span(fold, start, min(start + size, stop))
@@ -91,14 +92,14 @@ class RowSurface:
 
         def part(span: Span) -> np.ndarray:
             block = self.block(rows := sample.rows[span.rows])
-            scores, basis = self.design.forward(block, theta[None])
+            scores, bases = self.design.forward(block, coef[None])
             weight = sample.multiples[span.rows] * (1 if problem.weight is None else problem.weight[rows])
-            curvature = (self.loss.curvature(scores, rows)[:, 0] * weight).astype(scores.dtype)
-            return self.design.hessian(block, scores[:, 0], curvature, basis)
+            row_hessian = (self.loss.hessian(scores, rows)[:, 0] * weight).astype(scores.dtype)
+            return self.design.hessian(block, scores[:, 0], row_hessian, bases)
 
         hessians = np.zeros((problem.fold_count, self.design.size, self.design.size))
         run = in_threads if problem.is_large else map
-        for span, hessian in zip(spans, run(part, spans), strict=True):
+        for span, hessian in zip(spans, run(partial(with_scratch, part), spans), strict=True):
             hessians[span.fold] += hessian
         return hessians
 
@@ -123,47 +124,48 @@ class GramSurface:
         problem, models = self.problem, self.problem.model_count
         size = design.size + 1 if design else models
 
-        @np.errstate(invalid="ignore")  # Unchecked arrays are checked by the result.
         def part(span: Span) -> np.ndarray:
-            values, goal = problem.matrix.block(span.rows), problem.goal[span.rows]
-            is_scratch = design is None and isinstance(problem.matrix, Borrowed)
-            rows = values[:, 0] if is_scratch else np.empty((size, len(goal)), values.dtype)
-            np.subtract(values[:, 0], goal, out=rows[:models])
-            if design:
-                level = design.neutral[:models].astype(values.dtype) @ values[:, 0]
-                gate, rows[design.slope_count : -1] = design.basis(level[None])
-                rows[models : design.slope_count] = design.drift_features(values, gate)[:, 0]
-                rows[-1] = goal - design.centre
+            block, y = problem.block(span), problem.goal[span.rows]
+            values = block.view("identity")
+            # What a borrowed matrix has just gathered is ours to overwrite.
+            in_place = design is None and isinstance(problem.matrix, Borrowed)
+            rows = values[:, 0] if in_place else scratch((size, len(y)), values.dtype)
+            if design is None:
+                np.subtract(values[:, 0], y, out=rows)
+            else:
+                mean_score = design.prior_mean[:models].astype(values.dtype) @ values[:, 0]
+                shared, bases = rows[: design.shared_size, None], design.bases(mean_score[None])
+                rows[design.shared_size : -1] = design.jacobians(block, bases, y, shared)
+                rows[-1] = y - design.centre
             if problem.weight is not None:
                 rows *= np.sqrt(problem.weight[span.rows])
             return rows @ rows.T
 
         products = np.zeros((problem.fold_count, size, size))
-        with np.errstate(invalid="ignore"):
-            for span, product in problem.each_span(part):
-                products[span.fold] += product
+        for span, product in problem.each_span(part):
+            products[span.fold] += product
         return products
 
-    def _mixtures(self, thetas: np.ndarray) -> np.ndarray:
+    def _mixtures(self, coefs: np.ndarray) -> np.ndarray:
         """The blend's error as a combination of the rows of the pass."""
         if isinstance(self.design, AverageDesign):
-            return thetas
-        return np.column_stack([thetas, thetas[:, : self.problem.model_count].sum(axis=1) - 1])
+            return coefs
+        return np.column_stack([coefs, coefs[:, : self.problem.model_count].sum(axis=1) - 1])
 
-    def points(self, thetas: np.ndarray) -> list[Point]:
+    def points(self, coefs: np.ndarray) -> list[Point]:
         points = []
-        for theta, mixture in zip(thetas, self._mixtures(thetas), strict=True):
-            slopes = self._products @ mixture
-            gradients = slopes[:, : len(theta)].copy()
-            gradients[:, : self.problem.model_count] += slopes[:, len(theta) :].sum(axis=1, keepdims=True)
-            points.append(Point(theta, np.maximum(slopes @ mixture / 2, 0), gradients))
+        for coef, mixture in zip(coefs, self._mixtures(coefs), strict=True):
+            products = self._products @ mixture
+            gradients = products[:, : len(coef)].copy()
+            gradients[:, : self.problem.model_count] += products[:, len(coef) :].sum(axis=1, keepdims=True)
+            points.append(Point(coef, np.maximum(products @ mixture / 2, 0), gradients))
         return points
 
-    def losses(self, thetas: np.ndarray, folds: Training) -> np.ndarray:
-        mixtures = self._mixtures(thetas)
+    def losses(self, coefs: np.ndarray, folds: Training) -> np.ndarray:
+        mixtures = self._mixtures(coefs)
         return (mixtures @ self._products[folds].sum(axis=0) * mixtures).sum(axis=1) / 2
 
-    def hessians(self, theta: np.ndarray, effort: int = 1) -> np.ndarray:
+    def hessians(self, coef: np.ndarray, sample_factor: int = 1) -> np.ndarray:
         return self._hessians
 
 

@@ -47,17 +47,17 @@ def _class_rule(scale: np.ndarray, offset: np.ndarray) -> Rule:
 def by_marginal_gain(formula: Formula, truth: Truth, output: np.ndarray) -> Rule:
     """Predict the class that raises the metric most in expectation. For F1, that is a cut at F1 / 2."""
     rule = by_class_priors(truth, output)
-    hits, actual, predicted = tally(truth, rule.apply(output))
+    tp, actual, predicted = tally(truth, rule.apply(output))
     step = 1e-6 * actual.sum() / len(actual)
     nudges = step * np.eye(len(actual))
     for _ in range(FIXED_POINT_STEPS):
-        now = formula(hits, actual, predicted)
-        per_hit = (formula(hits + nudges, actual, predicted) - now) / step
+        now = formula(tp, actual, predicted)
+        per_tp = (formula(tp + nudges, actual, predicted) - now) / step
         # A guess is taken from the other classes, so that the guesses still add up to the rows.
         moved = predicted * (1 - step / predicted.sum()) + nudges
-        rule = _class_rule(per_hit, (formula(hits, actual, moved) - now) / step)
-        new_hits, _, new_predicted = tally(truth, rule.apply(output))
-        hits, predicted = (hits + 2 * new_hits) / 3, (predicted + 2 * new_predicted) / 3
+        rule = _class_rule(per_tp, (formula(tp, actual, moved) - now) / step)
+        new_tp, _, new_predicted = tally(truth, rule.apply(output))
+        tp, predicted = (tp + 2 * new_tp) / 3, (predicted + 2 * new_predicted) / 3
     return rule
 
 
@@ -72,11 +72,11 @@ def stretched_by_kappa(truth: Truth, output: np.ndarray) -> Rule:
 
 
 def swept_threshold(formula: Formula, truth: Truth, output: np.ndarray) -> Rule:
-    levels, hits, alarms = curve(truth.y == 1, output, truth.weight)
+    levels, tp, fp = curve(truth.y == 1, output, truth.weight)
     if len(levels) < 2:
         return Cuts([0.5])
-    actual, called = truth.class_totals(), hits + alarms
-    scores = formula(np.stack([actual[0] - alarms, hits]).T, actual, np.stack([actual.sum() - called, called]).T)
+    actual, called = truth.class_totals(), tp + fp
+    scores = formula(np.stack([actual[0] - fp, tp]).T, actual, np.stack([actual.sum() - called, called]).T)
     best = int(scores[:-1].argmax())
     return Cuts([(float(levels[best]) + float(levels[best + 1])) / 2])
 

@@ -76,7 +76,11 @@ class AtMost(Method):
 
 
 class _TeamSearch:
-    """Forward selection and swaps on the quadratic models; the finalists are then scored on the rows."""
+    """Forward selection and swaps on the quadratic models; the finalists are then scored on the rows.
+
+    It minimises the targets' summed relative loss under simplex weights. Small searches are exhaustive. Larger ones
+    are Miller's sequential replacement (Subset Selection in Regression, 2002), which may end at a local minimum.
+    """
 
     def __init__(self, problems: Sequence[Problem], folds: Training) -> None:
         self.problems, self.folds, self.among = problems, folds, problems[0].model_count
@@ -104,9 +108,9 @@ class _TeamSearch:
                 promise -= model.at(np.eye(self.among)) / scale
                 continue
             weights = self.tried[team][1][target]
-            slope, pull = model.slope_at(weights), model.hessian @ weights
+            gradient, pull = model.gradient_at(weights), model.hessian @ weights
             curvature = model.hessian.diagonal() - 2 * pull + weights @ pull
-            promise += np.maximum(slope @ weights - slope, 0) ** 2 / np.maximum(curvature, 1e-12 * scale) / scale
+            promise += np.maximum(gradient @ weights - gradient, 0) ** 2 / np.maximum(curvature, 1e-12 * scale) / scale
         newcomers = [int(model) for model in np.argsort(-promise, kind="stable") if model not in team][:SHORTLIST]
         return min((tuple(sorted((*team, model))) for model in newcomers), key=self.loss)
 
@@ -127,9 +131,9 @@ class _TeamSearch:
         problem = self.problems[0]
         if len(self.problems) == 1 and not (problem.metric.scores_labels or problem.metric.loss_is_exact):
             # The stand-in may shun the model that is best on the metric itself.
-            star, star_gain = problem.best_member(self.folds)
-            if star not in team and star_gain > self._exact_gain(team):
-                swaps = (tuple(sorted((*team[:out], star, *team[out + 1 :]))) for out in range(count))
+            best_single, single_gain = problem.best_member(self.folds)
+            if best_single not in team and single_gain > self._exact_gain(team):
+                swaps = (tuple(sorted((*team[:out], best_single, *team[out + 1 :]))) for out in range(count))
                 team = min(swaps, key=self.loss)
         return team
 

@@ -29,7 +29,7 @@ class Auto(Method):
             return Mean().fit(problem, trainings)
         if problem.metric.loss is None:
             return Greedy().fit(problem, trainings)
-        stacker = Stacker.of(problem, curved=True)
+        stacker = Stacker.of(problem, nonlinear=True)
         stacks = stacker.fit(trainings)
         if len(problem.truth) >= STACK_ALONE_FROM and _has_rows_to_spare(problem):
             return stacks
@@ -50,18 +50,18 @@ def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Trai
     """For each training set and share, the loss on its own folds of fits that left those folds out."""
     inner: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(problem.fold_count)]
     for number, training in enumerate(trainings):
-        strength_votes = stacker.strength_votes(training)
+        alpha_weights = stacker.alpha_weights(training)
         for fitted, held in problem.inner_splits(training):
             for fold in np.flatnonzero(held).tolist():
-                inner[fold].append((number, rough_weights(problem, fitted), strength_votes @ stacker.path(fitted)))
+                inner[fold].append((number, rough_weights(problem, fitted), alpha_weights @ stacker.path(fitted)))
     fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}
     losses = np.zeros((len(trainings), len(SHARES)))
     surface = stacker.landscape.surface
     if isinstance(surface, GramSurface):
         # Both parts are linear in the stack's own parameters, so no pass is needed.
-        for fold, (numbers, weights, thetas) in fits.items():
-            averages = np.pad(weights, ((0, 0), (0, thetas.shape[1] - weights.shape[1])))
-            mixed = (averages + SHARES[:, None, None] * (thetas - averages)).reshape(-1, thetas.shape[1])
+        for fold, (numbers, weights, coefs) in fits.items():
+            averages = np.pad(weights, ((0, 0), (0, coefs.shape[1] - weights.shape[1])))
+            mixed = (averages + SHARES[:, None, None] * (coefs - averages)).reshape(-1, coefs.shape[1])
             losses[numbers] += surface.losses(mixed, np.arange(problem.fold_count) == fold).reshape(len(SHARES), -1).T
         return losses
     needed = np.isin(np.arange(problem.fold_count), list(fits))
@@ -70,11 +70,11 @@ def _mixture_losses(problem: Problem, stacker: Stacker, trainings: Sequence[Trai
     return losses
 
 
-def _span_losses(stacker: Stacker, span: Span, weights: np.ndarray, thetas: np.ndarray) -> np.ndarray:
+def _span_losses(stacker: Stacker, span: Span, weights: np.ndarray, coefs: np.ndarray) -> np.ndarray:
     surface = stacker.landscape.surface
     problem, loss = surface.problem, surface.loss
     block = problem.block(span)
-    stacked = unlinked(stacker.design.forward(block, thetas)[0], problem.link)
+    stacked = unlinked(stacker.design.forward(block, coefs)[0], problem.link)
     if problem.link == "log":
         block = Block(problem.matrix, span.rows, classes=problem.goal[span.rows])
         loss = LogOfAverage(None)

@@ -1,4 +1,9 @@
-"""Hill climbing: each step moves weight toward one model, or back away from it."""
+"""Hill climbing: each step moves weight toward one model, or back away from it.
+
+It improves the metric itself on the training rows. This is ensemble selection (Caruana and others, 2004) with the
+line search and away steps of Frank-Wolfe (Guelat and Marcotte, 1986), worked out on the smooth loss's quadratic model.
+It ends when no step gains `SMALLEST_GAIN` of the score, and warns if that takes over `MAX_EXACT_STEPS`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +14,12 @@ from kaggle_blend.blending.averaging import average_landscape, fit_weights
 from kaggle_blend.blending.combiners import Average
 from kaggle_blend.blending.methods.base import Method, MethodTags, average_of
 from kaggle_blend.blending.problem import Problem, Training
-from kaggle_blend.blending.quadratic import Quadratic
+from kaggle_blend.blending.quadratic import Quadratic, warn_not_converged
 
 # A model, and the share of the blend to move toward it.
 Move = tuple[int, float]
 
-MOST_SMOOTH_STEPS, MOST_EXACT_STEPS = 1_000, 100
+MAX_SMOOTH_STEPS, MAX_EXACT_STEPS = 1_000, 100
 SMALLEST_GAIN = 1e-7
 # How many of the stand-in's favourite steps are scored exactly before giving up.
 SHORTLIST = 6
@@ -43,8 +48,8 @@ class Greedy(Method):
 
     def _best_steps(self, model: Quadratic, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each model, the best step toward it on the quadratic, and what it gains."""
-        slope, pull = model.slope_at(weights), model.hessian @ weights
-        descent = slope @ weights - slope
+        gradient, pull = model.gradient_at(weights), model.hessian @ weights
+        descent = gradient @ weights - gradient
         curvature = np.maximum(model.hessian.diagonal() - 2 * pull + weights @ pull, 1e-12 * abs(model.value) + 1e-300)
         steps = np.clip(descent / curvature, self._lowest_steps(weights), 1)
         return steps, steps * descent - steps**2 * curvature / 2
@@ -63,17 +68,17 @@ class Greedy(Method):
     def _climb_quadratic(self, model: Quadratic) -> np.ndarray:
         singles = np.eye(len(model.centre))
         start = singles[model.at(singles).argmin()]
-        return _moved(start, self._moves(model, start, MOST_SMOOTH_STEPS))
+        return _moved(start, self._moves(model, start, MAX_SMOOTH_STEPS))
 
     def climb(self, problem: Problem, folds: Training, most_models: int | None = None) -> np.ndarray:
         """Take only steps that improve the exact metric."""
         gain = problem.judge(problem.rows_of(folds))
         model = average_landscape(problem).quadratic(folds) if problem.metric.loss else None
-        start, height = problem.best_member(folds)
+        start, best_score = problem.best_member(folds)
         weights = np.eye(problem.model_count)[start]
         blended = problem.column(start, folds)
-        for _ in range(MOST_EXACT_STEPS):
-            best, bar = None, height + SMALLEST_GAIN * abs(height)
+        for _ in range(MAX_EXACT_STEPS):
+            best, bar = None, best_score + SMALLEST_GAIN * abs(best_score)
             for moves in self._guided(model, weights) if model else self._blind(weights):
                 moved, tried = _moved(weights, moves), blended
                 if np.count_nonzero(moved) > (most_models or len(moved)):
@@ -86,7 +91,9 @@ class Greedy(Method):
                         break
             if best is None:
                 break
-            (weights, blended), height = best, bar
+            (weights, blended), best_score = best, bar
+        else:
+            warn_not_converged("Hill climbing")
         return weights
 
     def _guided(self, model: Quadratic, weights: np.ndarray) -> Iterator[list[Move]]:

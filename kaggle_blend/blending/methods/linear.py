@@ -13,4 +13,4 @@ class Linear(Method):
     tags = MethodTags(needs_smooth_loss=True, recalibrates=True)
 
     def fit(self, problem: Problem, trainings: Sequence[Training]) -> Sequence[Combiner]:
-        return Stacker.of(problem, curved=False).fit(trainings)
+        return Stacker.of(problem, nonlinear=False).fit(trainings)

@@ -1,4 +1,4 @@
-"""Weights searched by Optuna on the exact metric."""
+"""Weights searched by Optuna on the exact metric, with TPE (Bergstra and others, 2011), until the budget is spent."""
 
 import warnings
 from collections.abc import Iterator, Sequence
