@@ -146,3 +146,16 @@ def test_an_index_that_could_be_ids_or_row_numbers():
 def test_row_names_from_one_beside_ids_from_zero():
     comp = kb.init(write({"id": range(300), "y": np.arange(300.0)}), metric="rmse", target="y")
     assert comp.score(pd.Series(np.arange(300.0) + 1, np.arange(300) + 1)) == 1
+
+
+def test_each_folds_test_frame_is_joined_on_its_own_ids():
+    comp, made = competition("regression", saved=False)
+    frames = [comp.test[["id"]].assign(p=made.test["m0"] + k).sample(frac=1, random_state=k) for k in range(5)]
+    for name, folds in (("frames", frames), ("series", [frame.set_index("id")["p"] for frame in frames])):
+        comp.save(name, oof=made.oof["m0"], test=folds)
+        assert comp.load(name).test == pytest.approx(made.test["m0"] + 2)
+
+
+def test_an_empty_column_is_no_prediction():
+    comp, made = competition(saved=False)
+    assert comp.score(pd.DataFrame({"note": None, "p": made.oof["m0"]})) == comp.score(made.oof["m0"])

@@ -69,11 +69,23 @@ def interpret(
         content = to_table(content, part)
     if isinstance(content, pa.Table):
         return _Table(who, content, part, manifest, hints).reading()
+    if isinstance(content, list | tuple) and part.y is None and 0 < len(content) <= MOST_AVERAGED_FOLDS:
+        folds = [as_pandas(fold) for fold in content]
+        if any(isinstance(fold, pd.DataFrame | pd.Series) and len(fold) >= part.rows.count for fold in folds):
+            return _averaged(who, [interpret(who, fold, part, manifest, hints) for fold in folds], part)
     if row_labels is None:
         return _read_array(who, np.asarray(content), part, manifest.task, hints)
     labels = _Table(who, row_labels, part, manifest, Hints(hints.id))
     labels.check_truths(row_labels.column_names)
     return _read_array(who, np.asarray(content), part, manifest.task, hints, labels.placement)
+
+
+def _averaged(who: str, folds: Sequence[Reading], part: Part) -> Reading:
+    """Each fold's frame has been matched by its own ids and column names."""
+    tests = [values for fold in folds for values in fold.models.values()]
+    if len(tests) != len(folds) or len({values.shape for values in tests}) > 1:
+        raise Fault("wrong-shape", f"{who} has folds that differ in their columns. Give one model's for each fold.")
+    return Reading({"": average_folds(tests, part.in_log_space)}, extra_rows=max(fold.extra_rows for fold in folds))
 
 
 def _read_array(
@@ -160,6 +172,7 @@ class _Table:
             names = [name for name in names if name not in carried]
         columns = {name: values for name in names if (values := self._numbers(name)) is not None}
         if not wanted:
+            columns = {name: values for name, values in columns.items() if not np.isnan(values).all()} or columns
             columns = self._without_truths(columns, names)
         columns = {name: self.placement.apply(values) for name, values in columns.items()}
         if not wanted or PYCARET_LABEL not in wanted:
@@ -217,8 +230,8 @@ class _Table:
 
     def _parse(self, name: str) -> np.ndarray | None:
         column, task = as_values(self.table[name]), self.task
-        if column.null_count == len(column) and self.table.num_columns > len(self.part.rows.ids) + 1:
-            return None
+        if column.null_count == len(column):
+            return np.full(len(column), np.nan)
         has_words = bool(task.classes) and (isinstance(task.classes[0], str) or is_text(column))
         if has_words and is_text(labels := as_labels(self.table[name])):
             places, distinct = pd.factorize(labels.to_numpy())
