@@ -14,10 +14,9 @@ from kaggle_blend.finding import Fault
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.cells import as_ids, as_values, is_text
-from kaggle_blend.store.inferring import PANDAS_INDEX
 from kaggle_blend.store.roles import roles_in
 from kaggle_blend.store.rows import Rows
-from kaggle_blend.store.sheets import find_column
+from kaggle_blend.store.sheets import PANDAS_INDEX, find_column
 
 UNNAMED_INDEX = "Unnamed: 0"
 _INDEX = re.compile(rf"{PANDAS_INDEX.pattern}|index|idx|level_0|row[._]?names?|rn|\.\.\.1", re.IGNORECASE)

@@ -15,8 +15,7 @@ from kaggle_blend.frames import as_pandas
 from kaggle_blend.store.aligning import Part, align, by_position
 from kaggle_blend.store.cells import ambiguous_dates, date_readings
 from kaggle_blend.store.data import Data
-from kaggle_blend.store.inferring import PANDAS_INDEX
-from kaggle_blend.store.sheets import find_column
+from kaggle_blend.store.sheets import PANDAS_INDEX, find_column
 
 
 def is_words(column: pd.Series) -> bool:
