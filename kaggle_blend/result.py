@@ -303,9 +303,9 @@ def blend(
     `oof` maps names to `(n,)` or `(n, classes)` out-of-fold predictions, or is a DataFrame with a column
     a model. `folds` is a count, or each row's fold (-1 for none). `features` are original columns for
     a meta-learner or a custom metric. Frames and series that carry an id, as a column `id` or as their index,
-    are joined on it, and the result is in the order of `y`. `crossfit=False` skips the out-of-sample score. Unusable input is
-    refused; no model is ever dropped. Large arrays are not copied, so leave them as they are
-    while you use the result.
+    are joined on it, and the result is in the order of `y`. `crossfit=False` skips the out-of-sample score.
+    Unusable input is refused; no model is ever dropped. Large arrays are not copied, so leave them as they
+    are while you use the result.
     """
     chosen = method_of(method)
     if features is not None and not isinstance(metric, Metric):

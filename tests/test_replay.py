@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulation import as_text, competition
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import kaggle_blend as kb
 
@@ -33,6 +33,7 @@ def test_the_file_alone_replays_a_blend(kind, metric, method):
     assert np.array_equal(loaded.predict(made.test), blend.predict(made.test))
     assert (loaded.score, loaded.models) == (blend.score, blend.models)
     assert np.array_equal(loaded.oof, blend.oof)
+    assert loaded.to_csv().read_text() == Path("original.csv").read_text()
     assert (
         loaded.to_csv("replayed.csv", test=made.test, ids="data/test.csv").read_text()
         == Path("original.csv").read_text()
@@ -101,3 +102,47 @@ def test_each_level_of_time_folds_starts_a_fold_later():
     comp, _ = competition("regression", columns={"t": np.arange(600)}, init={"time": "t"})
     comp.blend().save("level1")
     assert np.isnan(comp.blend(models=["level1", "m0"]).oof).sum() == 300
+
+
+def test_a_blend_is_loaded_by_name_and_keeps_the_samples_order():
+    comp, _ = competition(models=2)
+    pd.read_csv("data/sample_submission.csv").sample(frac=1, random_state=0).to_csv("sample.csv", index=False)
+    other = kb.init("data", metric="auc", sample=Path("sample.csv").absolute(), artifacts="other")
+    other.add("artifacts")
+    blend = other.blend("mean")
+    wanted = blend.to_csv("wanted.csv").read_text()
+    shutil.copy(blend.save("v1.2"), "alone.parquet")
+    assert kb.load_blend("v1.2", artifacts="other").to_csv().read_text() == wanted
+    assert kb.load_blend("alone.parquet").to_csv().read_text() == wanted
+    with pytest.raises(kb.BlendError, match=r"no saved blend 'v1\.2'.*artifacts="):
+        kb.load_blend("v1.2")
+    with pytest.raises(kb.BlendError, match="without test="):
+        kb.load_blend("alone.parquet").to_csv(ids=comp.test)
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+@pytest.mark.parametrize("overwritten", ["m0", "a"])
+def test_a_blend_over_an_overwritten_input_is_not_saved(overwritten):
+    comp, made = competition("regression")
+    comp.blend("mean", models="m[01]").save("a")
+    comp.blend("mean", models=["a", "m2"]).save("b")
+    assert kb.load_blend("b").models == ["m2", "m0", "m1"]
+    if overwritten == "a":
+        comp.blend("mean", models="m[23]").save("a", overwrite=True)
+    else:
+        comp.save("m0", oof=made.oof["m0"] + 0.1, test=made.test["m0"] + 0.1, overwrite=True)
+    with pytest.raises(kb.BlendError, match=f"'b' rests on '{overwritten}'"):
+        comp.blend("mean", models=["b", "m3"]).save("top")
+    assert kb.load_blend("b").predict(made.test) == pytest.approx(comp.load("b").test)
+
+
+@pytest.mark.filterwarnings("error::kaggle_blend.BlendWarning")
+def test_one_level_may_be_an_estimator():
+    comp, made = competition("regression")
+    comp.blend(Ridge(), models="m[01]").save("low")
+    top = comp.blend("mean", models=["low", "m2"])
+    top.save("top")
+    assert kb.load_blend("top", method=Ridge()).predict(made.test) == pytest.approx(top.test)
+    assert kb.load_blend("top").predict(made.test | {"low": comp.load("low").test}) == pytest.approx(top.test)
+    with pytest.raises(kb.BlendError, match="several levels"):
+        comp.blend(Ridge(), models=["top", "m3"]).save("third")

@@ -38,7 +38,12 @@ class _Input:
 
     def is_explained_by(self, repaired: np.ndarray, at_least: float) -> bool:
         distance = self.distance(self.sample)
-        return distance > max(at_least, self.noise) and self.distance(repaired) < EXPLAINED * distance
+        if distance <= max(at_least, self.noise) or self.distance(repaired) >= EXPLAINED * distance:
+            return False
+        # Drift can look like a slip in the bulk of the values, but then undoing it overshoots in the tail.
+        known = np.array(self.before.quantiles)
+        overshoot = np.mean(repaired > known[:, -1] + np.ptp(known, axis=1) / 4)
+        return bool(distance > HUGE or overshoot <= 3 / self.before.rows + 2 / self.now.rows)
 
 
 def suspicions(samples: Mapping[str, np.ndarray], before: Mapping[str, InputSummary], space: Space) -> dict[str, str]:
@@ -146,8 +151,12 @@ def _scale(one: _Input, space: Space) -> str | None:
                 return f"{change}. {cure}"
     span, gap = before[:, -1] - before[:, 0], np.maximum(now[:, 0] - before[:, -1], before[:, 0] - now[:, -1])
     is_outside = one.now.rows >= MIN_ROWS_FOR_RANGE and ((gap > span / 4) & (span > 0)).any()
-    is_far = one.now.rows >= MIN_ROWS and one.distance(one.sample) > HUGE + one.noise
-    if is_outside or is_far:
+    distance = one.distance(one.sample) if one.now.rows >= MIN_ROWS else 0
+    # The middle half of the values is wider than nearly all of them were.
+    is_wider = (
+        distance > max(SMALL, one.noise) and (now[:, 15] - now[:, 5] > 1.5 * (before[:, 19] - before[:, 1])).all()
+    )
+    if is_outside or is_wider or distance > HUGE + one.noise:
         return f"{change}. Check its scale: a log, a sum over folds, or other units."
     return None
 

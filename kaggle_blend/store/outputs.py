@@ -12,6 +12,7 @@ from kaggle_blend.store.files import expanded
 from kaggle_blend.store.items import Item
 from kaggle_blend.store.manifest import MANIFEST
 from kaggle_blend.store.pairing import group_items
+from kaggle_blend.store.roles import roles_in
 from kaggle_blend.store.walking import files_under
 
 _STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES)
@@ -56,7 +57,7 @@ def _files_of(data: Data) -> Iterator[tuple[Path, str]]:
             yield file, f"part of the store in {root}"
     with suppress(BlendError):
         for group in group_items(map(Item, files_under(root, with_models=False).files)):
-            roles = {item.role for item in group.items}
             # A submission that belongs with no other file is an earlier output.
-            if len(roles) > 1 or roles & {"oof", "train", "test"}:
+            is_paired = len({item.role for item in group.items}) > 1
+            if is_paired or any(roles_in(item.file.stem)[:1] in (["oof"], ["train"], ["test"]) for item in group.items):
                 yield from ((item.file.path, f"a model's predictions in {root}") for item in group.items)

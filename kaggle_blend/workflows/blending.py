@@ -44,7 +44,7 @@ def blend_competition(
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalogue.blends)]
     names = catalogue.select(models, exclude)
-    gathered = gather(catalogue, names, keep, chosen.tags.is_meta_learner)
+    gathered = gather(catalogue, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
     panel = _usable(gathered, strict)
     panel.features = train_features
     fit = fit_blend(panel, chosen)

@@ -1,12 +1,15 @@
 """One model's predictions, for the user."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kaggle_blend.errors import BlendError, listed
+from kaggle_blend.finding import Fault
+from kaggle_blend.store import footers
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.models import Shelf
 from kaggle_blend.task import flat
@@ -46,6 +49,9 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
             )
         arrays = catalogue.sources[name].read()
         info = catalogue.sources[name].info
+    if artifacts.can_score and not footers.scores_hold(artifacts, info):
+        with suppress(Fault):
+            info = info | footers.scores(artifacts, arrays.oof, info["first_fold"])
     return Predictions(
         np.array(flat(arrays.oof)),
         None if arrays.test is None else np.array(flat(arrays.test)),

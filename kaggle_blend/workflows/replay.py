@@ -71,8 +71,9 @@ def _blend_file(given: str | Path, root: Path) -> Path:
             if (named := saved_path(root / BLENDS, str(given))).is_file():
                 return named.absolute()
         if not path.is_file():
+            known = listed(saved_paths(root / BLENDS)) or "none"
             raise BlendError(
-                f"There is no saved blend {str(given)!r} in {root}, which has {listed(saved_paths(root / BLENDS)) or 'none'}. "
+                f"There is no saved blend {str(given)!r} in {root}, which has {known}. "
                 "Pass the right folder as artifacts=, or give the file's path."
             )
     return path.absolute()
