@@ -208,3 +208,10 @@ def test_a_custom_metric_leaves_no_stale_score():
     for given, factor in ((metric(100), 100), ("mae", 1)):
         score = kb.init(data, metric=given).models()["score"].iloc[0]
         assert score == pytest.approx(factor * np.abs(oof - TRAIN["Sold"]).mean())
+
+
+def test_our_own_submission_does_not_become_the_sample():
+    data = write(TRAIN, TEST, None)
+    kb.init(data, metric="auc")
+    SAMPLE.to_csv(f"{data}/submission.csv", index=False)
+    assert "submission.csv" not in str(kb.init(data, metric="auc"))

@@ -204,7 +204,7 @@ def test_a_sample_of_a_few_rows_gives_only_the_format(sample, header):
 
 
 def test_columns_that_cannot_be_told_apart_name_the_way_out():
-    with pytest.raises(kb.BlendError, match="asks for 'a', 'b'.*--sample none"):
+    with pytest.raises(kb.BlendError, match=r"asks for 'a', 'b'.*--sample none"):
         with_sample("id,a,b\n20,0,0\n21,0,0\n")
 
 

@@ -198,7 +198,7 @@ class _Submission:
                 "unknown-labels",
                 lambda g: not known.issuperset(g),
                 f"guesses that are no class ({listed(unknown, 4)})",
-                f"Spell them as {'the sample' if self.form.codes else 'train'} does, such as {listed(self.form.labels, 3)}.",
+                f"Use the competition's spelling, such as {listed(self.form.labels, 3)}.",
             ),
             (
                 "repeated-guesses",

@@ -185,13 +185,13 @@ def _is_data(cells: list[str], below: list[_Row]) -> bool:
     first, rest = cells[0].strip(), cells[1:]
     if not all(map(_is_number, rest)):
         return False
+    has_repeats = len(set(cells)) < len(cells)
     if _is_number(first):
         is_above_whole_numbers = bool(below) and all(_WHOLE.fullmatch(cell) for row in below for cell in row.filled)
-        if rest and is_above_whole_numbers and not _counts_up(cells):
-            return True
-    elif not rest or not first or first.lower() == "id" or (below and _is_number(below[0].cells[0])):
-        return False
-    return any(map(_DECIMAL.fullmatch, cells)) or len(set(cells)) < len(cells)
+        is_like_the_rest = bool(rest) and is_above_whole_numbers and not _counts_up(cells)
+        return is_like_the_rest or has_repeats or any(map(_DECIMAL.fullmatch, cells))
+    is_a_name = not first or first.lower().endswith("id") or (bool(below) and _is_number(below[0].cells[0]))
+    return bool(rest) and not is_a_name and (has_repeats or all(map(_DECIMAL.fullmatch, rest)))
 
 
 def _has_row_names(head: _Head, lines: list[str]) -> bool:

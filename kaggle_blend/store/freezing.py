@@ -1,6 +1,7 @@
 """`init`: read a competition's files, make the folds, and freeze them in `artifacts/`."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -18,7 +19,7 @@ from kaggle_blend.metrics.objective import Objective
 from kaggle_blend.metrics.targets import encode_targets
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
 from kaggle_blend.store.cells import as_labels, as_values
-from kaggle_blend.store.files import expanded
+from kaggle_blend.store.files import File, expanded
 from kaggle_blend.store.fold_columns import make_folds, warn_of_rare_classes
 from kaggle_blend.store.forms import infer_form
 from kaggle_blend.store.inferring import Files
@@ -36,6 +37,8 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
     before = earlier_set_up(root, data, options)
     options = merged_options(options, before)
     found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
+    if _is_our_own_submission(found["sample"], before, options):
+        found["sample"] = None
     sheets = {role: Sheet(file) for role, file in found.items() if file}
     files = Files(sheets["train"], sheets.get("test"), sheets.get("sample"))
     found["labels"] = files.join_labels(label_files(data, files.train.file), options.target or ())
@@ -98,6 +101,13 @@ def freeze(data: Path, root: Path, metric: str | Metric, options: Options) -> No
         sample = dict(zip(id_names(len(sources)), files.submission_ids(sources), strict=True)) | {"place": places}
         write_sealed(root / SAMPLE, [pa.table(sample)], {"fingerprints": prints})
     manifest.write(root)
+
+
+def _is_our_own_submission(sample: File | None, before: Manifest | None, options: Options) -> bool:
+    """A submission that turned up beside the data since the last `init` is no sample."""
+    if sample is None or before is None or options.sample or "sample" in before.files:
+        return False
+    return not re.search("sample|example|format|template", sample.stem, re.IGNORECASE)
 
 
 def _must_stay_without_id(root: Path, before: Manifest | None, files: Files, options: Options) -> bool:

@@ -34,11 +34,11 @@ class JoinedSheet(Sheet):
         names = list(dict.fromkeys(self.names if names is None else names))
         features = self.features.read([name for name in names if name not in self._added])
         labels = self.labels.read([name for name in names if name in self._added])
-        columns = [labels[name].take(self._places) if name in self._added else features[name] for name in names]
+        columns = [labels[name].take(self._label_rows) if name in self._added else features[name] for name in names]
         return pa.table(columns, names)
 
     @cached_property
-    def _places(self) -> np.ndarray:
+    def _label_rows(self) -> np.ndarray:
         """The place among the labels of each row of the features."""
         features, labels = _rows(self.features, list(self.keys.values())), _rows(self.labels, list(self.keys))
         if not self.keys:
