@@ -83,6 +83,8 @@ def test_a_target_far_from_zero_is_no_leak_but_the_target_itself_is():
     comp, table, best = with_weak_models("rmse", offset=1e9)
     comp.save("best", oof=best[:ROWS], test=best[ROWS:])
     assert comp.check() == []
+    comp.remove("weak1", "weak2", "weak3")
+    assert comp.check() == []
     comp.save("truth", oof=table["y"][:ROWS].to_numpy(), test=best[ROWS:])
     assert left_out(comp) == {"truth": "leak"}
 

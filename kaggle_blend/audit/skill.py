@@ -50,6 +50,13 @@ def leaks(lineup: Lineup) -> Iterator[Finding]:
             yield finding if is_stark else replace(finding, action="warning")
 
 
+def _differs_in_test_too(seen: Glimpse, rival: Glimpse, known: np.ndarray) -> bool:
+    """Skill sets a model apart on the test rows as much as on the OOF rows, and a leak does not."""
+    if seen.test is None or rival.test is None:
+        return False
+    return mean_square(seen.test - rival.test) > 0.7 * mean_square((seen.oof - rival.oof)[:, known])
+
+
 def by_skill_alone(
     glimpses: Sequence[Glimpse], viewer: Viewer, known: np.ndarray, leaks_judged: bool
 ) -> Iterator[Finding]:
@@ -66,8 +73,10 @@ def by_skill_alone(
     # Where the best models barely beat chance, the signal is faint, and it is no fault to miss it.
     is_telling = rows >= MIN_ROWS_FOR_CHANCE and (skills.max() > CERTAIN + 1 or doubtful.all())
     for model, seen in enumerate(glimpses):
-        best_other = np.delete(errors, model).min() if len(glimpses) > 1 else 0
-        if not leaks_judged and errors[model] < 0.4 * best_other and rows > 50 and not seen.by_estimator:
+        rival = int(np.argmin(np.where(np.arange(len(errors)) == model, np.inf, errors)))
+        best_other = errors[rival]
+        is_far_ahead = not leaks_judged and errors[model] < 0.4 * best_other and rows > 50
+        if is_far_ahead and not seen.by_estimator and not _differs_in_test_too(seen, glimpses[rival], known):
             text = (
                 f"has {1 - errors[model] / best_other:.0%} less squared error than any other model, and there are too "
                 "few test predictions to tell skill from a leak. Make sure that its OOF is out of fold."
