@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime, minimize
+from scipy.optimize import approx_fprime, minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 from simulation import library
 from sklearn.metrics import log_loss
@@ -12,17 +12,19 @@ from kaggle_blend.blending import arrays, columns, design, panel, surface
 from kaggle_blend.blending.matrix import Borrowed, Owned
 from kaggle_blend.blending.methods.table import method_of
 from kaggle_blend.blending.quadratic import Quadratic, free_minimum, simplex_minimum, slsqp_minimum
+from kaggle_blend.blending.scratch import scratch, with_scratch
 from kaggle_blend.blending.stacking import Stacker
 from kaggle_blend.metrics.table import built_in
 
 CASES = [("regression", "rmse"), ("regression", "mae"), ("binary", "logloss"), ("multiclass", "logloss")]
 
 
+def panel_of(made, metric, weight=None):
+    return arrays.panel_from_arrays(made.oof, made.y, built_in(metric), 3, weight, None, method_of("auto"), True)
+
+
 def problem_of(kind, metric):
-    made, weight = library(kind, rows=200), np.random.default_rng(1).uniform(0.5, 2, 200)
-    return arrays.panel_from_arrays(
-        made.oof, made.y, built_in(metric), 3, weight, None, method_of("auto"), True
-    ).problems[0]
+    return panel_of(library(kind, rows=200), metric, np.random.default_rng(1).uniform(0.5, 2, 200)).problems[0]
 
 
 def plain_simplex_minimum(loss, count):
@@ -99,9 +101,11 @@ def test_simplex_solvers_equal_plain_slsqp(solve, seed):
 def test_slsqp_reaches_the_optimum_of_the_exact_metric(kind, metric, tolerance):
     made = library(kind)
 
+    data = panel_of(made, metric)
+    values, to_maximise = data.matrix.block(slice(None)), data.problems[0].judge(slice(None))
+
     def score(weights):
-        fixed = dict(zip(made.oof, weights, strict=True))
-        return kb.blend(made.oof, made.y, metric=metric, method=fixed, crossfit=False).fit_score
+        return -to_maximise(np.tensordot(weights / weights.sum(), values, 1))
 
     found = kb.blend(made.oof, made.y, metric=metric, method="slsqp").fit_score
     assert found <= plain_simplex_minimum(score, 4).fun * (1 + tolerance)
@@ -110,7 +114,7 @@ def test_slsqp_reaches_the_optimum_of_the_exact_metric(kind, metric, tolerance):
 def test_log_loss_weights_survive_probabilities_of_zero():
     made = library("binary", rows=2_000)
     oof = {"coarse": (made.oof["m0"] * 3).round() / 3, "timid": 0.4 + 0.2 * made.oof["m1"]}
-    best = min(log_loss(made.y, w * oof["coarse"] + (1 - w) * oof["timid"]) for w in np.linspace(0.5, 1, 201))
+    best = minimize_scalar(lambda w: log_loss(made.y, w * oof["coarse"] + (1 - w) * oof["timid"]), bounds=(0.5, 1)).fun
     assert kb.blend(oof, made.y, metric="logloss", method="slsqp").fit_score <= best + 1e-6
 
 
@@ -147,3 +151,24 @@ def test_the_path_for_large_data_agrees_with_the_exact_one(kind, metric, method,
     assert fast.score == pytest.approx(exact.score, rel=1e-5 if method == "slsqp" else 2e-4)
     assert fast.predict(made.test) == pytest.approx(wanted, abs=3e-3 if method == "slsqp" else 0.04)
     assert all(np.array_equal(before[name], made.oof[name]) for name in before)
+
+
+def test_scratch_arrays_are_apart_while_in_use_and_are_then_reused():
+    def addresses(size):
+        first, second = (scratch((size,), np.dtype(float)) for _ in range(2))
+        inner = with_scratch(lambda _: np.shares_memory(scratch((size,), np.dtype(float)), first), None)
+        assert not inner and not np.shares_memory(first, second)
+        return first.ctypes.data, second.ctypes.data
+
+    assert with_scratch(addresses, 1_000) == with_scratch(addresses, 500)
+
+
+@pytest.mark.parametrize(
+    ("method", "limit", "solver"),
+    [("linear", "newton.MAX_PASSES", "Newton"), ("greedy", "methods.greedy.MAX_EXACT_STEPS", "Hill climbing")],
+)
+def test_a_solver_that_runs_out_of_steps_warns(method, limit, solver, monkeypatch):
+    made = library("binary")
+    monkeypatch.setattr(f"kaggle_blend.blending.{limit}", 1)
+    with pytest.warns(kb.BlendWarning, match=f"{solver}.* did not converge"):
+        assert kb.blend(made.oof, made.y, metric="auc", method=method).score > 0.7

@@ -127,7 +127,7 @@ def test_copies_constants_and_a_wild_model_do_no_harm(kind, method):
 @pytest.mark.parametrize(("kind", "metric"), [("regression", "rmse"), ("regression", "mae"), ("binary", "logloss")])
 def test_a_perfect_model_is_followed(method, kind, metric):
     made = library(kind)
-    assert kb.blend(made.oof | {"perfect": made.y}, made.y, metric=metric, method=method).score < 0.02
+    assert kb.blend(made.oof | {"perfect": made.y}, made.y, metric=metric, method=method, folds=2).score < 0.02
 
 
 def test_one_model_is_a_valid_blend():
