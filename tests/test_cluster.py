@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
+from quick_models import make_quick
 from simulation import competition, raw_competition
 
 import kaggle_blend as kb
@@ -45,11 +46,12 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_train_and_tune_on_a_cluster_equal_a_local_run(cluster, cli):
-    comp, (_, address, _) = raw_competition(folds=3), cluster
+def test_train_and_tune_on_a_cluster_equal_a_local_run(cluster, cli, monkeypatch):
+    make_quick(monkeypatch)
+    comp, (_, address, _) = raw_competition(folds=2), cluster
     cli("train", "lgbm", "linear", "--scheduler", address)
     cli("tune", "linear", "--trials", 4, "--scheduler", address)
-    local = kb.init("data", metric="auc", folds=3, artifacts="local")
+    local = kb.init("data", metric="auc", folds=2, artifacts="local")
     local.fit_built_in("lgbm", jobs=1)
     assert np.array_equal(comp.load("lgbm").test, local.load("lgbm").test)
     assert sorted(comp.models()["name"]) == ["lgbm", "linear", "linear_tuned"]

@@ -1,4 +1,6 @@
 import shutil
+from contextlib import chdir
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from quick_models import make_quick
 from simulation import competition, raw_competition, write
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
@@ -27,20 +30,42 @@ from kaggle_blend.training.prepare import Prepare
 GOOD = {"regression": -1.9, "binary": 0.8, "multiclass": -1.02, "ordinal": 0.45, "several": 0.8}
 
 
+@pytest.fixture
+def quick_models(monkeypatch):
+    make_quick(monkeypatch)
+
+
+def few_columns(comp):
+    columns = ["x", "gappy", "colour"]
+    return {"features": comp.train[columns], "test_features": comp.test[columns]}
+
+
+@pytest.fixture(scope="module")
+def raw(tmp_path_factory):
+    """One competition of each kind, for tests that only add models to it."""
+
+    @cache
+    def made(kind):
+        with chdir(folder := tmp_path_factory.mktemp(kind)):
+            raw_competition(kind, folds=2)
+        return kb.Competition(folder / "artifacts")
+
+    return made
+
+
 @pytest.mark.parametrize("kind", GOOD)
 @pytest.mark.parametrize("name", models.BUILT_IN)
-def test_each_built_in_model_learns_from_raw_files(name, kind):
+def test_each_built_in_model_learns_from_raw_files(name, kind, raw):
     if not models.BUILT_IN[name].is_installed:
         pytest.skip("its library is optional")
-    comp = raw_competition(kind, folds=2)
-    quick = (
-        {"n_estimators": 20}
-        if name in ("forest", "extra_trees")
-        else {"max_rounds": 100}
-        if name in ("catboost", "xgb")
-        else {}
-    )
-    score = comp.fit(name, comp.estimator(name, **quick))
+    comp = raw(kind)
+    quick = {"mlp": {"max_epochs": 12}, "forest": {"n_estimators": 15}, "extra_trees": {"n_estimators": 15}}
+    # Each booster finds its own rounds in one kind, which takes four fits.
+    rounds = {"max_rounds" if kind == "binary" else "n_estimators": 25, "learning_rate": 0.15}
+    quick |= dict.fromkeys(["lgbm", "lgbm_shallow", "lgbm_random", "xgb", "catboost"], rounds)
+    # Encoding takes most of the time. All the columns go to every model in one kind, and to two in every kind.
+    columns = {} if kind == "binary" or name in ("lgbm", "linear") else few_columns(comp)
+    score = comp.fit(name, comp.estimator(name, **quick.get(name, {})), **columns)
     assert np.sign(GOOD[kind]) * score > GOOD[kind]
 
 
@@ -49,7 +74,8 @@ def test_sample_weights_reach_each_built_in_model(name):
     rows = np.arange(400)
     train = {"id": rows, "x": rows // 2 % 5, "w": np.resize([19, 1], 400), "y": np.resize([0.0, 10.0], 400)}
     comp = kb.init(write(train, {"id": [400], "x": [1]}), metric="rmse", weights="w", folds=2)
-    comp.fit_built_in(name, jobs=1)
+    quick = {"forest": {"n_estimators": 10}, "mlp": {"max_epochs": 5}, "lgbm": {"max_rounds": 20}}
+    comp.fit(name, comp.estimator(name, **quick.get(name, {})))
     assert comp.load(name).oof.mean() < 2
 
 
@@ -75,7 +101,7 @@ def test_rmsle_is_fitted_in_log_space():
 @pytest.mark.parametrize(
     "model",
     [
-        LGBMClassifier(verbose=-1),
+        LGBMClassifier(n_estimators=20, verbose=-1),
         HistGradientBoostingClassifier(max_iter=20),
         RidgeClassifier(),
         LinearRegression(),
@@ -84,8 +110,8 @@ def test_rmsle_is_fitted_in_log_space():
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_the_users_estimator_takes_raw_files(model):
-    assert raw_competition(folds=2).fit("m", model) > 0.88
+def test_the_users_estimator_takes_raw_files(model, raw):
+    assert raw("binary").fit("own", model, overwrite=True) > 0.88
 
 
 def test_features_are_the_shared_columns_with_dates_parsed():
@@ -114,16 +140,18 @@ def test_free_text_is_learnt_from():
     comp = kb.init(
         write({"id": range(300), "review": text, "y": y}, {"id": [300], "review": ["lovely"]}), metric="auc", folds=2
     )
-    assert (comp.fit_built_in("linear", "lgbm", jobs=1)["score"] > 0.99).all()
+    assert comp.fit("linear", comp.estimator("linear", alpha=1)) > 0.99
+    assert comp.fit("lgbm", comp.estimator("lgbm", max_rounds=20)) > 0.99
 
 
 @pytest.mark.parametrize("name", ["lgbm", "mlp"])
 def test_early_stopping_never_sees_the_validation_targets(name):
     comp, _ = competition("regression", saved=False, columns={"f": np.arange(600) % 2}, init={"folds": "f"})
-    comp.fit_built_in(name, jobs=1)
+    model = comp.estimator(name, **{"lgbm": {"learning_rate": 0.3}, "mlp": {"hidden": (8,), "max_epochs": 8}}[name])
+    comp.fit(name, model)
     write(comp.train.assign(target=np.where(comp.train["f"], comp.y, -comp.y)))
     spoilt = kb.init("data", metric="rmse", folds="f", artifacts="spoilt")
-    spoilt.fit_built_in(name, jobs=1)
+    spoilt.fit(name, model)
     assert np.array_equal(spoilt.load(name).oof[::2], comp.load(name).oof[::2])
 
 
@@ -180,17 +208,17 @@ def test_folds_from_two_machines_make_one_model():
     assert comp.models()["score"][0] == other.fit("whole", LinearRegression())
 
 
-def test_parallel_runs_give_the_serial_predictions():
-    comp, names = raw_competition(folds=3), ["lgbm", "mlp", "extra_trees"]
-    parallel = kb.init("data", metric="auc", folds=3, artifacts="parallel")
+def test_parallel_runs_give_the_serial_predictions(quick_models):
+    comp, names = raw_competition(folds=2), ["lgbm", "mlp", "extra_trees"]
+    parallel = kb.init("data", metric="auc", folds=2, artifacts="parallel")
     comp.fit_built_in(*names, jobs=1)
     parallel.fit_built_in(*names, jobs=2)
     for name in names:
         assert parallel.load(name).test == pytest.approx(comp.load(name).test, abs=1e-12)
 
 
-def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypatch):
-    comp = raw_competition(folds=2)
+def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypatch, quick_models):
+    comp, _ = competition(saved=False, init={"folds": 2})
     monkeypatch.setattr("kaggle_blend.training.classic.Neighbours._fit", None)
     with pytest.warns(kb.BlendWarning, match="'knn' failed in fold 0"):
         assert comp.fit_built_in("knn", "linear", jobs=1)["status"].tolist() == ["failed", "trained"]
@@ -198,7 +226,8 @@ def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypat
 
 
 def test_a_spent_budget_starts_no_further_model():
-    statuses = raw_competition(folds=2).fit_built_in("linear", "lgbm", seconds=1e-6, jobs=1)["status"]
+    comp, _ = competition(saved=False, init={"folds": 2})
+    statuses = comp.fit_built_in("linear", "lgbm", seconds=1e-6, jobs=1)["status"]
     assert statuses.tolist() == ["trained", "no time left"]
 
 
