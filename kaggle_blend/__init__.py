@@ -9,33 +9,33 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from kaggle_blend.blending.methods.at_most import AtMost as AtMost
-    from kaggle_blend.blending.methods.greedy import Greedy as Greedy
-    from kaggle_blend.blending.methods.lightgbm import LightGBM as LightGBM
-    from kaggle_blend.blending.methods.optuna import Optuna as Optuna
+    from kaggle_blend.blend_result import Blend as Blend
+    from kaggle_blend.blend_result import blend as blend
     from kaggle_blend.competition import Competition as Competition
     from kaggle_blend.competition import init as init
+    from kaggle_blend.ensemble.methods.greedy import Greedy as Greedy
+    from kaggle_blend.ensemble.methods.lightgbm import LightGBM as LightGBM
+    from kaggle_blend.ensemble.methods.optuna import Optuna as Optuna
+    from kaggle_blend.ensemble.methods.subset import AtMost as AtMost
     from kaggle_blend.errors import BlendError as BlendError
     from kaggle_blend.errors import BlendWarning as BlendWarning
     from kaggle_blend.metrics.custom import Metric as Metric
-    from kaggle_blend.result import Blend as Blend
-    from kaggle_blend.result import blend as blend
     from kaggle_blend.training.fold import Fold as Fold
     from kaggle_blend.workflows.replay import load_blend as load_blend
 
 # Imported on first use, so that `--help` loads no numerical library.
 _HOMES = {
-    "AtMost": "blending.methods.at_most",
-    "Blend": "result",
+    "AtMost": "ensemble.methods.subset",
+    "Blend": "blend_result",
     "BlendError": "errors",
     "BlendWarning": "errors",
     "Competition": "competition",
     "Fold": "training.fold",
-    "Greedy": "blending.methods.greedy",
-    "LightGBM": "blending.methods.lightgbm",
+    "Greedy": "ensemble.methods.greedy",
+    "LightGBM": "ensemble.methods.lightgbm",
     "Metric": "metrics.custom",
-    "Optuna": "blending.methods.optuna",
-    "blend": "result",
+    "Optuna": "ensemble.methods.optuna",
+    "blend": "blend_result",
     "init": "competition",
     "load_blend": "workflows.replay",
 }

@@ -8,25 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.blending.methods.base import require_positive
+from kaggle_blend.blend_result import Blend
+from kaggle_blend.ensemble.methods.base import check_positive
 from kaggle_blend.errors import BlendError
+from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
-from kaggle_blend.report.display import Displayed, Table
+from kaggle_blend.models.registry import make_estimator
+from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings, competition_table
-from kaggle_blend.result import Blend
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.store.data import Data
-from kaggle_blend.store.freezing import freeze
-from kaggle_blend.store.interpreting import Hints
+from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import Options
-from kaggle_blend.store.models import Shelf
-from kaggle_blend.training.built_in import make_estimator
+from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.runners import runner_for
-from kaggle_blend.workflows import saving, training, tuning
-from kaggle_blend.workflows.blending import blend_competition, check_competition
-from kaggle_blend.workflows.catalogue import Catalogue
-from kaggle_blend.workflows.importing import add_files
-from kaggle_blend.workflows.loading import Predictions, load_predictions
+from kaggle_blend.workflows import save as saving
+from kaggle_blend.workflows import train as training
+from kaggle_blend.workflows import tune as tuning
+from kaggle_blend.workflows.add import add_files
+from kaggle_blend.workflows.blend import blend_competition, check_competition
+from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.init import init_competition
+from kaggle_blend.workflows.load import Predictions, load_predictions
 
 Names = str | Sequence[str]
 
@@ -71,11 +73,11 @@ def init(
     options |= {
         key: value if isinstance(value, str) else int(value) for key, value in numbers.items() if value is not None
     }
-    freeze(Path(data).expanduser(), Path(artifacts).expanduser(), metric, Options(**options))
+    init_competition(Path(data).expanduser(), Path(artifacts).expanduser(), metric, Options(**options))
     return Competition(artifacts, metric=metric)
 
 
-class Competition(Displayed):
+class Competition(DisplayMixin):
     """An `artifacts/` folder made by `kb.init`, which may be read-only.
 
     `data` says where the competition's files are now, if they moved. `metric` supplies a custom
@@ -86,7 +88,7 @@ class Competition(Displayed):
         self, artifacts: str | Path = "artifacts", *, data: str | Path | None = None, metric: str | Metric | None = None
     ) -> None:
         self._artifacts = Artifacts(Path(artifacts).expanduser(), metric)
-        self._data = Data(self._artifacts, None if data is None else Path(data).expanduser().absolute())
+        self._data = CompetitionData(self._artifacts, None if data is None else Path(data).expanduser().absolute())
 
     @cached_property
     def train(self) -> pd.DataFrame:
@@ -153,11 +155,11 @@ class Competition(Displayed):
 
     def models(self) -> pd.DataFrame:
         """The leaderboard, best first, read from the files' footers."""
-        return Catalogue.read(self._artifacts).leaderboard()
+        return Catalog.read(self._artifacts).leaderboard()
 
     def remove(self, *names: str) -> None:
         """Delete models, saved blends or unfinished folds."""
-        Shelf(self._artifacts).remove(list(names))
+        ModelStore(self._artifacts).remove(list(names))
 
     def add(
         self,
@@ -174,12 +176,12 @@ class Competition(Displayed):
 
         `id` (`[]` for file order), `column` and `classes` settle files that can be read in two ways.
         """
-        hints = Hints(None if id is None else _listed(id), None if column is None else _listed(column), classes)
+        hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, overwrite))
 
     def estimator(self, name: str, **settings: Any) -> Any:
         """A built-in model as a scikit-learn Pipeline for this task, such as `estimator("svm", C=3)`."""
-        return make_estimator(name, training.job_of(self._artifacts), settings)
+        return make_estimator(name, training.context_of(self._artifacts), settings)
 
     def fit(
         self,
@@ -201,11 +203,11 @@ class Competition(Displayed):
         a fit to all rows. `keep_folds` keeps each fold's own too. `folds` runs only some. An interrupted
         run resumes. `jobs` is a number of processes; `scheduler` is a Dask client or address.
         """
-        training.require_model(name, model)
-        Shelf(self._artifacts).require_free(name, overwrite)
-        entry = training.Entry(name, model, refit=refit, keep_folds=keep_folds, folds=folds)
-        material = training.material_of(self._data, features, test_features)
-        return training.fit_one(self._artifacts, material, entry, overwrite, jobs, scheduler)
+        training.check_model(name, model)
+        ModelStore(self._artifacts).check_free(name, overwrite)
+        entry = training.ModelSpec(name, model, refit=refit, keep_folds=keep_folds, folds=folds)
+        training_data = training.training_data_of(self._data, features, test_features)
+        return training.fit_one(self._artifacts, training_data, entry, overwrite, jobs, scheduler)
 
     def fit_built_in(
         self, *names: str, seconds: float | None = None, overwrite: bool = False, jobs: int = -1, scheduler: Any = None
@@ -214,7 +216,7 @@ class Competition(Displayed):
 
         One failure does not stop the others, and models that are already saved are skipped.
         """
-        require_positive("Training", seconds=seconds)
+        check_positive("Training", seconds=seconds)
         return training.as_frame(training.fit_built_in(self._data, names, seconds, overwrite, jobs, scheduler))
 
     def tune(
@@ -239,15 +241,15 @@ class Competition(Displayed):
         for a built-in model and to 1 for your own.
         """
         artifacts = self._artifacts
-        artifacts.require_metric()
-        require_positive("Tuning", trials=trials, seconds=seconds, best=best)
+        artifacts.check_metric()
+        check_positive("Tuning", trials=trials, seconds=seconds, best=best)
         if model is None and space is not None:
             raise BlendError(f"space= needs the model that it is for, such as comp.estimator({name!r}).")
         search = tuning.built_in_search(artifacts, name) if model is None else tuning.own_search(name, model, space)
-        material = training.material_of(self._data, features, test_features)
-        with runner_for(material, jobs or (-1 if model is None else 1), scheduler) as runner:
+        training_data = training.training_data_of(self._data, features, test_features)
+        with runner_for(training_data, jobs or (-1 if model is None else 1), scheduler) as runner:
             return training.as_frame(
-                tuning.Tuner(artifacts, material, search, runner).tune(trials, seconds, best, overwrite)
+                tuning.Tuner(artifacts, training_data, search, runner).tune(trials, seconds, best, overwrite)
             )
 
     def check(self, submission: str | Path | None = None) -> Findings:
@@ -278,4 +280,4 @@ class Competition(Displayed):
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts
-        return [competition_table(artifacts.manifest, artifacts.metric.direction, len(Shelf(artifacts).paths()))]
+        return [competition_table(artifacts.manifest, artifacts.metric.direction, len(ModelStore(artifacts).paths()))]

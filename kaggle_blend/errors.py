@@ -18,12 +18,12 @@ def warn(message: str) -> None:
     warnings.warn_explicit(message, BlendWarning, "kaggle_blend", 0)
 
 
-def listed(items: Iterable[object], most: int = 8) -> str:
+def format_list(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message."""
     quoted = [repr(str(item)) for item in items]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
 
 
-def counted(count: SupportsInt, noun: str) -> str:
+def pluralize(count: SupportsInt, noun: str) -> str:
     return f"{int(count):,} {noun}{'' if count == 1 else 's'}"

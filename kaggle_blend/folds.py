@@ -10,7 +10,7 @@ from kaggle_blend.errors import BlendError
 UNVALIDATED = -1
 # The fit to all rows, which is run and kept like one more fold.
 REFIT = -1
-MOST_FOLDS = 100
+MAX_FOLDS = 100
 DEFAULT_FOLDS, DEFAULT_SEED = 5, 42
 
 
@@ -57,8 +57,8 @@ class Folds:
 
 
 def _check_count(count: int, units: int, unit: str) -> None:
-    if not 2 <= count <= MOST_FOLDS:
-        raise BlendError(f"There must be 2 to {MOST_FOLDS} folds, not {count}. Change --folds.")
+    if not 2 <= count <= MAX_FOLDS:
+        raise BlendError(f"There must be 2 to {MAX_FOLDS} folds, not {count}. Change --folds.")
     if units < count:
         raise BlendError(f"{count} folds need at least {count} {unit}, but there are {units}. Lower --folds.")
 
@@ -122,9 +122,9 @@ def given_folds(values: np.ndarray, source: str) -> Folds:
     if pd.api.types.is_numeric_dtype(labels):
         labels = labels.where(labels >= 0)
     numbers, distinct = pd.factorize(labels, sort=True)
-    if not 2 <= len(distinct) <= MOST_FOLDS:
+    if not 2 <= len(distinct) <= MAX_FOLDS:
         raise BlendError(
-            f"{source} must hold 2 to {MOST_FOLDS} different folds, but holds {len(distinct):,}. "
+            f"{source} must hold 2 to {MAX_FOLDS} different folds, but holds {len(distinct):,}. "
             "Give each row the number of the fold that validates it."
         )
     return Folds(numbers.astype(np.int8))

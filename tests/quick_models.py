@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from kaggle_blend.training.built_in import BUILT_IN
+from kaggle_blend.models.registry import BUILT_IN
 
 SETTINGS = {
     "lgbm": {"max_rounds": 5},

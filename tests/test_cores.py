@@ -3,21 +3,21 @@ from pathlib import Path
 
 import pytest
 
-from kaggle_blend import threads
+from kaggle_blend import parallel
 
 
 @pytest.fixture(autouse=True)
 def eight_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.setattr(threads, "CPU_QUOTA_FILES", (("max",), ("quota", "period")))
-    monkeypatch.setattr(threads, "_cpu_quota", threads._cpu_quota.__wrapped__)
+    monkeypatch.setattr(parallel, "CPU_QUOTA_FILES", (("max",), ("quota", "period")))
+    monkeypatch.setattr(parallel, "_cpu_quota", parallel._cpu_quota.__wrapped__)
     monkeypatch.delenv("OMP_NUM_THREADS")
 
 
 @pytest.mark.parametrize(("asked", "cores"), [("3", 3), ("2,1", 2), ("64", 8), ("", 8), ("0", 8), ("many", 8)])
 def test_omp_num_threads_is_honoured(monkeypatch, asked, cores):
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    assert threads.core_count() == cores
+    assert parallel.core_count() == cores
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_omp_num_threads_is_honoured(monkeypatch, asked, cores):
 def test_a_containers_quota_is_honoured(files, cores):
     for name, text in files.items():
         Path(name).write_text(text)
-    assert threads.core_count() == cores
+    assert parallel.core_count() == cores
 
 
 def test_small_data_gets_one_thread():
-    assert (threads.threads_for(900 * 30), threads.threads_for(10**9)) == (1, 8)
+    assert (parallel.threads_for(900 * 30), parallel.threads_for(10**9)) == (1, 8)

@@ -16,8 +16,8 @@ from nbclient import NotebookClient
 import kaggle_blend as kb
 from kaggle_blend.cli import demo_data
 from kaggle_blend.cli.parser import build_parser
-from kaggle_blend.metrics.table import METRICS
-from kaggle_blend.training.built_in import BUILT_IN
+from kaggle_blend.metrics.registry import METRICS
+from kaggle_blend.models.registry import BUILT_IN
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.audit.glimpse import Glimpse, Viewer
-from kaggle_blend.audit.lineup import mean_square, on_one_scale
+from kaggle_blend.audit.peer_group import mean_square, on_one_scale
+from kaggle_blend.audit.sample import PredictionSample, RowSampler
 from kaggle_blend.errors import BlendError
-from kaggle_blend.finding import Finding
-from kaggle_blend.store.data import Data
+from kaggle_blend.findings import Finding
+from kaggle_blend.store.competition_data import CompetitionData
 
 # Our fold loop cannot make these mistakes. It can be given test features in the wrong order.
 NOT_BY_ESTIMATORS = ("leak", "test-scale", "oof-misaligned", "classes-swapped")
@@ -27,10 +27,10 @@ Surrogate = Callable[[np.ndarray], np.ndarray]
 
 
 class Drift:
-    def __init__(self, viewer: Viewer) -> None:
-        self.viewer = viewer
+    def __init__(self, sampler: RowSampler) -> None:
+        self.sampler = sampler
 
-    def review(self, finding: Finding, seen: Glimpse) -> Finding:
+    def review(self, finding: Finding, seen: PredictionSample) -> Finding:
         """The finding as it is, or a warning if drift may explain it."""
         if finding.action != "left out":
             return finding
@@ -52,8 +52,8 @@ class Drift:
     @cached_property
     def _features(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The columns that train and test share, on the audit's rows. They are read only if a model is in doubt."""
-        artifacts = self.viewer.artifacts
-        data, manifest = Data(artifacts, None), artifacts.manifest
+        artifacts = self.sampler.artifacts
+        data, manifest = CompetitionData(artifacts, None), artifacts.manifest
         if "test" not in manifest.files:
             return None
         try:
@@ -64,14 +64,14 @@ class Drift:
             return None
         skipped = {*manifest.train_ids, *manifest.task.targets}
         names = [name for name in train if name in test and name not in skipped]
-        parts = train.iloc[self.viewer.rows], test.iloc[self.viewer.test_rows]
+        parts = train.iloc[self.sampler.rows], test.iloc[self.sampler.test_rows]
         columns = [column for name in names for column in _encoded(parts[0][name], parts[1][name])]
         if not columns:
             return None
         both = np.column_stack(columns)
         return both[: len(parts[0])], both[len(parts[0]) :]
 
-    def _explains(self, seen: Glimpse, its_skill: bool) -> bool:
+    def _explains(self, seen: PredictionSample, its_skill: bool) -> bool:
         """Whether a simple model that imitates its OOF predictions is as good, or else gives its test predictions."""
         if self._features is None or seen.test is None:
             return False
@@ -79,13 +79,13 @@ class Drift:
         rows = np.random.default_rng(0).permutation(known)[:MAX_ROWS]
         x, x_test = self._features[0][rows], self._features[1]
         oof, test, y = (
-            on_one_scale([part], self.viewer)[0].T.astype(float)
-            for part in (seen.oof[:, rows], seen.test, self.viewer.y[:, rows])
+            on_one_scale([part], self.sampler)[0].T.astype(float)
+            for part in (seen.oof[:, rows], seen.test, self.sampler.y[:, rows])
         )
         if x.shape[1] > MAX_COLUMNS:
             closest = np.argsort(-np.abs(x.T @ (oof - oof.mean(axis=0))).max(axis=1))[:MAX_COLUMNS]
             x, x_test = x[:, closest], x_test[:, closest]
-        in_logits = self.viewer.space.holds_probabilities
+        in_logits = self.sampler.space.holds_probabilities
         if not its_skill:
             allowed = 0.2 * mean_square(test - oof.mean(axis=0))
             return any(mean_square(fit(x_test) - test) < allowed for fit in _surrogates(x, oof, in_logits))

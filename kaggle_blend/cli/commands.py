@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import kaggle_blend as kb
-from kaggle_blend.blending.methods.table import method_of
 from kaggle_blend.cli.demo_data import DEMO_METRIC, write_demo_competition
+from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.metrics.table import built_in
+from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, as_text, printable
 from kaggle_blend.store.manifest import Options
 from kaggle_blend.store.outputs import output_path
-from kaggle_blend.store.submission import require_submission_format
+from kaggle_blend.submission.formats import check_submission_format
 
 
 class UsageError(Exception):
@@ -77,7 +77,7 @@ def _short(path: Path) -> Path:
 
 def _check_submission_path(output: str, comp: kb.Competition) -> None:
     """Before the work, so that none is wasted."""
-    require_submission_format(output_path(output, comp._data))
+    check_submission_format(output_path(output, comp._data))
 
 
 def _init(options: Namespace) -> kb.Competition:
@@ -148,7 +148,7 @@ def models(options: Namespace) -> None:
     comp = _open(options)
     if options.json:
         return _show_json(comp.models().to_dict("records"))
-    return _show(tables.leaderboard_table(comp.models(), _metric_name(comp), 50 if sys.stdout.isatty() else None))
+    return _show(tables.summary_table(comp.models(), _metric_name(comp), 50 if sys.stdout.isatty() else None))
 
 
 def check(options: Namespace) -> int:

@@ -22,8 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
 
     from kaggle_blend.cli import commands
+    from kaggle_blend.io.atomic import is_stdout
     from kaggle_blend.report.display import printable
-    from kaggle_blend.store.atomic import is_stdout
 
     def say(label: str, message: object) -> None:
         print(f"{label}: {printable(message)}", file=sys.stderr)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kaggle_blend.errors import BlendError, listed
-from kaggle_blend.metrics.deciding import searched_threshold
-from kaggle_blend.metrics.objective import Objective
-from kaggle_blend.metrics.table import built_in
-from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.metrics.registry import built_in
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.postprocess.threshold_search import searched_threshold
+from kaggle_blend.tasks.ground_truth import GroundTruth
 
 NEEDS = ("values", "probabilities", "ranking", "labels")
 
@@ -39,7 +39,7 @@ class Metric:
         object.__setattr__(self, "name", self.name or getattr(self.function, "__name__", "custom"))
         object.__setattr__(self, "columns", (self.columns,) if isinstance(self.columns, str) else self.columns)
         if self.needs not in NEEDS:
-            raise BlendError(f"Metric {self.name!r} cannot need {self.needs!r}. Choose from {listed(NEEDS)}.")
+            raise BlendError(f"Metric {self.name!r} cannot need {self.needs!r}. Choose from {format_list(NEEDS)}.")
         if self.stand_in and (built_in(self.stand_in).needs == "values") != (self.needs == "values"):
             raise BlendError(
                 f"{self.stand_in!r} cannot stand in for {self.name!r}, which needs {self.needs}. "
@@ -47,13 +47,13 @@ class Metric:
             )
 
 
-def objective_of(metric: str | Metric) -> Objective:
+def scorer_of(metric: str | Metric) -> Scorer:
     if not isinstance(metric, Metric):
         if callable(metric):
             raise BlendError("Wrap your metric: kb.Metric(function, greater_is_better=..., needs=...).")
         return built_in(metric)
     score = partial(_call, metric, inspect.signature(metric.function).parameters)
-    own = Objective(metric.name, score, metric.greater_is_better, metric.needs, None)
+    own = Scorer(metric.name, score, metric.greater_is_better, metric.needs, None)
     if metric.stand_in:
         other = built_in(metric.stand_in)
         own = replace(own, loss=other.loss, in_log_space=other.in_log_space)
@@ -64,7 +64,7 @@ def objective_of(metric: str | Metric) -> Objective:
     return own
 
 
-def _call(metric: Metric, parameters: Any, truth: Truth, decided: np.ndarray) -> float:
+def _call(metric: Metric, parameters: Any, truth: GroundTruth, decided: np.ndarray) -> float:
     if truth.weight is not None and "sample_weight" not in parameters:
         raise BlendError(f"The rows have weights, so give metric {metric.name!r} a sample_weight parameter.")
     offered = {"sample_weight": truth.weight, "groups": truth.groups, "columns": truth.columns}
@@ -76,5 +76,5 @@ def _call(metric: Metric, parameters: Any, truth: Truth, decided: np.ndarray) ->
     except Exception as fault:
         raise BlendError(
             f"Metric {metric.name!r} failed ({type(fault).__name__}: {fault}). It was given "
-            f"{listed(['y_true', 'y_pred', *extras])} for {len(y):,} rows, and must return one number."
+            f"{format_list(['y_true', 'y_pred', *extras])} for {len(y):,} rows, and must return one number."
         ) from fault

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kaggle_blend.metrics.truth import Truth
+from kaggle_blend.tasks.ground_truth import GroundTruth
 
 BinaryScore = Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
 
@@ -41,20 +41,20 @@ def _average_precision(positive: np.ndarray, scores: np.ndarray, weight: np.ndar
     return float(np.diff(hits, prepend=0) @ precision / hits[-1]) if hits[-1] else np.nan
 
 
-def _over_classes(score: BinaryScore, truth: Truth, scores: np.ndarray) -> float:
+def _over_classes(score: BinaryScore, truth: GroundTruth, scores: np.ndarray) -> float:
     if scores.ndim == 1:
         return score(truth.y == 1, scores, truth.weight)
     present = np.flatnonzero(truth.class_totals())
     return float(np.mean([score(truth.y == code, scores[:, code], truth.weight) for code in present]))
 
 
-def auc(truth: Truth, scores: np.ndarray) -> float:
+def auc(truth: GroundTruth, scores: np.ndarray) -> float:
     return _over_classes(_auc, truth, scores)
 
 
-def gini(truth: Truth, scores: np.ndarray) -> float:
+def gini(truth: GroundTruth, scores: np.ndarray) -> float:
     return 2 * auc(truth, scores) - 1
 
 
-def average_precision(truth: Truth, scores: np.ndarray) -> float:
+def average_precision(truth: GroundTruth, scores: np.ndarray) -> float:
     return _over_classes(_average_precision, truth, scores)

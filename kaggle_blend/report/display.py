@@ -18,7 +18,7 @@ class Table:
     note: str = ""
 
 
-class Displayed:
+class DisplayMixin:
     """Shows itself in a terminal and in a notebook."""
 
     def _tables(self) -> list[Table]:

@@ -7,41 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.blending.crossfit import HeldOut, fit_blend
-from kaggle_blend.blending.gain import model_decided, paired_margin
-from kaggle_blend.blending.methods.fixed import Mean
-from kaggle_blend.blending.panel import Panel
-from kaggle_blend.errors import BlendError, counted
-from kaggle_blend.metrics.rules import Cuts, Rule, expected_class
+from kaggle_blend.ensemble.cross_fit import CrossFitResult, fit_blend
+from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.evaluation.gain import model_decided, paired_margin
+from kaggle_blend.ensemble.methods.fixed import Mean
+from kaggle_blend.errors import BlendError, pluralize
+from kaggle_blend.postprocess.rules import DecisionRule, Thresholds, expected_class
 from kaggle_blend.report.display import printable
-from kaggle_blend.task import flat
+from kaggle_blend.tasks.task import flat
 
 BLUE, ORANGE, GREY = "#3b7dd8", "#e8833a", "#8a8f98"
-MOST_MODELS, MOST_POINTS, LONGEST_LABEL = 15, 4_000, 32
+MAX_MODELS, MAX_POINTS, LONGEST_LABEL = 15, 4_000, 32
 
 
 @dataclass(frozen=True)
-class Subject:
+class PlotData:
     """What the plots are drawn from. `test` is the blend's output on the test rows."""
 
-    panel: Panel
-    held_out: HeldOut
-    rule: Rule
+    dataset: OOFDataset
+    held_out: CrossFitResult
+    rule: DecisionRule
     weights: pd.Series | None
     drop_one: Callable[[], pd.Series]
     test: np.ndarray | None
 
     @property
     def metric(self) -> str:
-        return f"{_text(self.panel.metric.name)} ({self.panel.metric.direction})"
+        return f"{_text(self.dataset.metric.name)} ({self.dataset.metric.direction})"
 
-    def best_models(self, most: int = MOST_MODELS) -> list[str]:
-        return list(self.panel.model_scores.index[:most])
+    def best_models(self, most: int = MAX_MODELS) -> list[str]:
+        return list(self.dataset.model_scores.index[:most])
 
     def first_target(self) -> tuple[Any, np.ndarray, str]:
         """The truth and the cross-fitted output of the first target, and a note if there are others."""
-        truth = self.panel.truth.take(self.panel.scored_rows).by_target()[0]
-        task = self.panel.truth.task
+        truth = self.dataset.truth.take(self.dataset.scored_rows).by_target()[0]
+        task = self.dataset.truth.task
         note = f": {_text(task.targets[0])}, first of {len(task.targets)}" if len(task.targets) > 1 else ""
         return truth, flat(self.held_out.output[:, task.columns_of(0)]), note
 
@@ -67,15 +67,15 @@ def _name_rows(ax: Any, names: Sequence[str], title: str, x: str, hidden: int) -
     ax.set_axisbelow(True)
     ax.locator_params(axis="x", nbins=5)
     ax.ticklabel_format(axis="x", useOffset=False)
-    _finish(ax, title + (f"\n{counted(hidden, 'more model')} not shown" if hidden else ""), x)
+    _finish(ax, title + (f"\n{pluralize(hidden, 'more model')} not shown" if hidden else ""), x)
 
 
-def folds(subject: Subject, ax: Any) -> None:
-    panel, names = subject.panel, subject.best_models()
-    spans = [slice(start, stop) for start, stop in zip(panel.bounds, panel.bounds[1:], strict=False)]
+def folds(subject: PlotData, ax: Any) -> None:
+    dataset, names = subject.dataset, subject.best_models()
+    spans = [slice(start, stop) for start, stop in zip(dataset.bounds, dataset.bounds[1:], strict=False)]
     for place, name in enumerate(names):
-        decided = panel.decided(name)
-        scores = np.array([panel.metric.score_decided(panel.truth, decided, rows) for rows in spans])
+        decided = dataset.decided(name)
+        scores = np.array([dataset.metric.score_decided(dataset.truth, decided, rows) for rows in spans])
         low, first, median, third, high = np.nanpercentile(scores, [0, 25, 50, 75, 100])
         # Drawn by hand because boxplot's argument for lying down differs between matplotlib versions.
         ax.hlines(place, low, high, color=GREY, zorder=1)
@@ -83,28 +83,28 @@ def folds(subject: Subject, ax: Any) -> None:
         ax.vlines(median, place - 0.275, place + 0.275, color=ORANGE, linewidth=2, zorder=3)
         ax.plot(scores, np.full(len(scores), place), ".", color=BLUE, markersize=4, zorder=4)
     ax.use_sticky_edges = False
-    _name_rows(ax, names, "Score in each fold", subject.metric, len(panel.names) - len(names))
+    _name_rows(ax, names, "Score in each fold", subject.metric, len(dataset.names) - len(names))
 
 
-def scores(subject: Subject, ax: Any) -> None:
-    panel, names = subject.panel, subject.best_models(MOST_MODELS - 2)
-    mean = fit_blend(panel, Mean()).held_out
-    best = model_decided(panel, names[0])
+def scores(subject: PlotData, ax: Any) -> None:
+    dataset, names = subject.dataset, subject.best_models(MAX_MODELS - 2)
+    mean = fit_blend(dataset, Mean()).held_out
+    best = model_decided(dataset, names[0])
     assert mean is not None
     rows = [
         ("the blend", subject.held_out.score, subject.held_out.decided, ORANGE),
         ("plain mean", mean.score, mean.decided, GREY),
     ]
-    rows += [(name, panel.model_scores[name], model_decided(panel, name), BLUE) for name in names]
+    rows += [(name, dataset.model_scores[name], model_decided(dataset, name), BLUE) for name in names]
     for place, (_, score, decided, colour) in enumerate(rows):
-        ax.errorbar(score, place, xerr=paired_margin(panel, decided, best), fmt="o", color=colour, capsize=3)
-    ax.axvline(panel.model_scores.iloc[0], color=GREY, linestyle=":", zorder=0)
+        ax.errorbar(score, place, xerr=paired_margin(dataset, decided, best), fmt="o", color=colour, capsize=3)
+    ax.axvline(dataset.model_scores.iloc[0], color=GREY, linestyle=":", zorder=0)
     title = "Scores, with 95% bars against the best model"
-    _name_rows(ax, [row[0] for row in rows], title, subject.metric, len(panel.names) - len(names))
+    _name_rows(ax, [row[0] for row in rows], title, subject.metric, len(dataset.names) - len(names))
 
 
 def _bars(ax: Any, values: pd.Series, title: str, x: str) -> None:
-    shown = values[values.abs().sort_values(ascending=False, kind="stable").index[:MOST_MODELS]].sort_values(
+    shown = values[values.abs().sort_values(ascending=False, kind="stable").index[:MAX_MODELS]].sort_values(
         ascending=False
     )
     ax.barh(range(len(shown)), shown, 0.65, color=np.where(shown < 0, ORANGE, BLUE))
@@ -112,27 +112,27 @@ def _bars(ax: Any, values: pd.Series, title: str, x: str) -> None:
     _name_rows(ax, shown.index, title, x, len(values) - len(shown))
 
 
-def weights(subject: Subject, ax: Any) -> None:
+def weights(subject: PlotData, ax: Any) -> None:
     if subject.weights is None:
         raise BlendError("A meta-learner has no weights. Plot 'drop_one' to see which models help.")
     _bars(ax, subject.weights, "Weights", "weight")
 
 
-def drop_one(subject: Subject, ax: Any) -> None:
+def drop_one(subject: PlotData, ax: Any) -> None:
     _bars(ax, 100 * subject.drop_one().fillna(0), "What each model adds", "rise in held-out loss without it, %")
 
 
-def correlation(subject: Subject, ax: Any) -> None:
+def correlation(subject: PlotData, ax: Any) -> None:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
-    panel, ranked = subject.panel, subject.panel.model_scores
+    dataset, ranked = subject.dataset, subject.dataset.model_scores
     if subject.weights is not None:
         ranked = subject.weights[ranked.index].abs().sort_values(ascending=False, kind="stable")
-    names = list(ranked.index[: MOST_MODELS + 5])
-    rows = slice(None, None, 1 + len(panel.truth) // 100_000)
-    goals = [problem.goal[rows] for problem in panel.problems]
-    goal = goals[0] == np.arange(panel.space.width)[:, None] if panel.problems[0].link == "log" else np.array(goals)
-    errors = np.array([(panel.values(name, rows) - goal).ravel() for name in names])
+    names = list(ranked.index[: MAX_MODELS + 5])
+    rows = slice(None, None, 1 + len(dataset.truth) // 100_000)
+    goals = [problem.goal[rows] for problem in dataset.problems]
+    goal = goals[0] == np.arange(dataset.space.width)[:, None] if dataset.problems[0].link == "log" else np.array(goals)
+    errors = np.array([(dataset.values(name, rows) - goal).ravel() for name in names])
     with np.errstate(all="ignore"):
         matrix = np.nan_to_num(np.atleast_2d(np.corrcoef(errors)))
     distances = (1 - matrix)[np.triu_indices(len(names), 1)].clip(0)
@@ -142,14 +142,14 @@ def correlation(subject: Subject, ax: Any) -> None:
     size = "small" if len(names) < 12 else "x-small"
     ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     ax.set_yticks(range(len(names)), labels, fontsize=size)
-    hidden = len(panel.names) - len(names)
-    _finish(ax, "Correlation of errors" + (f"\n{counted(hidden, 'more model')} not shown" if hidden else ""), "")
+    hidden = len(dataset.names) - len(names)
+    _finish(ax, "Correlation of errors" + (f"\n{pluralize(hidden, 'more model')} not shown" if hidden else ""), "")
 
 
-def distributions(subject: Subject, ax: Any) -> None:
+def distributions(subject: PlotData, ax: Any) -> None:
     if subject.test is None:
         raise BlendError("This blend has no test predictions to compare. Make it with comp.blend().")
-    (_, oof, note), space = subject.first_target(), subject.panel.space
+    (_, oof, note), space = subject.first_target(), subject.dataset.space
     parts = [space.in_target_units(part) for part in (oof, flat(subject.test[:, space.task.columns_of(0)]))]
     parts = [part if part.ndim == 1 else part.max(axis=1) for part in parts]
     bins = int(np.clip(np.sqrt(min(map(len, parts))), 5, 50))
@@ -165,16 +165,16 @@ def distributions(subject: Subject, ax: Any) -> None:
     )
 
 
-def fit(subject: Subject, ax: Any) -> None:
-    if not subject.panel.space.holds_probabilities:
+def fit(subject: PlotData, ax: Any) -> None:
+    if not subject.dataset.space.holds_probabilities:
         return _residuals(subject, ax)
-    has_threshold = isinstance(subject.rule, Cuts) and len(subject.rule.cuts) == 1
+    has_threshold = isinstance(subject.rule, Thresholds) and len(subject.rule.cuts) == 1
     return _threshold(subject, ax) if has_threshold else _calibration(subject, ax)
 
 
-def _residuals(subject: Subject, ax: Any) -> None:
-    (truth, output, note), space = subject.first_target(), subject.panel.space
-    rows, y = slice(None, None, 1 + len(truth) // MOST_POINTS), truth.y
+def _residuals(subject: PlotData, ax: Any) -> None:
+    (truth, output, note), space = subject.first_target(), subject.dataset.space
+    rows, y = slice(None, None, 1 + len(truth) // MAX_POINTS), truth.y
     if space.name == "log1p":
         output, y = space.encode(output), space.encode(y)
     ax.plot(output[rows], (y - output)[rows], ".", color=BLUE, alpha=0.3, markersize=4)
@@ -183,18 +183,18 @@ def _residuals(subject: Subject, ax: Any) -> None:
     _finish(ax, f"Residuals{note}", f"cross-fitted prediction{scale}", "target - prediction")
 
 
-def _threshold(subject: Subject, ax: Any) -> None:
+def _threshold(subject: PlotData, ax: Any) -> None:
     truth, output, note = subject.first_target()
     values = expected_class(output)
     cuts = np.unique(np.quantile(output, np.linspace(0.005, 0.995, 80)))
-    ax.plot(cuts, [subject.panel.metric.score(truth, Cuts([cut]).apply(values)) for cut in cuts], color=BLUE)
-    assert isinstance(subject.rule, Cuts)
+    ax.plot(cuts, [subject.dataset.metric.score(truth, Thresholds([cut]).apply(values)) for cut in cuts], color=BLUE)
+    assert isinstance(subject.rule, Thresholds)
     ax.axvline(subject.rule.cuts[0], color=ORANGE, label=f"chosen: {subject.rule.cuts[0]:.3f}")
     ax.legend(frameon=False)
     _finish(ax, f"Score against the threshold{note}", "threshold", subject.metric)
 
 
-def _calibration(subject: Subject, ax: Any) -> None:
+def _calibration(subject: PlotData, ax: Any) -> None:
     truth, output, note = subject.first_target()
     hits = (truth.y if output.ndim == 1 else truth.y[:, None] == np.arange(output.shape[1])).ravel()
     chances = output.ravel()
@@ -205,12 +205,12 @@ def _calibration(subject: Subject, ax: Any) -> None:
     _finish(ax, f"Calibration{note}", "cross-fitted probability", "observed rate")
 
 
-PLOTS: dict[str, Callable[[Subject, Any], None]] = {
+PLOTS: dict[str, Callable[[PlotData, Any], None]] = {
     plot.__name__: plot for plot in (scores, folds, weights, drop_one, correlation, distributions, fit)
 }
 
 
-def draw(subject: Subject, kind: str, ax: Any) -> Any:
+def draw(subject: PlotData, kind: str, ax: Any) -> Any:
     if kind not in PLOTS:
         raise BlendError(f"There is no plot {kind!r}. Choose from {', '.join(PLOTS)}.")
     if ax is None:

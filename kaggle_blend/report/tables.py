@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from kaggle_blend.blending.gain import Gain
-from kaggle_blend.blending.recipe import Recipe
-from kaggle_blend.errors import counted, listed
-from kaggle_blend.finding import Finding
-from kaggle_blend.report.display import Displayed, Table, number, score_format
+from kaggle_blend.ensemble.evaluation.gain import Gain
+from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.errors import format_list, pluralize
+from kaggle_blend.findings import Finding
+from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
 from kaggle_blend.store.manifest import Manifest
 
-MOST_ROWS = 20
+MAX_ROWS = 20
 ACTIONS = ("error", "left out", "warning", "repaired")
 
 
-class Findings(Displayed, list[Finding]):
+class Findings(DisplayMixin, list[Finding]):
     """A list of findings that displays itself."""
 
     def _tables(self) -> list[Table]:
@@ -34,22 +34,22 @@ def findings_table(findings: Sequence[Finding], most: int | None = None) -> Tabl
 
 
 def _hidden(count: int, noun: str) -> str:
-    return f"{counted(count, f'more {noun}')} not shown." if count > 0 else ""
+    return f"{pluralize(count, f'more {noun}')} not shown." if count > 0 else ""
 
 
 def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     task, form, files = manifest.task, manifest.form, manifest.files
-    classes = listed(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
+    classes = format_list(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
     if form.codes:
-        classes += f", submitted as {listed(form.codes, 12)}"
+        classes += f", submitted as {format_list(form.codes, 12)}"
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
-    header = listed(form.header) if form.has_header else f"{counted(len(form.header), 'column')}, no header"
-    test = f"{files.get('test', 'ids from the sample')}, {counted(manifest.test_rows, 'row')}"
+    header = format_list(form.header) if form.has_header else f"{pluralize(len(form.header), 'column')}, no header"
+    test = f"{files.get('test', 'ids from the sample')}, {pluralize(manifest.test_rows, 'row')}"
     rows = [
-        ("train", f"{train}, {counted(manifest.train_rows, 'row')}"),
+        ("train", f"{train}, {pluralize(manifest.train_rows, 'row')}"),
         ("test", test if manifest.test_rows else "none, so only OOF predictions are kept"),
-        ("id", listed(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
-        ("target", f"{listed(task.targets)} ({task})"),
+        ("id", format_list(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
+        ("target", f"{format_list(task.targets)} ({task})"),
         ("classes", classes),
         ("metric", f"{manifest.metric} ({direction})"),
         ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
@@ -63,7 +63,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     return Table((), [row for row in rows if row[1]])
 
 
-def leaderboard_table(board: pd.DataFrame, metric: str, most: int | None = None) -> Table:
+def summary_table(board: pd.DataFrame, metric: str, most: int | None = None) -> Table:
     shown, style = board[:most], score_format(board["score"][:most])
     rows = [
         (row.name, number(row.score, style), number(row.fold_std, style), number(row.seconds, ".1f"), row.status)
@@ -99,7 +99,7 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
     style = score_format([score, gain.model_score if gain else None])
     first, *others = str(recipe).splitlines()
     rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
-    rows += [("", line) for line in [first, *others][: MOST_ROWS if others else 0]]
+    rows += [("", line) for line in [first, *others][: MAX_ROWS if others else 0]]
     in_sample = f"{number(fit_score, style)} on the rows it was fitted to"
     rows.append((recipe.metric, in_sample if score is None else f"{number(score, style)} cross-fitted ({in_sample})"))
     if gain:
@@ -114,7 +114,7 @@ def models_table(
     weights: pd.Series | None,
     scores: pd.Series | None,
     drop_one: pd.Series | None = None,
-    most: int = MOST_ROWS,
+    most: int = MAX_ROWS,
 ) -> Table:
     """The models that matter most: by weight if there are weights, and otherwise by score."""
     names = list(recipe.names if scores is None else scores.index)

@@ -1,1 +1,1 @@
-"""Reads data and predictions, and owns the layout of `artifacts/`."""
+"""The `artifacts/` folder."""

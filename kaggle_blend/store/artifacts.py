@@ -10,16 +10,16 @@ import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.finding import Fault
+from kaggle_blend.findings import InputError
 from kaggle_blend.folds import Folds
-from kaggle_blend.metrics.custom import Metric, objective_of
-from kaggle_blend.metrics.objective import Objective
-from kaggle_blend.metrics.truth import Truth
-from kaggle_blend.store.files import expanded
+from kaggle_blend.io.files import expanded
+from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.metrics.custom import Metric, scorer_of
+from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.store.manifest import Manifest
-from kaggle_blend.store.rows import Rows
-from kaggle_blend.store.sealed import Sealed
-from kaggle_blend.task import flat
+from kaggle_blend.store.parquet import ChecksummedParquet
+from kaggle_blend.tasks.ground_truth import GroundTruth
+from kaggle_blend.tasks.task import flat
 
 FOLDS, SAMPLE = "folds.parquet", "sample.parquet"
 MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
@@ -42,11 +42,11 @@ class Artifacts:
         self.has_custom_metric = self.manifest.custom is not None or isinstance(metric, Metric)
         self.metric = self._metric(metric)
 
-    def _metric(self, given: str | Metric | None) -> Objective:
+    def _metric(self, given: str | Metric | None) -> Scorer:
         name, custom = self.manifest.metric, self.manifest.custom
         if given is None and custom:
-            return replace(objective_of(Metric(float, name=name, **custom)), score=self._refuse_to_score)
-        metric = objective_of(given or name)
+            return replace(scorer_of(Metric(float, name=name, **custom)), score=self._refuse_to_score)
+        metric = scorer_of(given or name)
         if metric.name != name or (custom and custom["needs"] != metric.needs):
             raise BlendError(
                 f"{self.shown_root} was set up for the metric {name!r}, not {metric.name!r}. "
@@ -60,16 +60,16 @@ class Artifacts:
             "Pass it again: kb.Competition(metric=...), or --metric module:name."
         )
 
-    def require_metric(self) -> None:
+    def check_metric(self) -> None:
         if not self.can_score:
             self._refuse_to_score()
 
     def _table(self, name: str) -> pa.Table:
         try:
-            file = Sealed.open(self.root / name)
+            file = ChecksummedParquet.open(self.root / name)
             if file.info["fingerprints"] == self.manifest.fingerprints:
                 return file.read([0])[0]
-        except Fault as fault:
+        except InputError as fault:
             if fault.code != "damaged":
                 raise
         raise BlendError(
@@ -89,10 +89,10 @@ class Artifacts:
         return {name.removeprefix(prefix): self._frozen[name] for name in names if name.startswith(prefix)}
 
     @cached_property
-    def truth(self) -> Truth:
+    def truth(self) -> GroundTruth:
         y = flat(np.column_stack([column.to_numpy() for column in self._named("target:").values()]))
         extra = {name: column.to_pandas() for name, column in self._named("column:").items()}
-        return Truth(
+        return GroundTruth(
             self.task, y, self._optional("weight"), self._optional("group"), pd.DataFrame(extra) if extra else None
         )
 
@@ -101,9 +101,9 @@ class Artifacts:
         return Folds(self._frozen["fold"].to_numpy(), self._optional("time_step"), self.manifest.gap)
 
     @cached_property
-    def train_rows(self) -> Rows:
+    def train_rows(self) -> RowIndex:
         names = self.manifest.train_ids
-        return Rows(names, [self._frozen[name] for name in id_names(len(names))], self.manifest.train_rows)
+        return RowIndex(names, [self._frozen[name] for name in id_names(len(names))], self.manifest.train_rows)
 
     @property
     def has_test(self) -> bool:
@@ -121,10 +121,10 @@ class Artifacts:
         return dict(zip(sources, table.select(id_names(len(sources))).columns, strict=True)), table["place"].to_numpy()
 
     @cached_property
-    def test_rows(self) -> Rows:
+    def test_rows(self) -> RowIndex:
         if not self.has_test:
-            return Rows([], [], 0)
+            return RowIndex([], [], 0)
         (columns, places), names = self.submission_rows, self.manifest.test_ids
         by_source = {source: columns[name] for name, source in self.manifest.form.sources.items()}
-        rows = Rows(names, [by_source[name] for name in names], len(places))
+        rows = RowIndex(names, [by_source[name] for name in names], len(places))
         return rows if (np.diff(places) == 1).all() else rows.take(np.argsort(places))

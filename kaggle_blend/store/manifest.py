@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.store.atomic import publish
-from kaggle_blend.store.rows import fingerprint
-from kaggle_blend.store.sealed import require_known_format
-from kaggle_blend.store.submission import Form
-from kaggle_blend.task import Task
+from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.store.parquet import check_known_format
+from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.tasks.task import Task
 
 MANIFEST = "competition.json"
 # As an option's value, this clears it. As a file, it says to use none.
@@ -42,7 +42,7 @@ class Manifest:
     metric: str
     custom: dict[str, Any] | None
     task: Task
-    form: Form
+    form: SubmissionFormat
     train_ids: list[str]
     test_ids: list[str]
     train_columns: list[str]
@@ -64,7 +64,7 @@ class Manifest:
 
     def write(self, root: Path) -> None:
         fields = {"format": self.format, **asdict(self), "form": self.form.to_json()}
-        publish(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
+        atomic_write(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
     @classmethod
     def read(cls, root: Path) -> "Manifest":
@@ -76,7 +76,7 @@ class Manifest:
             )
         try:
             fields = json.loads(path.read_bytes())
-            require_known_format(path, fields)
+            check_known_format(path, fields)
             sound = fields.pop("checksum") == _checksum(fields)
         except BlendError:
             raise
@@ -85,7 +85,7 @@ class Manifest:
         if not sound:
             raise BlendError(f"{path} is damaged or was edited. Run `init` again as before; the models are kept.")
         del fields["format"]
-        return cls(**fields | {"task": Task.from_json(fields["task"]), "form": Form(**fields["form"])})
+        return cls(**fields | {"task": Task.from_json(fields["task"]), "form": SubmissionFormat(**fields["form"])})
 
 
 def _checksum(fields: dict[str, Any]) -> str:

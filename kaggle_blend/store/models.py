@@ -14,20 +14,20 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, listed
-from kaggle_blend.finding import Fault
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
+from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
-from kaggle_blend.store.rows import Rows, fingerprint
-from kaggle_blend.store.sealed import Sealed, write_sealed
+from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 
-MOST_NAME_BYTES = 200
+MAX_NAME_BYTES = 200
 # Windows takes these for devices, whatever ending follows.
 _RESERVED = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Arrays:
+class PredictionSet:
     """`(rows, columns)` in file order. `folds` are the model's own, where they differ from the frozen ones."""
 
     oof: np.ndarray
@@ -40,7 +40,7 @@ class Arrays:
         return fingerprint(self.oof, self.test)
 
 
-class Source(Protocol):
+class ModelSource(Protocol):
     """A model that a blend can draw on. `info` is what a stored model's footer holds."""
 
     @property
@@ -49,7 +49,7 @@ class Source(Protocol):
     @property
     def info(self) -> dict[str, Any]: ...
 
-    def read(self) -> Arrays: ...
+    def read(self) -> PredictionSet: ...
 
     def read_test(self, columns: slice) -> np.ndarray: ...
 
@@ -57,26 +57,26 @@ class Source(Protocol):
 @dataclass(frozen=True)
 class StoredModel:
     name: str
-    file: Sealed
+    file: ChecksummedParquet
 
     @classmethod
     def open(cls, path: Path) -> "StoredModel":
-        file = Sealed.open(path)
+        file = ChecksummedParquet.open(path)
         if "parts" not in file.info:
-            raise Fault("damaged", f"{path} is not a saved model or blend. Give one from models/ or blends/.")
+            raise InputError("damaged", f"{path} is not a saved model or blend. Give one from models/ or blends/.")
         return cls(unquote(path.stem), file)
 
     @property
     def info(self) -> dict[str, Any]:
         return self.file.info
 
-    def read(self, with_fold_tests: bool = False) -> Arrays:
+    def read(self, with_fold_tests: bool = False) -> PredictionSet:
         parts, columns = self.info["parts"], self.info["columns"]
         count = len(parts) if with_fold_tests else min(2, len(parts))
         tables = self.file.read(range(count), [*columns, *(["fold"] if self.info["own_folds"] else [])])
         oof, *tests = (_matrix(table.select(columns)) for table in tables)
         folds = tables[0]["fold"].to_numpy() if self.info["own_folds"] else None
-        return Arrays(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
+        return PredictionSet(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
 
     def test_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
         """The test ids by their names in the test file, and the place there of each row of a blend's submission."""
@@ -104,8 +104,8 @@ def file_name(name: str) -> str:
     ):
         raise BlendError(f"{name!r} cannot name a model. Use printable text with no slash and no leading dot.")
     escaped = "".join(quote(character, safe="") if character in '%<>:"|?*' else character for character in name)
-    if len(escaped.encode()) > MOST_NAME_BYTES:
-        raise BlendError(f"The name {name[:30]!r}... is too long. Keep it under {MOST_NAME_BYTES} bytes.")
+    if len(escaped.encode()) > MAX_NAME_BYTES:
+        raise BlendError(f"The name {name[:30]!r}... is too long. Keep it under {MAX_NAME_BYTES} bytes.")
     return escaped
 
 
@@ -141,7 +141,7 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-class Shelf:
+class ModelStore:
     """The models, saved blends and unfinished folds of one competition."""
 
     def __init__(self, artifacts: Artifacts) -> None:
@@ -169,14 +169,14 @@ class Shelf:
         model = StoredModel.open(path)
         ours = self.artifacts.manifest.fingerprints
         if any(model.info["fingerprints"][key] not in (ours[key], "") for key in ("rows", "test")):
-            raise Fault(
+            raise InputError(
                 "other-data",
                 f"{model.name!r} was saved for other rows, classes or targets than this competition's. "
                 "Move it out and bring it in with `add`, which joins by id, or remove it.",
             )
         return model
 
-    def require_free(self, name: str, overwrite: bool, folder: str = MODELS) -> None:
+    def check_free(self, name: str, overwrite: bool, folder: str = MODELS) -> None:
         if twin := self._other_case(name):
             raise BlendError(
                 f"{name!r} differs from the saved {twin!r} only in case, so they would be one file on Windows "
@@ -200,7 +200,7 @@ class Shelf:
         return None if name in names else next((other for other in names if other.casefold() == name.casefold()), None)
 
     def write(
-        self, path: Path, arrays: Arrays, info: dict[str, Any], overwrite: bool, rows: Rows | None = None
+        self, path: Path, arrays: PredictionSet, info: dict[str, Any], overwrite: bool, rows: RowIndex | None = None
     ) -> None:
         """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
         artifacts, manifest = self.artifacts, self.artifacts.manifest
@@ -233,7 +233,7 @@ class Shelf:
             "digest": arrays.digest,
             "saved": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        write_sealed(path, _with_one_schema(tables, columns), info | facts, overwrite)
+        write_parquet(path, _with_one_schema(tables, columns), info | facts, overwrite)
 
     def drop_parts(self, name: str) -> None:
         shutil.rmtree(self.part_path(name, 0).parent, ignore_errors=True)
@@ -244,7 +244,7 @@ class Shelf:
         absent = [name for name in names if not stored[name] and not self.part_path(name, 0).parent.is_dir()]
         if unknown := absent or [name for name in names if self._other_case(name)]:
             raise BlendError(
-                f"There is no saved model {listed(unknown)}; there are {listed(self.paths()) or 'none'}. "
+                f"There is no saved model {format_list(unknown)}; there are {format_list(self.paths()) or 'none'}. "
                 "Files that you dropped into the folder are yours to delete."
             )
         for name, paths in stored.items():

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.store.locating import locate
+from kaggle_blend.io.table import TableReader
+from kaggle_blend.schema.discover import locate
 from kaggle_blend.store.manifest import NONE, Manifest, Options
-from kaggle_blend.store.sheets import Sheet
 
 
 def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
@@ -17,7 +17,7 @@ def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
         if data.resolve() in [(root / place).resolve() for place in before.data]:
             return before
         train = locate(data, "train", given.train or before.files["train"])
-        if train and (names := Sheet(train).names) == before.train_columns[: len(names)]:
+        if train and (names := TableReader(train).names) == before.train_columns[: len(names)]:
             return before
     return None
 

@@ -6,19 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.importers.name_patterns import roles_in
+from kaggle_blend.importers.pair_files import group_files
+from kaggle_blend.importers.prediction_file import PredictionFile
+from kaggle_blend.importers.walk import files_under
+from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
-from kaggle_blend.store.data import Data
-from kaggle_blend.store.files import expanded
-from kaggle_blend.store.items import Item
+from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import MANIFEST
-from kaggle_blend.store.pairing import group_items
-from kaggle_blend.store.roles import roles_in
-from kaggle_blend.store.walking import files_under
 
 _STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES)
 
 
-def output_path(given: str | Path, data: Data | None = None, inputs: Mapping[Path, str] | None = None) -> Path:
+def output_path(
+    given: str | Path, data: CompetitionData | None = None, inputs: Mapping[Path, str] | None = None
+) -> Path:
     """The path to write to, or a refusal. `inputs` are further files to keep, each with what it is."""
     path = expanded(Path(given))
     if os.path.isdir(path) or str(given).endswith(("/", os.sep)):
@@ -28,14 +30,14 @@ def output_path(given: str | Path, data: Data | None = None, inputs: Mapping[Pat
     return path
 
 
-def _what_is_at(path: Path, data: Data | None, inputs: Mapping[Path, str]) -> str | None:
+def _what_is_at(path: Path, data: CompetitionData | None, inputs: Mapping[Path, str]) -> str | None:
     competitions = {data.artifacts.root: data} if data else {}
     for spelling in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):
         for root in (folder for folder in spelling.parents if os.path.isfile(folder / MANIFEST)):
             if spelling.relative_to(root).parts[0].casefold() in _STORED:
                 return f"part of the store in {root}"
             with suppress(BlendError):
-                competitions.setdefault(root, Data(Artifacts(root), None))
+                competitions.setdefault(root, CompetitionData(Artifacts(root), None))
     if not os.path.isfile(path):
         return None
     kept = [*inputs.items(), *(pair for own in competitions.values() for pair in _files_of(own))]
@@ -46,9 +48,9 @@ def _what_is_at(path: Path, data: Data | None, inputs: Mapping[Path, str]) -> st
     return None if os.access(path, os.W_OK) else "read-only"
 
 
-def _files_of(data: Data) -> Iterator[tuple[Path, str]]:
+def _files_of(data: CompetitionData) -> Iterator[tuple[Path, str]]:
     root = data.artifacts.root
-    for place in (data, Data(data.artifacts, None)):
+    for place in (data, CompetitionData(data.artifacts, None)):
         for role in data.manifest.files:
             with suppress(BlendError):
                 yield place.file(role).path, f"the competition's {role} file"
@@ -56,7 +58,7 @@ def _files_of(data: Data) -> Iterator[tuple[Path, str]]:
         for file in (root / name, *(root / name).glob("*")):
             yield file, f"part of the store in {root}"
     with suppress(BlendError):
-        for group in group_items(map(Item, files_under(root, with_models=False).files)):
+        for group in group_files(map(PredictionFile, files_under(root, with_models=False).files)):
             # A submission that belongs with no other file is an earlier output.
             is_paired = len({item.role for item in group.items}) > 1
             if is_paired or any(roles_in(item.file.stem)[:1] in (["oof"], ["train"], ["test"]) for item in group.items):

@@ -1,1 +1,1 @@
-"""The fold loop, the built-in models, and where folds run."""
+"""The fold loop, and where folds run."""

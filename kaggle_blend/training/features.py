@@ -10,19 +10,19 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from kaggle_blend.errors import BlendError, listed, warn
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.store.aligning import Part, align, by_position
-from kaggle_blend.store.cells import ambiguous_dates, date_readings
-from kaggle_blend.store.data import Data
-from kaggle_blend.store.sheets import PANDAS_INDEX, find_column
+from kaggle_blend.importers.align import Split, align, by_position
+from kaggle_blend.io.dtypes import ambiguous_dates, date_readings
+from kaggle_blend.io.table import PANDAS_INDEX, find_column
+from kaggle_blend.store.competition_data import CompetitionData
 
 
 def is_words(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def competition_features(data: Data) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def competition_features(data: CompetitionData) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The columns that train and test share, with dates parsed. A lone id counts only if it is a date or the time."""
     manifest, train, test = data.manifest, data.train, data.frozen_test()
     if test is None and data.artifacts.has_test:
@@ -93,18 +93,18 @@ def _holds_words(column: pd.Series) -> bool:
     return not all(isinstance(cell, Real | Decimal) for cell in column.dropna())
 
 
-def own_features(data: Data, features: Any, test_features: Any) -> tuple[Any, Any]:
+def own_features(data: CompetitionData, features: Any, test_features: Any) -> tuple[Any, Any]:
     """The user's features, in the competition's row order and with the same columns in both parts."""
     artifacts, targets = data.artifacts, data.manifest.task.targets
     if features is None:
         raise BlendError("test_features needs features, for the train rows. Pass both.")
     if test_features is None and artifacts.test_is_real:
         raise BlendError("features needs test_features, the same columns for the test rows. Pass both.")
-    x = _in_row_order("features", features, Part("train", artifacts.train_rows))
-    x_test = None if test_features is None else _in_row_order("test_features", test_features, Part.test(artifacts))
+    x = _in_row_order("features", features, Split("train", artifacts.train_rows))
+    x_test = None if test_features is None else _in_row_order("test_features", test_features, Split.test(artifacts))
     if isinstance(x, pd.DataFrame):
         if leaked := [name for name in targets if name in x]:
-            raise BlendError(f"features holds the target {listed(leaked)}. Drop that column.")
+            raise BlendError(f"features holds the target {format_list(leaked)}. Drop that column.")
         if isinstance(x_test, pd.DataFrame):
             return with_numbers(
                 *_with_same_columns(x, x_test, [*artifacts.train_rows.names, *artifacts.test_rows.names])
@@ -117,7 +117,7 @@ def own_features(data: Data, features: Any, test_features: Any) -> tuple[Any, An
     return x, x_test
 
 
-def _in_row_order(argument: str, values: Any, part: Part) -> Any:
+def _in_row_order(argument: str, values: Any, part: Split) -> Any:
     values = as_pandas(values)
     if isinstance(values, pd.DataFrame | pd.Series):
         values = align(argument, values, part, keep_ids=True)
@@ -136,7 +136,9 @@ def _with_same_columns(x: pd.DataFrame, x_test: pd.DataFrame, ids: Sequence[str]
     x_test = x_test.rename(columns={name: find_column(str(name), lacking) or name for name in x_test if name not in x})
     odd = x.columns.symmetric_difference(x_test.columns, sort=False).tolist()
     if strangers := [name for name in odd if not find_column(str(name), set(ids))]:
-        raise BlendError(f"Only one of features and test_features has {listed(strangers)}. Give both the same columns.")
+        raise BlendError(
+            f"Only one of features and test_features has {format_list(strangers)}. Give both the same columns."
+        )
     x = x.drop(columns=odd, errors="ignore")
     if not x.columns.is_unique or not x_test.columns.is_unique:
         raise BlendError(

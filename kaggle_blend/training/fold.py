@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from kaggle_blend.blending.estimators import (
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.estimators import (
     class_probabilities,
     estimators_in,
     is_classifier,
@@ -24,11 +25,10 @@ from kaggle_blend.blending.estimators import (
     seeded_copy,
     weight_argument,
 )
-from kaggle_blend.errors import BlendError, listed, warn
 from kaggle_blend.folds import REFIT, Folds
-from kaggle_blend.metrics.truth import Truth
-from kaggle_blend.task import Task
-from kaggle_blend.threads import threads_for
+from kaggle_blend.parallel import threads_for
+from kaggle_blend.tasks.ground_truth import GroundTruth
+from kaggle_blend.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,12 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """What every fold of every model needs. It is sent to a worker once."""
 
     x: Any
     x_test: Any
-    truth: Truth
+    truth: GroundTruth
     folds: Folds
     in_log_space: bool
 
@@ -83,7 +83,7 @@ def _copied(values: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Work:
+class FoldJob:
     """`model` is an estimator, or a function of a `Fold`. `quiet` hides the libraries' own warnings."""
 
     name: str
@@ -95,7 +95,7 @@ class Work:
 
 
 @dataclass
-class Done:
+class FoldResult:
     name: str
     fold: int
     valid: Any = None
@@ -121,19 +121,19 @@ def _held_to(limits: Mapping[str, int]) -> ExitStack:
     return stack
 
 
-def run_fold(material: Material, work: Work, cores: int) -> Done:
+def run_fold(training_data: TrainingData, work: FoldJob, cores: int) -> FoldResult:
     """`cores` is this fold's share of them."""
-    done, start = Done(work.name, work.fold), time.perf_counter()
+    done, start = FoldResult(work.name, work.fold), time.perf_counter()
     # A function may load far more than the features, such as images, so their size says nothing of its work.
-    threads = min(cores, threads_for(material.x.size)) if hasattr(work.model, "fit") else cores
+    threads = min(cores, threads_for(training_data.x.size)) if hasattr(work.model, "fit") else cores
     # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
     limits = {"blas": 1 if work.quiet else cores, "openmp": threads}
     with warnings.catch_warnings(record=True) as caught, _held_to(limits):
         warnings.simplefilter("always")
         try:
-            fold = material.fold(work.fold, work.params)
+            fold = training_data.fold(work.fold, work.params)
             if hasattr(work.model, "fit"):
-                done.valid, done.test = _run_estimator(material, work, fold, threads)
+                done.valid, done.test = _run_estimator(training_data, work, fold, threads)
             else:
                 done.valid, done.test = _as_pair(work.model(fold))
         except Exception as fault:
@@ -152,20 +152,22 @@ def _as_pair(returned: Any) -> tuple[Any, Any]:
     return returned
 
 
-def _run_estimator(material: Material, work: Work, fold: Fold, threads: int) -> tuple[np.ndarray, np.ndarray | None]:
-    from kaggle_blend.training.adapting import adapted
+def _run_estimator(
+    training_data: TrainingData, work: FoldJob, fold: Fold, threads: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    from kaggle_blend.models.adapters import adapted
 
     by_target = []
     for target, y in enumerate(fold.y_train.reshape(len(fold.y_train), -1).T):
         # The last target's model may have changed the features.
-        own = material.fold(work.fold, work.params) if target else fold
+        own = training_data.fold(work.fold, work.params) if target else fold
         parts = [own.x_valid, *([own.x_test] if work.wants_test and own.x_test is not None else [])]
         model = seeded_copy(work.model)
         if own.params:
             model.set_params(**own.params)
         limit_threads(model, threads)
         model = adapted(model, [own.x_train, own.x_valid, *([] if own.x_test is None else [own.x_test])])
-        by_target.append(_fit_and_predict(model, material, own, y, parts))
+        by_target.append(_fit_and_predict(model, training_data, own, y, parts))
     valid, *test = (np.column_stack(columns) for columns in zip(*by_target, strict=True))
     return valid, test[0] if test else None
 
@@ -181,29 +183,33 @@ def _recode_class_weights(model: Any, task: Task, seen: np.ndarray) -> None:
             elif key in ("class_weight", "class_weights") and isinstance(given, dict):
                 names = next((names for names in (codes, labels) if set(given) <= set(names)), None)
                 if names is None:
-                    raise BlendError(f"Its {key} names {listed(given)}, and the classes are {listed(labels)}.")
+                    raise BlendError(
+                        f"Its {key} names {format_list(given)}, and the classes are {format_list(labels)}."
+                    )
                 part.set_params(**{key: {place: given.get(names[code], 1) for place, code in enumerate(seen)}})
 
 
-def _fit_and_predict(model: Any, material: Material, fold: Fold, y: np.ndarray, parts: list[Any]) -> list[np.ndarray]:
-    task = material.truth.task
+def _fit_and_predict(
+    model: Any, training_data: TrainingData, fold: Fold, y: np.ndarray, parts: list[Any]
+) -> list[np.ndarray]:
+    task = training_data.truth.task
     weights = weight_argument(model, fold.weight_train)
     if not is_classifier(model):
         if task.kind == "multiclass":
             raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")
         y = task.labels(y).astype(float) if task.kind == "ordinal" else y
-        model.fit(fold.x_train, np.log1p(y) if material.in_log_space else y, **weights)
+        model.fit(fold.x_train, np.log1p(y) if training_data.in_log_space else y, **weights)
         values = [np.ravel(model.predict(x, **predict_argument(model))).astype(float) for x in parts]
         if task.kind == "binary":
             return [part.clip(0, 1) for part in values]
-        return [np.expm1(part) for part in values] if material.in_log_space else values
+        return [np.expm1(part) for part in values] if training_data.in_log_space else values
     if task.kind == "regression":
         raise BlendError("It is a classifier, and the metric needs values. Choose a regressor.")
     # Codes without gaps, which XGBoost insists on.
     seen, codes = np.unique(y, return_inverse=True)
     if len(seen) < len(task.classes):
         absent = task.labels(np.setdiff1d(np.arange(len(task.classes)), seen))
-        warn(f"Fold {fold.number} has no training row of class {listed(absent)}, which gets probability 0 there.")
+        warn(f"Fold {fold.number} has no training row of class {format_list(absent)}, which gets probability 0 there.")
     if len(seen) == 1:
         chances = [np.eye(len(task.classes))[np.repeat(seen, x.shape[0])] for x in parts]
     else:

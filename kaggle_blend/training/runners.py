@@ -9,8 +9,8 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.threads import core_count
-from kaggle_blend.training.fold import Done, Material, Work, run_fold
+from kaggle_blend.parallel import core_count
+from kaggle_blend.training.fold import FoldJob, FoldResult, TrainingData, run_fold
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 30
 
@@ -18,28 +18,28 @@ CONNECT_SECONDS, WORKER_SECONDS = 5, 30
 class Runner(Protocol):
     width: int
 
-    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+    def run(self, works: Iterable[FoldJob]) -> Iterator[FoldResult]:
         """Results come as they finish. `works` is drawn from only as workers fall free."""
 
 
 class Local:
-    def __init__(self, material: Material, jobs: int) -> None:
+    def __init__(self, training_data: TrainingData, jobs: int) -> None:
         if not jobs:
             raise BlendError("jobs must be a number of processes, or -1 for one on each core.")
         cores = core_count()
-        self.material, self.width = material, cores if jobs < 0 else jobs
+        self.training_data, self.width = training_data, cores if jobs < 0 else jobs
         self.threads = max(1, cores // self.width)
 
-    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+    def run(self, works: Iterable[FoldJob]) -> Iterator[FoldResult]:
         from joblib import Parallel, delayed
 
         if self.width == 1:
-            yield from (run_fold(self.material, work, self.threads) for work in works)
+            yield from (run_fold(self.training_data, work, self.threads) for work in works)
             return
         # Fresh processes, because a forked child hangs if its parent has used OpenMP.
         parallel = Parallel(self.width, "loky", return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
         try:
-            yield from parallel(delayed(run_fold)(self.material, work, self.threads) for work in works)
+            yield from parallel(delayed(run_fold)(self.training_data, work, self.threads) for work in works)
         except BrokenExecutor as fault:
             raise BlendError(
                 "A worker process died, most likely for lack of memory. Finished folds are kept; "
@@ -50,16 +50,16 @@ class Local:
 class Cluster:
     """Dask's own futures, since they let a lost worker's fold run again elsewhere."""
 
-    def __init__(self, material: Material, client: Any) -> None:
+    def __init__(self, training_data: TrainingData, client: Any) -> None:
         self.client = client
-        self._require_workers()
+        self._check_workers()
         self.width = len(client.nthreads())
         # The scheduler keeps a task's arguments. Scattered data would be lost with the last worker that held it.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self.material = client.submit(_as_it_is, material, pure=False)
+            self.training_data = client.submit(_as_it_is, training_data, pure=False)
 
-    def _require_workers(self) -> None:
+    def _check_workers(self) -> None:
         try:
             self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except OSError as fault:
@@ -67,53 +67,53 @@ class Cluster:
                 "The Dask cluster has no workers. Start some with `dask worker ADDRESS`; finished folds are kept."
             ) from fault
 
-    def run(self, works: Iterable[Work]) -> Iterator[Done]:
+    def run(self, works: Iterable[FoldJob]) -> Iterator[FoldResult]:
         waiting = iter(works)
-        running: dict[Any, Work] = {}
+        running: dict[Any, FoldJob] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
         while True:
             for work in islice(waiting, self.width - len(running)):
-                running[future := self.client.submit(_on_worker, self.material, work, pure=False)] = work
+                running[future := self.client.submit(_on_worker, self.training_data, work, pure=False)] = work
                 future.add_done_callback(finished.put)
             if not running:
                 return
             try:
                 future = finished.get(timeout=CONNECT_SECONDS)
             except Empty:
-                self._require_workers()
+                self._check_workers()
                 continue
             yield _outcome(future, running.pop(future))
 
 
-def _as_it_is(material: Material) -> Material:
-    return material
+def _as_it_is(training_data: TrainingData) -> TrainingData:
+    return training_data
 
 
-def _on_worker(material: Material, work: Work) -> Done:
+def _on_worker(training_data: TrainingData, work: FoldJob) -> FoldResult:
     from distributed import get_worker
 
-    return run_fold(material, work, get_worker().state.nthreads)
+    return run_fold(training_data, work, get_worker().state.nthreads)
 
 
-def _outcome(future: Any, work: Work) -> Done:
+def _outcome(future: Any, work: FoldJob) -> FoldResult:
     try:
         return future.result()
     except Exception as fault:
         if future.cancelled():
             raise BlendError("The Dask cluster lost the work. Finished folds are kept; run again.") from fault
-        return Done(work.name, work.fold, failure=f"{type(fault).__name__}: {fault}".splitlines()[0])
+        return FoldResult(work.name, work.fold, failure=f"{type(fault).__name__}: {fault}".splitlines()[0])
 
 
 @contextmanager
-def runner_for(material: Material, jobs: int, scheduler: Any) -> Iterator[Runner]:
+def runner_for(training_data: TrainingData, jobs: int, scheduler: Any) -> Iterator[Runner]:
     """`scheduler` is None, an address, or a Dask client."""
     if scheduler is None:
-        yield Local(material, jobs)
+        yield Local(training_data, jobs)
     elif not isinstance(scheduler, str):
-        yield Cluster(material, scheduler)
+        yield Cluster(training_data, scheduler)
     else:
         with _connect(scheduler) as client:
-            yield Cluster(material, client)
+            yield Cluster(training_data, client)
 
 
 def _connect(address: str) -> Any:

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.blending.combiners import Subset
-from kaggle_blend.blending.methods.estimator import Estimator
-from kaggle_blend.blending.methods.table import method_of
-from kaggle_blend.blending.recipe import Recipe
-from kaggle_blend.errors import BlendError, listed, warn
-from kaggle_blend.result import Blend, Setting, SubmissionRows
+from kaggle_blend.blend_result import Blend, BlendContext, SubmissionRows
+from kaggle_blend.ensemble.combiners import SubsetCombiner
+from kaggle_blend.ensemble.methods.estimator import Estimator
+from kaggle_blend.ensemble.methods.registry import method_of
+from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
-from kaggle_blend.store.data import Data
-from kaggle_blend.store.files import expanded
+from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import StoredModel, saved_path, saved_paths
-from kaggle_blend.store.submission import Form
-from kaggle_blend.workflows.catalogue import Catalogue
-from kaggle_blend.workflows.gathering import gather
+from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.load_and_audit import load_and_audit
 
 
 def load_blend(
@@ -36,20 +36,20 @@ def load_blend(
     if "recipe" not in saved.info:
         raise BlendError(f"{path} is a model, not a blend. Give a file from artifacts/blends/, made by Blend.save.")
     info, file = saved.info, saved.file.path
-    recipe, form = Recipe.from_json(info["recipe"]), Form(**info["form"])
+    recipe, form = Recipe.from_json(info["recipe"]), SubmissionFormat(**info["form"])
     below = {name: Recipe.from_json(fields) for name, fields in info["below"].items()}
     root, competition = expanded(artifacts) if artifacts else file.parent.parent, None
     with suppress(BlendError):
-        competition = Data(Artifacts(root), None if data is None else expanded(data).absolute())
+        competition = CompetitionData(Artifacts(root), None if data is None else expanded(data).absolute())
     if method is not None:
-        competition = competition or Data(Artifacts(root), None)
+        competition = competition or CompetitionData(Artifacts(root), None)
         lower = next((name for name, level in below.items() if level.estimator), None)
         if lower and not recipe.estimator:
             below[lower] = _refitted(lower, None, below[lower], method, competition)
         else:
             recipe = _refitted(saved.name, info["parents"], recipe, method, competition)
     stored = saved.read()
-    setting = Setting(
+    setting = BlendContext(
         form,
         competition,
         info["ids"][1] or list(form.sources.values()),
@@ -71,7 +71,7 @@ def _blend_file(given: str | Path, root: Path) -> Path:
             if (named := saved_path(root / BLENDS, str(given))).is_file():
                 return named.absolute()
         if not path.is_file():
-            known = listed(saved_paths(root / BLENDS)) or "none"
+            known = format_list(saved_paths(root / BLENDS)) or "none"
             raise BlendError(
                 f"There is no saved blend {str(given)!r} in {root}, which has {known}. "
                 "Pass the right folder as artifacts=, or give the file's path."
@@ -79,7 +79,9 @@ def _blend_file(given: str | Path, root: Path) -> Path:
     return path.absolute()
 
 
-def _submission_rows(saved: StoredModel, form: Form, competition: Data | None) -> SubmissionRows | None:
+def _submission_rows(
+    saved: StoredModel, form: SubmissionFormat, competition: CompetitionData | None
+) -> SubmissionRows | None:
     """From the sample if it is at hand, and otherwise from the ids in the file, if it needs no other column."""
     if competition and competition.manifest.form == form:
         with suppress(BlendError):
@@ -91,31 +93,31 @@ def _submission_rows(saved: StoredModel, form: Form, competition: Data | None) -
     return {name: ids[source].take(places) for name, source in form.sources.items()}, places
 
 
-def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method: Any, data: Data) -> Recipe:
+def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method: Any, data: CompetitionData) -> Recipe:
     """`parents` is None for a lower level, whose own file has them."""
     first, learner, chosen = recipe.combiners[0], recipe.estimator, method_of(method)
-    team = first.models if isinstance(first, Subset) else range(len(recipe.names))
+    subset = first.models if isinstance(first, SubsetCombiner) else range(len(recipe.names))
     if learner is None:
         raise BlendError(f"{name!r} is stored whole ({recipe.method}). Leave method out.")
     if not isinstance(chosen, Estimator) or chosen.name != learner.name:
         raise BlendError(f"{name!r} was made with a {learner.name}. Pass one, with the same settings.")
-    catalogue = Catalogue.read(data.artifacts)
-    sources = catalogue.sources
+    catalog = Catalog.read(data.artifacts)
+    sources = catalog.sources
     if parents is None:
         parents = sources[name].info.get("parents", {}) if name in sources else {}
     changed = [n for n, digest in parents.items() if n not in sources or sources[n].info["digest"] != digest]
-    panel = None if changed else gather(catalogue, recipe.names, recipe.names, meta_learner=True).panel
-    if panel is None or panel.names != recipe.names:
+    dataset = None if changed else load_and_audit(catalog, recipe.names, recipe.names, meta_learner=True).dataset
+    if dataset is None or dataset.names != recipe.names:
         raise BlendError(
-            f"{name!r} cannot be refitted, because {listed(changed) or 'a parent'} changed since it was saved. "
+            f"{name!r} cannot be refitted, because {format_list(changed) or 'a parent'} changed since it was saved. "
             "Restore the old predictions, or blend and save it again."
         )
     if recipe.encoding:
-        panel.features = data.train[list(recipe.encoding.categories)]
-    learners = [chosen.fit(problem.select(team), [problem.all_folds])[0] for problem in panel.problems]
-    if not np.allclose(learners[0].witness, learner.witness, rtol=1e-4, atol=0):
+        dataset.features = data.train[list(recipe.encoding.categories)]
+    learners = [chosen.fit(problem.select(subset), [problem.all_folds])[0] for problem in dataset.problems]
+    if not np.allclose(learners[0].check_predictions, learner.check_predictions, rtol=1e-4, atol=0):
         warn(
             f"The refitted {learner.name} does not predict what it did when {name!r} was saved. "
             "Pass the estimator with the same settings, under the same library versions."
         )
-    return replace(recipe, combiners=[Subset(list(team), len(recipe.names), one) for one in learners])
+    return replace(recipe, combiners=[SubsetCombiner(list(subset), len(recipe.names), one) for one in learners])

@@ -1,0 +1,105 @@
+"""What makes a model's predictions unusable whatever the others say, and the repairs that are certain."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.blocks import inverse_link
+from kaggle_blend.errors import pluralize
+from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.metrics.probability import chance_of_truth
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.models import PredictionSet
+from kaggle_blend.tasks.validation import ROUNDING, ROW_SUM_ROUNDING, check_finite, check_probabilities
+
+
+def covered_rows(artifacts: Artifacts, oof: np.ndarray) -> tuple[int, Any]:
+    """The first fold that has predictions, and the rows from there on. A blend of time folds starts late."""
+    folds, first = artifacts.folds, 0
+    while folds.in_time_order and first < folds.count - 1 and np.isnan(oof[folds.numbers == first]).all():
+        first += 1
+    return first, slice(None) if folds.numbers.min() >= first else np.flatnonzero(folds.numbers >= first)
+
+
+def check_usable(who: str, values: np.ndarray, rows: RowIndex, artifacts: Artifacts, places: Any = slice(None)) -> None:
+    values = values[places]
+    span = check_finite(who, values, lambda row: rows.describe(int(np.arange(rows.count)[places][row])))
+    if values.shape[1] > 1 and artifacts.task.has_class_columns and span[0] == 0:
+        blank = np.count_nonzero(values @ np.ones(values.shape[1], values.dtype) == 0)
+        if blank:
+            raise InputError(
+                "zero-fold", f"{who} has {pluralize(blank, 'row')} of zeros. Run the folds that are missing."
+            )
+    if artifacts.metric.needs != "ranking":
+        check_probabilities(who, values, span, artifacts.task, artifacts.metric.needs)
+
+
+def why_not_probabilities(name: str, arrays: PredictionSet, artifacts: Artifacts) -> str | None:
+    """A ranking metric scores predictions of any scale, but only `rank` can blend them."""
+    if artifacts.metric.needs != "ranking":
+        return None
+    for part, values in (("OOF", arrays.oof[covered_rows(artifacts, arrays.oof)[1]]), ("test", arrays.test)):
+        try:
+            if values is not None:
+                span = float(values.min()), float(values.max())
+                check_probabilities(f"{name!r} ({part})", values, span, artifacts.task, artifacts.metric.needs)
+        except InputError as fault:
+            return f'{fault} Or blend with method="rank", which takes any scale.'
+    return None
+
+
+def check_valid(name: str, arrays: PredictionSet, artifacts: Artifacts) -> int:
+    """Return the first fold that the model covers."""
+    first, rows = covered_rows(artifacts, arrays.oof)
+    check_usable(f"{name!r} (OOF)", arrays.oof, artifacts.train_rows, artifacts, rows)
+    if arrays.test is not None:
+        check_usable(f"{name!r} (test)", arrays.test, artifacts.test_rows, artifacts)
+        if arrays.test.shape[1] != arrays.oof.shape[1]:
+            raise InputError(
+                "wrong-shape",
+                f"{name!r} has class probabilities in one part and values in the other. Give the same in both.",
+            )
+    return first
+
+
+def repaired(name: str, arrays: PredictionSet, artifacts: Artifacts) -> tuple[PredictionSet, list[Finding]]:
+    """For other people's files: logits become probabilities, and class probabilities are made to add up to 1."""
+    task, rows = artifacts.task, covered_rows(artifacts, arrays.oof)[1]
+    parts = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])]
+    by_class = task.has_class_columns
+
+    def changed(
+        code: str, evidence: str, change: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[PredictionSet, list[Finding]]:
+        test = None if arrays.test is None else change(arrays.test)
+        return replace(arrays, oof=change(arrays.oof), test=test), [
+            Finding(code, name, f"{name!r} {evidence}.", "repaired")
+        ]
+
+    if not task.holds_probabilities(arrays.oof.shape[1]) or not all(np.isfinite(part).all() for part in parts):
+        return arrays, []
+    if all(part.min() < -ROUNDING for part in parts) and _are_logits(parts[0], artifacts.truth.y[rows], by_class):
+        evidence = f"holds logits ({parts[0].min():.3g} to {parts[0].max():.3g}), which were turned into probabilities"
+        return changed("logits", evidence, lambda part: _from_logits(part, by_class))
+    if by_class and all(part.min() >= 0 and part.shape[1] > 1 for part in parts):
+        totals = np.concatenate([part.sum(axis=1) for part in parts])
+        if totals.min() > 0 and np.abs(totals - 1).max() > ROW_SUM_ROUNDING:
+            evidence = f"has rows that add up to {totals.min():.3g} to {totals.max():.3g}; each was divided by its sum"
+            return changed("row-sums", evidence, lambda part: part / part.sum(axis=1, keepdims=True))
+    return arrays, []
+
+
+def _from_logits(values: np.ndarray, by_class: bool) -> np.ndarray:
+    return inverse_link(values.T.astype(float), "log" if by_class else "logit").T
+
+
+def _are_logits(values: np.ndarray, y: np.ndarray, by_class: bool) -> bool:
+    """They are if they lie mostly outside 0 to 1, and as probabilities they beat guessing blind."""
+    if np.mean((values < 0) | (values > 1)) < 0.4 or values.min() > -1:
+        return False
+    chances = _from_logits(values, by_class)
+    right = chance_of_truth(y, chances) if by_class else chance_of_truth(y.ravel(), chances.ravel())
+    return bool(np.log(right.clip(1e-3)).mean() > -np.log(values.shape[1] if by_class else 2))

@@ -1,0 +1,38 @@
+"""Combiners as JSON. The type names here, and the keys in each type's `fields`, are the file format."""
+
+from typing import Any
+
+from kaggle_blend.ensemble.combiners import Average, Combiner, LinearCombiner, Mixture, SubsetCombiner
+from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
+from kaggle_blend.ensemble.methods.lightgbm import LightGBMCombiner
+from kaggle_blend.ensemble.methods.rank import RankCombiner
+from kaggle_blend.errors import BlendError
+
+COMBINER_TYPES: dict[
+    str, type[Average | LinearCombiner | Mixture | RankCombiner | LightGBMCombiner | EstimatorCombiner]
+] = {
+    "average": Average,
+    "linear": LinearCombiner,
+    "mixture": Mixture,
+    "ranks": RankCombiner,
+    "lightgbm": LightGBMCombiner,
+    "estimator": EstimatorCombiner,
+}
+
+
+def combiner_to_json(combiner: Combiner) -> dict[str, Any]:
+    if isinstance(combiner, SubsetCombiner):
+        inner = combiner_to_json(combiner.inner)
+        return {"type": "subset", "models": combiner.models, "among": combiner.among, "inner": inner}
+    for name, combiner_type in COMBINER_TYPES.items():
+        if isinstance(combiner, combiner_type):
+            return {"type": name, **combiner.fields()}
+    raise TypeError(f"{type(combiner).__name__} is missing from COMBINER_TYPES.")
+
+
+def combiner_from_json(fields: dict[str, Any]) -> Combiner:
+    if fields["type"] == "subset":
+        return SubsetCombiner(fields["models"], fields["among"], combiner_from_json(fields["inner"]))
+    if fields["type"] not in COMBINER_TYPES:
+        raise BlendError(f"This blend uses {fields['type']!r}, which this version does not know. Upgrade kaggle_blend.")
+    return COMBINER_TYPES[fields["type"]].from_fields(fields)

@@ -1,0 +1,180 @@
+"""Fitted combiners: predictions in, one blended `(columns, rows)` out. Each can be written as JSON."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, PredictionSource, inverse_link
+from kaggle_blend.ensemble.optim.design import StackDesign
+from kaggle_blend.errors import pluralize
+
+
+class Combiner(ABC):
+    def __init_subclass__(cls, kind: str = "") -> None:
+        pass
+
+    @property
+    def min_format(self) -> int:
+        """The oldest file format whose readers apply this combiner rightly."""
+        return 1
+
+    @abstractmethod
+    def combine(self, columns: PredictionSource) -> np.ndarray: ...
+
+    def shares(self) -> np.ndarray | None:
+        """A weight for each model, if there is such a thing."""
+        return None
+
+    def uses(self, models: int) -> np.ndarray:
+        return np.ones(models, bool)
+
+    @property
+    def lone_model(self) -> int | None:
+        """The model whose predictions come out unchanged, if that is all that happens."""
+        return None
+
+    def to_json(self) -> dict[str, Any]:
+        from kaggle_blend.ensemble.codecs import combiner_to_json
+
+        return combiner_to_json(self)
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Combiner":
+        from kaggle_blend.ensemble.codecs import combiner_from_json
+
+        return combiner_from_json(fields)
+
+
+@dataclass(frozen=True)
+class Average(Combiner):
+    """`floor` keeps probabilities inside 0 to 1 where negative weights could push them out.
+
+    `normalize` makes each row's class probabilities add up to 1.
+    """
+
+    weights: np.ndarray
+    floor: float | None = None
+    normalize: bool = True
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        weights, used = self.weights, np.flatnonzero(self.weights)
+        if len(used) < len(weights) / 2 or isinstance(columns, LazyPredictions):
+            weights, columns = weights[used], columns.select(used.tolist())
+        output = columns.sums("identity", weights[None])[:, 0].astype(float, copy=False)
+        if self.floor is not None:
+            output = output.clip(self.floor, 1 - self.floor)
+        return output / output.sum(axis=0) if self.normalize and len(output) > 1 else output
+
+    def shares(self) -> np.ndarray:
+        return self.weights
+
+    def uses(self, models: int) -> np.ndarray:
+        return self.weights != 0
+
+    @property
+    def lone_model(self) -> int | None:
+        used = np.flatnonzero(self.weights)
+        return int(used[0]) if len(used) == 1 else None
+
+    def fields(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "floor": self.floor, "normalize": self.normalize}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Average":
+        return cls(np.array(fields["weights"], float), fields["floor"], fields.get("normalize", True))
+
+    def __str__(self) -> str:
+        return f"weighted average of {pluralize(np.count_nonzero(self.weights), 'model')}"
+
+
+@dataclass(frozen=True)
+class LinearCombiner(Combiner):
+    design: StackDesign
+    coef: np.ndarray
+    alpha: float
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        scores = self.design.forward(columns, self.coef[None])[0][:, 0]
+        return inverse_link(scores.astype(float, copy=False), self.design.link)
+
+    def shares(self) -> np.ndarray:
+        return self.design.shares(self.coef)
+
+    def fields(self) -> dict[str, Any]:
+        return {"design": self.design.to_json(), "theta": self.coef.tolist(), "strength": self.alpha}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "LinearCombiner":
+        return cls(StackDesign.from_json(fields["design"]), np.array(fields["theta"], float), fields["strength"])
+
+    def __str__(self) -> str:
+        shape = "curved" if self.design.nonlinear else "linear"
+        return f"{shape} stack of {pluralize(self.design.models, 'model')} (penalty {float(f'{self.alpha:.2g}'):,.10g})"
+
+
+@dataclass(frozen=True)
+class Mixture(Combiner):
+    """`share` of a stack, and the rest of an average."""
+
+    average: Average
+    stack: LinearCombiner
+    share: float
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        return np.sum([share * part.combine(columns) for share, part in self._parts()], axis=0)
+
+    def _parts(self) -> list[tuple[Any, Combiner]]:
+        return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]
+
+    def shares(self) -> np.ndarray:
+        return self.share * self.stack.shares() + (1 - self.share) * self.average.weights
+
+    def uses(self, models: int) -> np.ndarray:
+        return np.any([part.uses(models) for _, part in self._parts()], axis=0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"average": self.average.fields(), "stack": self.stack.fields(), "share": self.share}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Mixture":
+        return cls(Average.from_fields(fields["average"]), LinearCombiner.from_fields(fields["stack"]), fields["share"])
+
+    def __str__(self) -> str:
+        return " + ".join(f"{share:.0%} {part}" for share, part in self._parts())
+
+
+@dataclass(frozen=True)
+class SubsetCombiner(Combiner):
+    """Another combiner, fitted to some of the `among` models."""
+
+    models: list[int]
+    among: int
+    inner: Combiner
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        return self.inner.combine(columns.select(self.models))
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        spread = np.zeros(self.among, values.dtype)
+        spread[self.models] = values
+        return spread
+
+    def shares(self) -> np.ndarray | None:
+        shares = self.inner.shares()
+        return None if shares is None else self._spread(shares)
+
+    def uses(self, models: int) -> np.ndarray:
+        return self._spread(self.inner.uses(len(self.models)))
+
+    @property
+    def min_format(self) -> int:
+        return self.inner.min_format
+
+    @property
+    def lone_model(self) -> int | None:
+        return None if self.inner.lone_model is None else self.models[self.inner.lone_model]
+
+    def __str__(self) -> str:
+        return str(self.inner)

@@ -1,0 +1,37 @@
+"""Every method that suits the metric, under the same cross-fitted score."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.evaluation.gain import gain_over_best
+from kaggle_blend.ensemble.methods.rank import holds_probabilities
+from kaggle_blend.ensemble.methods.registry import METHODS
+from kaggle_blend.errors import BlendError
+
+
+def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
+    best = float(dataset.model_scores.iloc[0])
+    rows = {f"best single ({dataset.model_scores.index[0]})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
+    any_scale = dataset.metric.needs == "ranking" and not all(map(holds_probabilities, dataset.problems))
+    for name, method in METHODS.items():
+        if any_scale and not method.tags.scale_invariant:
+            continue
+        try:
+            method.check(dataset.metric, dataset.truth)
+        except BlendError:
+            continue
+        for problem in dataset.problems:
+            # So that no method's time is shortened by another's work.
+            problem.memo.clear()
+        start = time.perf_counter()
+        fit = fit_blend(dataset, method)
+        seconds, held = time.perf_counter() - start, fit.held_out
+        assert held is not None
+        gain = gain_over_best(dataset, held.decided, held.score)
+        rows[name] = held.score, fit.fit_score, gain.value, gain.margin, len(fit.recipe.used), seconds
+    table = pd.DataFrame.from_dict(rows, "index", columns=["score", "fit_score", "gain", "margin", "models", "seconds"])
+    return table.rename_axis("method").sort_values("gain", ascending=False, kind="stable")

@@ -1,0 +1,77 @@
+"""A blend over saved blends: finding its base models, and applying every level to fresh predictions."""
+
+from collections.abc import Container, Mapping
+
+import numpy as np
+
+from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.ensemble.replay_checks import suspicions
+from kaggle_blend.ensemble.summaries import sample_of
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.tasks.validation import as_columns, check_finite, check_probabilities
+
+MAX_WARNINGS = 5
+
+
+def _without(below: Mapping[str, Recipe], name: str) -> dict[str, Recipe]:
+    """After an overwrite, a name can stand for an input of its own."""
+    return {other: recipe for other, recipe in below.items() if other != name}
+
+
+def needed_inputs(recipe: Recipe, below: Mapping[str, Recipe], given: Container[str] = ()) -> list[str]:
+    """The base models. A lower blend whose name is in `given` stands for its own."""
+    names = []
+    for name in recipe.used:
+        is_made = name in below and name not in given
+        names += needed_inputs(below[name], _without(below, name), given) if is_made else [name]
+    return list(dict.fromkeys(names))
+
+
+def fresh_output(
+    recipe: Recipe, below: Mapping[str, Recipe], given: Mapping[str, object], features: object
+) -> np.ndarray:
+    """Apply a recipe to predictions in one order of rows. A lower blend that is not given is made from `below`."""
+    needed = needed_inputs(recipe, below, given)
+    if missing := [name for name in needed if name not in given]:
+        raise BlendError(
+            f"The blend needs {format_list(missing)}, and test has {format_list(given)}. Add what is missing."
+        )
+    models = {name: as_columns(repr(name), given[name], recipe.task) for name in needed}
+    first, rows = needed[0], len(models[needed[0]])
+    for name, values in models.items():
+        if len(values) != rows or not rows:
+            raise BlendError(f"{name!r} has {len(values):,} rows and {first!r} has {rows:,}. Give the same rows.")
+    doubts: dict[str, str] = {}
+    output = _output(recipe, below, models, features, doubts)
+    doubted = [name for name in doubts if name in models]
+    for name in doubted[:MAX_WARNINGS]:
+        warn(doubts[name])
+    if others := doubted[MAX_WARNINGS:]:
+        warn(f"More inputs have changed since the blend was made: {format_list(others)}.")
+    return output
+
+
+def _output(
+    recipe: Recipe,
+    below: Mapping[str, Recipe],
+    models: Mapping[str, np.ndarray],
+    features: object,
+    doubts: dict[str, str],
+) -> np.ndarray:
+    task, columns = recipe.task, {}
+    for name in recipe.used:
+        if name in models:
+            values = models[name]
+        else:
+            values = below[name].as_model(_output(below[name], _without(below, name), models, features, doubts))
+        columns[name] = values = values.reshape(len(values), -1)
+        if recipe.space.name != "class scale" and values.shape[1] != task.width:
+            raise BlendError(f"{name!r} was blended as class probabilities. Give a column for each class.")
+        span = check_finite(repr(name), values, lambda row: f"at position {row}")
+        if not recipe.method.startswith("rank"):
+            check_probabilities(repr(name), values, span, task, recipe.needs)
+    if recipe.inputs:
+        samples = {name: sample_of(values, recipe.space) for name, values in columns.items()}
+        for name, message in suspicions(samples, recipe.inputs, recipe.space).items():
+            doubts.setdefault(name, message)
+    return recipe.output(lambda name, wanted: columns[name][:, wanted], features)

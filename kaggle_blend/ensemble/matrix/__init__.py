@@ -1,0 +1,1 @@
+"""The predictions in memory, a block of rows at a time."""

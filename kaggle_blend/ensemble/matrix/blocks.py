@@ -1,0 +1,169 @@
+"""Models' predictions as combiners read them: a block in memory, or a stream of a few models at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, Protocol
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.scratch import scratch, with_scratch
+from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix, RowSelection
+from kaggle_blend.parallel import thread_map
+
+Link = Literal["identity", "logit", "log"]
+Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
+LINK_CLIP = 1e-4
+BLOCK_VALUES = 1_700_000
+STREAM_BATCH_VALUES = 40_000_000
+# BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
+MIN_MATRIX_PRODUCT_SUMS = 4
+
+
+def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None) -> np.ndarray:
+    if link == "identity":
+        return values
+    out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
+    if link == "logit":
+        out /= np.subtract(1, out, out=scratch(out.shape, out.dtype))
+    return np.log(out, out=out)
+
+
+def inverse_link(scores: np.ndarray, link: Link) -> np.ndarray:
+    """Classes run along the first axis."""
+    if link == "identity":
+        return scores
+    if link == "logit":
+        # NumPy's exp is vectorised, and SciPy's expit is not.
+        return 1 / (1 + np.exp(-np.maximum(scores, -80)))
+    from scipy.special import softmax
+
+    return softmax(scores, axis=0)
+
+
+def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`(sums, models)` and `(models, columns, rows)` give `(columns, sums, rows)`."""
+    weights = weights.astype(values.dtype)
+    by_column = values.transpose(1, 0, 2)
+    if len(weights) >= MIN_MATRIX_PRODUCT_SUMS:
+        return weights @ by_column
+    return (weights[None, :, None] @ by_column[:, None])[:, :, 0]
+
+
+def _crossed_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return weights.reshape(len(weights), -1).astype(values.dtype) @ values.reshape(-1, values.shape[2])
+
+
+def correlations(gradients: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The transpose of `weighted_sums`: `(columns, sums, rows)` back to `(sums, models)`."""
+    by_column = values.transpose(1, 2, 0)
+    if gradients.shape[1] >= MIN_MATRIX_PRODUCT_SUMS:
+        return (gradients @ by_column).sum(axis=0, dtype=float)
+    return (gradients[:, :, None] @ by_column[:, None])[:, :, 0].sum(axis=0, dtype=float)
+
+
+def block_rows(values_per_row: int) -> int:
+    return int(np.clip(BLOCK_VALUES // values_per_row, 512, 65_536))
+
+
+class PredictionSource(Protocol):
+    """Some rows of every model's predictions for one target, and any original features for those rows."""
+
+    @property
+    def features(self) -> np.ndarray | None: ...
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        """`(columns, sums, rows)`, for `(sums, models)` weights."""
+
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        """`(sums, rows)`, for `(sums, models, columns)` weights."""
+
+    def each(self) -> Iterator[np.ndarray]:
+        """Each model's `(columns, rows)`."""
+
+    def select(self, models: Sequence[int]) -> "PredictionSource": ...
+
+
+@dataclass(frozen=True)
+class InMemoryBlock:
+    """Rows few enough for the processor's cache. With `classes`, it holds only each row's own class."""
+
+    matrix: Matrix
+    rows: RowSelection
+    features: np.ndarray | None = None
+    classes: np.ndarray | None = None
+    _views: dict[Link, np.ndarray] = field(default_factory=dict, init=False)
+
+    def view(self, link: Link) -> np.ndarray:
+        """`(models, columns, rows)` through a link."""
+        if link not in self._views:
+            values = self._views.get("identity")
+            if values is None:
+                values = (
+                    self.matrix.block(self.rows)
+                    if self.classes is None
+                    else self.matrix.picked(self.rows, self.classes)
+                )
+            # What a borrowed matrix has just gathered is ours to overwrite.
+            is_scratch = isinstance(self.matrix, ArrayViewMatrix) and "identity" not in self._views
+            out = values if is_scratch or link == "identity" else scratch(values.shape, values.dtype)
+            self._views[link] = apply_link(values, link, out)
+        return self._views[link]
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return weighted_sums(weights, self.view(link))
+
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return _crossed_sums(weights, self.view(link))
+
+    def each(self) -> Iterator[np.ndarray]:
+        return iter(self.view("identity"))
+
+    def select(self, models: Sequence[int]) -> "InMemoryBlock":
+        return replace(self, matrix=self.matrix.select(models))
+
+
+@dataclass(frozen=True)
+class LazyPredictions:
+    """Loads a model's `(rows, columns)` only when it is needed, and adds up in float64."""
+
+    loaders: Sequence[Callable[[], np.ndarray]]
+    features: np.ndarray | None = None
+
+    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return self._added_up(weighted_sums, link, weights)
+
+    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+        return self._added_up(_crossed_sums, link, weights)
+
+    def _added_up(self, product: Product, link: Link, weights: np.ndarray) -> np.ndarray:
+        total, batch = None, []
+        for place, values in enumerate(self.each(), 1):
+            if total is None:
+                shape = product(weights[:, :1], values[None, :, :1]).shape[:-1]
+                total = np.zeros((*shape, values.shape[1]))
+            batch.append(values)
+            if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(self.loaders):
+                _add_batch(total, partial(product, weights[:, place - len(batch) : place]), batch, link)
+                batch = []
+        assert total is not None
+        return total
+
+    def each(self) -> Iterator[np.ndarray]:
+        return thread_map(lambda load: load().T, self.loaders)
+
+    def select(self, models: Sequence[int]) -> "LazyPredictions":
+        return replace(self, loaders=[self.loaders[model] for model in models])
+
+
+def _add_batch(
+    total: np.ndarray, product: Callable[[np.ndarray], np.ndarray], batch: list[np.ndarray], link: Link
+) -> None:
+    size = block_rows(4 * len(batch) * len(batch[0]))
+
+    def add(start: int) -> None:
+        parts = [model[:, start : start + size] for model in batch]
+        values = np.stack(parts, out=scratch((len(parts), *parts[0].shape), np.dtype(float)))
+        total[..., start : start + size] += product(apply_link(values, link, values))
+
+    list(thread_map(partial(with_scratch, add), range(0, total.shape[-1], size)))

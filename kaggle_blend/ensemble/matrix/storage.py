@@ -1,0 +1,104 @@
+"""The out-of-fold predictions, `(models, columns, rows)`, handed out a block of rows at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.scratch import scratch
+
+RowSelection = slice | np.ndarray
+
+
+@dataclass(frozen=True)
+class DenseMatrix:
+    """One array, already in the order wanted. `models` picks some of them without a copy."""
+
+    values: np.ndarray
+    models: list[int] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.values if self.models is None else self.models), self.values.shape[1], self.values.shape[2]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def block(self, rows: RowSelection) -> np.ndarray:
+        if isinstance(rows, slice):
+            return self.values[slice(None) if self.models is None else self.models, :, rows]
+        block = scratch((*self.shape[:2], len(rows)), self.dtype)
+        for out, model in zip(block, self.models or range(len(block)), strict=True):
+            for column, source in zip(out, self.values[model], strict=True):
+                source.take(rows, out=column, mode="wrap")
+        return block
+
+    def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        """`(models, 1, rows)`, with each row's own column."""
+        return self.block(rows)[:, columns, np.arange(len(columns))][:, None]
+
+    def select(self, models: Sequence[int]) -> "DenseMatrix":
+        return DenseMatrix(self.values, [self.models[model] for model in models] if self.models else list(models))
+
+    def columns(self, wanted: slice) -> "DenseMatrix":
+        return replace(self, values=self.values[:, wanted])
+
+
+@dataclass(frozen=True)
+class ArrayViewMatrix:
+    """The user's own `(rows, columns)` arrays. Row i here is their row `order[i]`.
+
+    Gathering each block again on every pass costs less than the fresh memory for one copy.
+    """
+
+    arrays: Sequence[np.ndarray]
+    order: np.ndarray | None
+    dtype: np.dtype
+    wanted: range
+
+    @classmethod
+    def of(cls, arrays: Sequence[np.ndarray], order: np.ndarray | None, dtype: np.dtype) -> "ArrayViewMatrix":
+        packed = [array if array.flags.forc else np.ascontiguousarray(array) for array in arrays]
+        return cls(packed, order, dtype, range(arrays[0].shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.arrays), len(self.wanted), len(self.arrays[0] if self.order is None else self.order)
+
+    def block(self, rows: RowSelection) -> np.ndarray:
+        if self.order is None and isinstance(rows, slice) and len(self.wanted) == 1:
+            pieces = [array[rows, self.wanted[0]] for array in self.arrays]
+            block = scratch((len(pieces), 1, len(pieces[0])), self.dtype)
+            np.concatenate(pieces, out=block.reshape(-1))
+            return block
+        return self._gathered(rows, np.array(self.wanted)[:, None])
+
+    def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        return self._gathered(rows, columns[None].astype(np.intp))
+
+    def _gathered(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        count, width = self.arrays[0].shape
+        if self.order is not None:
+            rows = self.order[rows]
+        elif isinstance(rows, slice):
+            rows = np.arange(*rows.indices(count))
+        by_rows, by_columns = rows * width + columns, columns * count + rows
+        block = scratch((len(self.arrays), *by_rows.shape), self.dtype)
+        for out, array in zip(block, self.arrays, strict=True):
+            places = by_rows if array.flags.c_contiguous else by_columns
+            if array.dtype == self.dtype:
+                # Any mode but the default writes straight into `out`.
+                array.ravel("K").take(places, out=out, mode="wrap")
+            else:
+                out[:] = array.ravel("K").take(places)
+        return block
+
+    def select(self, models: Sequence[int]) -> "ArrayViewMatrix":
+        return replace(self, arrays=[self.arrays[model] for model in models])
+
+    def columns(self, wanted: slice) -> "ArrayViewMatrix":
+        return replace(self, wanted=self.wanted[wanted])
+
+
+Matrix = DenseMatrix | ArrayViewMatrix

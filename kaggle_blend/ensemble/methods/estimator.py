@@ -1,0 +1,120 @@
+"""Any scikit-learn estimator as the meta-learner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.combiners import Combiner
+from kaggle_blend.ensemble.matrix.blocks import PredictionSource
+from kaggle_blend.ensemble.methods.base import OVERSHOOT_FLOOR, Method, MethodTags
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.errors import BlendError
+from kaggle_blend.estimators import class_probabilities, is_classifier, last_step, seeded_copy, weight_argument
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.postprocess.rules import expected_class
+from kaggle_blend.progress import progress
+from kaggle_blend.tasks.ground_truth import GroundTruth
+from kaggle_blend.tasks.transforms import Space
+
+WITNESS_ROWS = 16
+
+
+def design_matrix(columns: PredictionSource) -> np.ndarray:
+    """`(rows, each model's columns, then any features)`, as StackingClassifier lays them out."""
+    features = [] if columns.features is None else [columns.features.T]
+    return np.concatenate([*columns.each(), *features]).T
+
+
+def training_matrix(problem: BlendProblem, folds: FoldMask) -> np.ndarray:
+    parts = problem.each_chunk(lambda span: design_matrix(problem.block(span)), folds)
+    return np.concatenate([part for _, part in sorted(parts, key=lambda pair: pair[0].start)])
+
+
+@dataclass(frozen=True)
+class EstimatorCombiner(Combiner):
+    """A fitted estimator. Nothing is pickled: a recipe keeps its name, and a few outputs that a refit must match."""
+
+    name: str
+    check_predictions: Sequence[float] = ()
+    fitted: Any = None
+    space: Space | None = None
+    seen: np.ndarray | None = None
+    floor: float | None = None
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        return self.predict(design_matrix(columns))
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        if self.space is None:
+            raise BlendError(
+                f"This blend's meta-learner is a {self.name}, which is not stored. "
+                f"Pass it again: kb.load_blend(path, method={self.name}(...))."
+            )
+        if self.seen is not None:
+            chances = class_probabilities(self.fitted, x, self.seen, len(self.space.task.classes))
+            by_class = self.space.holds_probabilities and self.space.task.has_class_columns
+            return chances.T if by_class else expected_class(chances)[None]
+        output = np.asarray(self.fitted.predict(x), float).reshape(len(x), -1).T
+        if self.floor is not None:
+            output = output.clip(self.floor, 1 - self.floor)
+        return output if len(output) == 1 else output / output.sum(axis=0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"name": self.name, "witness": list(self.check_predictions)}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "EstimatorCombiner":
+        return cls(fields["name"], fields["witness"])
+
+    def __str__(self) -> str:
+        return "a meta-learner on the predictions"
+
+
+@dataclass(frozen=True)
+class Estimator(Method):
+    estimator: Any
+    tags = MethodTags(is_meta_learner=True, recalibrates=True)
+
+    @property
+    def name(self) -> str:
+        return type(last_step(self.estimator)).__name__
+
+    def check(self, metric: Scorer, truth: GroundTruth) -> None:
+        weight_argument(self.estimator, truth.weight)
+        if not is_classifier(self.estimator):
+            return
+        pairing = f"Method {self.name} is a classifier, and metric {metric.name!r} needs"
+        if metric.needs == "values":
+            raise BlendError(f"{pairing} values. Choose a regressor.")
+        if metric.needs == "probabilities" and not hasattr(self.estimator, "predict_proba"):
+            raise BlendError(f"{pairing} probabilities, which it does not give. Choose one with predict_proba.")
+
+    def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> list[EstimatorCombiner]:
+        learned = []
+        with progress(self.name, len(train_masks)) as advance:
+            for folds in train_masks:
+                learned.append(self._fit_one(problem, folds))
+                advance()
+        return learned
+
+    def _fit_one(self, problem: BlendProblem, folds: FoldMask) -> EstimatorCombiner:
+        rows, model = problem.rows_of(folds), seeded_copy(self.estimator)
+        y, seen, floor = problem.goal[rows], None, None
+        if is_classifier(model):
+            seen, y = np.unique(problem.truth.y[rows], return_inverse=True)
+        elif problem.link == "log":
+            y, floor = np.eye(problem.matrix.shape[1])[y], OVERSHOOT_FLOOR
+        elif problem.link == "logit" and problem.metric.needs != "ranking":
+            floor = OVERSHOOT_FLOOR
+        weight = problem.truth.take(rows).weight
+        x = training_matrix(problem, folds)
+        witnesses = x[np.linspace(0, len(x) - 1, WITNESS_ROWS, dtype=int)]
+        try:
+            model.fit(x, y, **weight_argument(model, weight))
+        except (TypeError, ValueError) as fault:
+            cause = str(fault).splitlines()[0]
+            raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from fault
+        learned = EstimatorCombiner(self.name, (), model, problem.space, seen, floor)
+        return replace(learned, check_predictions=learned.predict(witnesses)[-1].tolist())

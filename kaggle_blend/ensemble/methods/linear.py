@@ -1,0 +1,16 @@
+"""A penalised linear stack with free signs."""
+
+from collections.abc import Sequence
+
+from kaggle_blend.ensemble.combiners import Combiner
+from kaggle_blend.ensemble.methods.base import Method, MethodTags
+from kaggle_blend.ensemble.optim.ridge_path import RidgePath
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+
+
+class Linear(Method):
+    name = "linear"
+    tags = MethodTags(needs_smooth_loss=True, recalibrates=True)
+
+    def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]:
+        return RidgePath.of(problem, nonlinear=False).fit(train_masks)

@@ -1,0 +1,37 @@
+"""The methods, by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from kaggle_blend.ensemble.methods.auto import Auto
+from kaggle_blend.ensemble.methods.base import Method
+from kaggle_blend.ensemble.methods.estimator import Estimator
+from kaggle_blend.ensemble.methods.fixed import Fixed, Mean
+from kaggle_blend.ensemble.methods.greedy import Greedy
+from kaggle_blend.ensemble.methods.lightgbm import LightGBM
+from kaggle_blend.ensemble.methods.linear import Linear
+from kaggle_blend.ensemble.methods.optuna import Optuna
+from kaggle_blend.ensemble.methods.rank import Rank
+from kaggle_blend.ensemble.methods.slsqp import Slsqp
+from kaggle_blend.errors import BlendError
+
+METHODS: dict[str, Method] = {
+    method.name: method for method in (Auto(), Mean(), Rank(), Slsqp(), Greedy(), Optuna(), Linear(), LightGBM())
+}
+
+
+def method_of(method: Any) -> Method:
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, Mapping | pd.Series):
+        return Fixed({str(name): weight for name, weight in method.items()})
+    if hasattr(method, "fit") and hasattr(method, "predict") and not isinstance(method, type):
+        return Estimator(method)
+    if isinstance(method, str) and method.lower() in METHODS:
+        return METHODS[method.lower()]
+    raise BlendError(
+        f"There is no method {method!r}. Choose from {', '.join(METHODS)}, "
+        "or give fixed weights or a scikit-learn estimator."
+    )

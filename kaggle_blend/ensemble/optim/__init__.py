@@ -1,0 +1,1 @@
+"""Designs, objectives and solvers."""

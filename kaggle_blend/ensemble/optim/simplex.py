@@ -1,0 +1,49 @@
+"""Weights from 0 to 1 that add up to 1, fitted to the metric's smooth loss.
+
+They minimise `sum of row weight * loss(y, weights @ predictions)`, with no penalty, by Newton's method on the
+simplex. Its sources and tolerances are in newton.py and quadratic.py.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kaggle_blend.ensemble.optim.design import AverageDesign
+from kaggle_blend.ensemble.optim.newton import (
+    FoldQuadratics,
+    NewtonState,
+    Solver,
+    fit_quadratics,
+    minimize_batch,
+    starting_weights,
+)
+from kaggle_blend.ensemble.optim.objective import objective_of
+from kaggle_blend.ensemble.optim.quadratic import simplex_minimum
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+
+
+def errors_are_finite(problem: BlendProblem) -> bool:
+    """For squared error. No NaN or infinity survives the pass that the fit needs, so checking needs no other."""
+    objective = objective_of(problem, AverageDesign(problem.model_count))
+    return bool(np.isfinite(objective.hessians(np.zeros(problem.model_count))).all())
+
+
+def average_quadratics(problem: BlendProblem) -> FoldQuadratics:
+    def make() -> FoldQuadratics:
+        objective = objective_of(problem, AverageDesign(problem.model_count))
+        return fit_quadratics(objective, objective.points(starting_weights(problem)[None])[0], simplex_minimum)
+
+    return problem.cached("average landscape", make)
+
+
+def fit_weights(
+    problem: BlendProblem, train_masks: Sequence[FoldMask], solve: Solver = simplex_minimum
+) -> list[np.ndarray]:
+    quadratics = average_quadratics(problem)
+    return minimize_batch([NewtonState(quadratics, folds, solve) for folds in train_masks])
+
+
+def rough_weights(problem: BlendProblem, folds: FoldMask) -> np.ndarray:
+    """From the quadratic models alone, with no pass over the rows."""
+    quadratics = average_quadratics(problem)
+    return problem.cached(("rough weights", folds.tobytes()), lambda: simplex_minimum(quadratics.quadratic(folds)))

@@ -1,0 +1,114 @@
+"""Calling any scikit-learn-style estimator, as a base model or as a meta-learner."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.blocks import inverse_link
+from kaggle_blend.errors import BlendError
+
+_SEEDS = ("random_state", "seed", "random_seed")
+_THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads", "thread_count")
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
+
+
+def is_classifier(estimator: Any) -> bool:
+    from sklearn import base
+
+    model = last_step(estimator)
+    if hasattr(model, "predict_proba") or getattr(model, "_estimator_type", None) == "classifier":
+        return True
+    return isinstance(model, base.BaseEstimator) and base.is_classifier(model)
+
+
+def library_of(estimator: Any) -> str:
+    """The boosting library that an estimator or its base class is from, or else its own package."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(estimator).__mro__]
+    return next((name for name in packages if name in ("lightgbm", "xgboost", "catboost")), packages[0])
+
+
+def estimators_in(thing: Any) -> Iterator[Any]:
+    """An estimator, and all those inside it."""
+    if isinstance(thing, list | tuple):
+        for item in thing:
+            yield from estimators_in(item)
+    elif hasattr(thing, "get_params") and not isinstance(thing, type):
+        yield thing
+        yield from estimators_in(list(thing.get_params(deep=False).values()))
+
+
+def seeded_copy(estimator: Any) -> Any:
+    """An unfitted copy. Any seed left open is fixed, so that the same input gives the same result."""
+    copy = _unfitted(estimator)
+    for part in estimators_in(copy):
+        settings = part.get_params(deep=False)
+        if "random_state" in settings and all(settings.get(key) is None for key in _SEEDS):
+            part.set_params(random_state=0)
+    return copy
+
+
+def _unfitted(thing: Any) -> Any:
+    from sklearn.base import clone
+
+    if not any(library_of(part) == "catboost" for part in estimators_in(thing)):
+        return clone(thing, safe=False)
+    # CatBoost copies its lists, which `clone` takes for a fault.
+    if isinstance(thing, list | tuple):
+        return type(thing)(map(_unfitted, thing))
+    settings = {key: _unfitted(value) for key, value in thing.get_params(deep=False).items()}
+    return type(thing)().set_params(**settings) if library_of(thing) == "catboost" else type(thing)(**settings)
+
+
+def limit_threads(estimator: Any, threads: int) -> None:
+    """Give `threads` to each part that would take every core. A count that the user chose stays."""
+    for part in estimators_in(estimator):
+        settings, library = part.get_params(deep=False), library_of(part)
+        counts = {key: settings[key] for key in _THREADS if isinstance(settings.get(key), int | np.integer)}
+        if greedy := [key for key, count in counts.items() if count <= 0]:
+            part.set_params(**dict.fromkeys(greedy, threads))
+        elif not counts and library == "catboost":
+            part.set_params(thread_count=threads)
+        # To scikit-learn an unset `n_jobs` means one core, and to the boosting libraries all of them.
+        elif not counts and library != "sklearn" and "n_jobs" in settings:
+            part.set_params(n_jobs=threads)
+
+
+def predict_argument(estimator: Any) -> dict[str, int]:
+    """CatBoost predicts on every core, whatever it was fitted on, unless it is told again."""
+    model = last_step(estimator)
+    threads = model.get_params().get("thread_count") if type(model).__module__.startswith("catboost") else None
+    return {"thread_count": threads} if threads else {}
+
+
+def weight_argument(estimator: Any, weight: np.ndarray | None) -> dict[str, np.ndarray]:
+    if weight is None:
+        return {}
+    if hasattr(estimator, "steps"):
+        name, step = estimator.steps[-1]
+        return {f"{name}__{key}": value for key, value in weight_argument(step, weight).items()}
+    parameters = inspect.signature(estimator.fit).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        raise BlendError(
+            f"The rows have weights, but {type(estimator).__name__}.fit takes no sample_weight. "
+            "Choose an estimator that does."
+        )
+    return {"sample_weight": weight}
+
+
+def class_probabilities(fitted: Any, x: Any, seen: np.ndarray, classes: int) -> np.ndarray:
+    """`(rows, classes)` from a classifier fitted on the places of the codes in `seen`. The rest get 0."""
+    if hasattr(fitted, "predict_proba"):
+        known = np.asarray(fitted.predict_proba(x, **predict_argument(fitted)), float)
+    elif hasattr(fitted, "decision_function"):
+        scores = np.asarray(fitted.decision_function(x), float)
+        known = inverse_link(np.stack([0 * scores, scores]) if scores.ndim == 1 else scores.T, "log").T
+    else:
+        known = np.eye(len(seen))[np.ravel(fitted.predict(x)).astype(int)]
+    chances = np.zeros((len(known), classes))
+    chances[:, seen] = known[:, : len(seen)]
+    return chances

@@ -1,0 +1,1 @@
+"""Other people's predictions, matched to the competition's rows and columns."""

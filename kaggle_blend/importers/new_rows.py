@@ -1,0 +1,153 @@
+"""Predictions for rows that `init` never saw: finding their ids, and putting them all in one order."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.importers.align import Split, align, carried_ids
+from kaggle_blend.io.dtypes import as_ids
+from kaggle_blend.io.files import File
+from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.io.table import TableReader, find_column
+from kaggle_blend.submission.formats import SubmissionFormat
+
+Indexed = pd.DataFrame | pd.Series
+
+
+@dataclass(frozen=True)
+class RowOrder:
+    """The rows to match, and the index of the frame that their ids came from."""
+
+    rows: RowIndex
+    index: pd.Index | None = None
+
+
+def fresh_ids(ids: Any, test: Any, form: SubmissionFormat) -> tuple[dict[str, pa.ChunkedArray], pd.Index | None]:
+    """The submission's id columns and their index, from a file, a frame, the only id's values, or else `test`."""
+    if not form.sources:
+        return {}, None
+    if isinstance(ids, str | Path):
+        sheet = TableReader(File(Path(ids)))
+        wanted = [sheet.find(source) or sheet.require(name, "the ids") for name, source in form.sources.items()]
+        table = sheet.read(wanted)
+        return {name: as_ids(table[column]) for name, column in zip(form.sources, wanted, strict=True)}, None
+    ids = as_pandas(ids)
+    if ids is not None and not isinstance(ids, pd.DataFrame):
+        index = ids.index if isinstance(ids, pd.Series) else None
+        ids = pd.DataFrame({next(iter(form.sources)): np.asarray(ids)}, index)
+    carriers = [ids] if ids is not None else test.values() if isinstance(test, Mapping) else [test]
+    for carrier in map(as_pandas, carriers):
+        if rows := carried_ids(carrier, list(form.sources.values())) or carried_ids(carrier, list(form.sources)):
+            return dict(zip(form.sources, rows.ids, strict=True)), carrier.index
+    if ids is not None:
+        raise BlendError(f"ids has the columns {format_list(ids.columns)}. It needs {format_list(form.sources)}.")
+    raise BlendError(
+        f"Say which rows these are: pass ids= the test file's path, or a frame with {format_list(form.sources)}."
+    )
+
+
+def by_model(predictions: Any, argument: str) -> dict[str, Any]:
+    if not isinstance(predictions, Mapping | pd.DataFrame):
+        raise BlendError(
+            f"{argument} must map model names to predictions, or be a DataFrame with a column a model; "
+            f"it is a {type(predictions).__name__}."
+        )
+    pairs = [(str(name), values) for name, values in predictions.items()]
+    named = dict(pairs)
+    if len(named) < len(pairs):
+        names = pd.Index([name for name, _ in pairs])
+        raise BlendError(
+            f"{argument} has {format_list(names[names.duplicated()])} twice. Give each model its own name."
+        )
+    if not named:
+        raise BlendError(f"{argument} holds no models. Give at least one.")
+    return named
+
+
+def match_rows(
+    argument: str,
+    predictions: Any,
+    others: Mapping[str, Any],
+    id_names: Sequence[str],
+    order: RowOrder | None = None,
+    wanted: Container[str] | None = None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The models by name, and the `others` (`y`, `features`...), all in one order of rows.
+
+    That is `order`, or else the order of `y` or of the first model. Only the `wanted` models are matched.
+    """
+    predictions = as_pandas(predictions)
+    models = by_model(predictions, argument)
+    is_wide = isinstance(predictions, pd.DataFrame)
+    labelled = {repr(name): values for name, values in models.items() if wanted is None or name in wanted}
+    things = {"y": None} | ({argument: predictions} if is_wide else labelled) | dict(others)
+    things = {label: as_pandas(thing) for label, thing in things.items() if thing is not None}
+    order = order or _order_of(things, id_names)
+    if order and order.rows.ids and (repeats := order.rows.repeats()).any() and "y" not in others:
+        warn(
+            f"The ids repeat in {pluralize(repeats.sum(), 'row')} (first {order.rows.describe(int(repeats.argmax()))}). "
+            "A submission needs one row for each id."
+        )
+    if order:
+        things = {label: _aligned(label, thing, order) for label, thing in things.items()}
+    if is_wide:
+        models = by_model(things[argument], argument)
+    else:
+        models = {name: things.get(repr(name), values) for name, values in models.items()}
+    return models, {label: things.get(label) for label in others}
+
+
+def _aligned(label: str, thing: Any, order: RowOrder) -> Any:
+    if not isinstance(thing, Indexed):
+        return thing
+    names = order.rows.names
+    has_id_column = isinstance(thing, pd.DataFrame) and any(find_column(str(name), names) for name in thing)
+    if order.index is not None and not has_id_column and thing.index.equals(order.index):
+        is_labelled_alike = list(thing.index.names) == list(order.index.names)
+        if is_labelled_alike or not carried_ids(thing, names):
+            return thing
+    return align(label, thing, Split("test", order.rows), keep_ids=label == "features")
+
+
+def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | None:
+    """None if position is all that there is to go by."""
+    indexed = {label: thing for label, thing in things.items() if isinstance(thing, Indexed)}
+    for label, thing in indexed.items():
+        if label != "features" and (rows := carried_ids(thing, id_names)):
+            if label != (first := next(iter(things))):
+                _check_one_order(first, label, rows, indexed)
+            return RowOrder(rows, thing.index)
+    if not indexed:
+        return None
+    first, known = next((label, thing.index) for label, thing in indexed.items())
+    for label, thing in indexed.items():
+        if not thing.index.equals(known) and len(thing) == len(known) and thing.index.isin(known).all():
+            # Row numbers outlive a shuffle by accident, so they are no ids.
+            are_row_numbers = not known.name and known.isin(range(len(known))).all()
+            if are_row_numbers or not known.is_unique or known.nlevels > 1 or first != next(iter(things)):
+                raise BlendError(
+                    f"{label} and {first} have the same index in different orders. Align them with "
+                    ".sort_index(), or pass .to_numpy() if the rows already match by position."
+                )
+            name = str(known.name or "id")
+            rows = carried_ids(pd.DataFrame(index=known.rename(name)), [name])
+            return rows and RowOrder(rows, known)
+    return None
+
+
+def _check_one_order(unlabelled: str, label: str, rows: RowIndex, indexed: Mapping[str, Indexed]) -> None:
+    """What has no ids can only be matched to the others if they agree."""
+    for other, thing in indexed.items():
+        theirs = None if other == "features" else carried_ids(thing, rows.names)
+        if theirs and not rows.same_as(theirs):
+            raise BlendError(
+                f"{other} and {label} have their ids in different orders, and {unlabelled} has no ids. "
+                f"Give it {format_list(rows.names)} as its index, or put them all in one order."
+            )

@@ -1,0 +1,63 @@
+"""Plain pairs that lie in `artifacts/`, read as `add` would read them."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.importers.parse import ReadOptions
+from kaggle_blend.importers.scan import Scanner, Skipped
+from kaggle_blend.importers.walk import files_under
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.models import PredictionSet
+from kaggle_blend.workflows.add import free_name, prepared
+
+
+@dataclass(frozen=True)
+class UnmanagedModel:
+    """A dropped-in pair, parsed once and parked in a temporary folder so that hundreds need no memory."""
+
+    name: str
+    info: dict[str, Any]
+    stem: Path
+    folder: Any = field(repr=False)
+
+    def _load(self, part: str) -> np.ndarray:
+        return np.load(f"{self.stem}_{part}.npy")
+
+    def read(self) -> PredictionSet:
+        return PredictionSet(*map(self._load, self.info["parts"]))
+
+    def read_test(self, columns: slice) -> np.ndarray:
+        return self._load("test")[:, columns]
+
+
+def unmanaged_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[UnmanagedModel | Finding]:
+    files = files_under(artifacts.root, with_models=False).files
+    names = {name.casefold() for name in taken}
+    if not files:
+        return
+    folder = tempfile.TemporaryDirectory(prefix="kaggle_blend_")
+    for number, found in enumerate(Scanner(artifacts, ReadOptions()).scan(files)):
+        if isinstance(found, Skipped):
+            if found.name:
+                yield found.fault.about(free_name([found.name], {name.casefold() for name in taken}))
+            continue
+        name = free_name(found.names, names)
+        names.add(name.casefold())
+        try:
+            arrays, info = prepared(name, found, artifacts)
+        except InputError as fault:
+            yield fault.about(name)
+            continue
+        parts = {"oof": arrays.oof} | ({} if arrays.test is None else {"test": arrays.test})
+        for part, values in parts.items():
+            np.save(Path(folder.name, f"{number}_{part}.npy"), values)
+        facts = {"parts": list(parts), "columns": range(arrays.oof.shape[1]), "digest": arrays.digest}
+        yield UnmanagedModel(
+            name, info | facts | {"own_folds": arrays.folds is not None}, Path(folder.name, str(number)), folder
+        )

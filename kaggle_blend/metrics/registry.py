@@ -1,0 +1,91 @@
+"""The built-in metrics, by name."""
+
+import re
+from functools import partial
+from typing import Any
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.metrics import classification, probability, ranking, regression
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.postprocess import threshold_search
+
+
+def _of_labels(
+    name: str, formula: classification.Formula, derive: threshold_search.Decider | None, **traits: Any
+) -> Scorer:
+    return Scorer(
+        name,
+        partial(classification.score_labels, formula),
+        True,
+        "labels",
+        "log",
+        derive=derive or partial(threshold_search.by_marginal_gain, formula),
+        sweep=partial(threshold_search.swept_threshold, formula),
+        **traits,
+    )
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Scorer("rmse", regression.rmse, False, "values", "squared", loss_is_exact=True),
+        Scorer("mse", regression.mse, False, "values", "squared", loss_is_exact=True),
+        Scorer("rmsle", regression.rmsle, False, "values", "squared", loss_is_exact=True, in_log_space=True),
+        Scorer("r2", regression.r2, True, "values", "squared", loss_is_exact=True),
+        Scorer("mae", regression.mae, False, "values", "absolute"),
+        Scorer("mape", regression.mape, False, "values", "relative"),
+        Scorer("smape", regression.smape, False, "values", "relative"),
+        Scorer("auc", ranking.auc, True, "ranking", "log"),
+        Scorer("gini", ranking.gini, True, "ranking", "log"),
+        Scorer("average_precision", ranking.average_precision, True, "ranking", "log"),
+        Scorer("logloss", probability.log_loss, False, "probabilities", "log", loss_is_exact=True),
+        Scorer("brier", probability.brier, False, "probabilities", "squared", loss_is_exact=True),
+        _of_labels("accuracy", classification.accuracy, threshold_search.likeliest),
+        _of_labels("balanced_accuracy", classification.balanced_accuracy, threshold_search.by_class_priors),
+        _of_labels("f1", classification.f1, None, two_classes_only=True),
+        _of_labels("f1_macro", classification.f1_macro, None),
+        _of_labels("f1_micro", classification.accuracy, threshold_search.likeliest),
+        _of_labels("mcc", classification.mcc, None),
+        Scorer(
+            "qwk",
+            classification.quadratic_kappa,
+            True,
+            "labels",
+            "log",
+            ordinal=True,
+            derive=threshold_search.stretched_by_kappa,
+            sweep=threshold_search.swept_cuts,
+        ),
+    )
+}
+
+# Without separators, and without scikit-learn's "neg_" and "_score".
+_SPELLINGS = {name.replace("_", ""): name for name in METRICS} | {
+    "rootmeansquarederror": "rmse",
+    "meansquarederror": "mse",
+    "rootmeansquaredlogerror": "rmsle",
+    "meanabsoluteerror": "mae",
+    "meanabsolutepercentageerror": "mape",
+    "rocauc": "auc",
+    "rocaucovr": "auc",
+    "normalizedgini": "gini",
+    "brierscoreloss": "brier",
+    "mlogloss": "logloss",
+    "macrof1": "f1_macro",
+    "microf1": "f1_micro",
+    "matthewscorrcoef": "mcc",
+    "quadratickappa": "qwk",
+    "quadraticweightedkappa": "qwk",
+}
+
+
+def built_in(name: str) -> Scorer:
+    spelling = re.sub(r"^neg|score$", "", re.sub(r"[\s_-]", "", str(name).lower()))
+    if top := re.fullmatch(r"map@?([1-9]\d*)", spelling):
+        return Scorer(f"map@{top[1]}", classification.mean_average_precision, True, "top", "log", guesses=int(top[1]))
+    if spelling not in _SPELLINGS:
+        raise BlendError(
+            f"There is no metric {name!r}. Choose from {', '.join(METRICS)}, map@K, "
+            "or wrap your own function in kb.Metric."
+        )
+    return METRICS[_SPELLINGS[spelling]]

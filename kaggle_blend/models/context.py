@@ -1,0 +1,23 @@
+"""What a built-in model is configured for."""
+
+from dataclasses import dataclass
+
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class ModelContext:
+    task: Task
+    metric: Scorer
+    rows: int
+    in_time_order: bool = False
+
+    @property
+    def classify(self) -> bool:
+        """Kappa is served better by a regression on the class."""
+        return self.task.kind in ("binary", "multiclass")
+
+    @property
+    def outputs(self) -> int:
+        return len(self.task.classes) if self.task.kind == "multiclass" else 1

@@ -1,0 +1,201 @@
+"""The built-in models by name: how each is made, what it costs, and what `tune` searches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.models import search_spaces
+from kaggle_blend.models.aliases import by_main_name
+from kaggle_blend.models.context import ModelContext
+
+if TYPE_CHECKING:
+    from kaggle_blend.models.preprocessing import Style
+
+# Seconds on one core that the default set may take, unless one LightGBM alone needs a good part of it.
+USUAL_SECONDS = 200
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """`cost` is rough seconds on one core for one fit, from rows, columns and outputs. `start` is the first trial."""
+
+    style: "Style"
+    make: Callable[..., Any]
+    cost: Callable[[int, int, int], float]
+    space: Callable[[Any, ModelContext], dict[str, Any]]
+    start: dict[str, Any] = field(default_factory=dict)
+    library: str | None = None
+
+    @property
+    def is_installed(self) -> bool:
+        return self.library is None or find_spec(self.library) is not None
+
+
+def _booster(kind: str, **usual: Any) -> Callable[..., Any]:
+    def make(job: ModelContext, **settings: Any) -> Any:
+        from kaggle_blend.models import boosting
+
+        own = {key: settings.pop(key) for key in ("max_rounds", "n_jobs") if key in settings}
+        if named := {"cat_features", "text_features", "categorical_feature"} & set(settings):
+            raise BlendError(
+                f"The built-in models encode columns themselves, and take no {named.pop()}. "
+                "Give the library's own estimator to comp.fit instead."
+            )
+        settings = by_main_name(kind, settings)
+        rate = usual["learning_rate"] * (2 if job.rows > 100_000 else 1)
+        loss = job.metric.loss if job.metric.loss in ("absolute", "relative") else "squared"
+        return getattr(boosting, kind)(
+            job.classify, usual | {"learning_rate": rate} | settings, loss, job.in_time_order, **own
+        )
+
+    return make
+
+
+def _lgbm(**usual: Any) -> Callable[..., Any]:
+    return _booster(
+        "Lgbm", **{"learning_rate": 0.04, "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 255} | usual
+    )
+
+
+def _forest(kind: str) -> Callable[..., Any]:
+    def make(job: ModelContext, **settings: Any) -> Any:
+        from sklearn import ensemble
+
+        leaf = max(2 if job.classify else 1, int(job.rows**0.5 / (25 if job.classify else 60)))
+        usual: dict[str, Any] = {
+            "n_estimators": 300 if job.rows < 5_000 else 120,
+            "min_samples_leaf": leaf,
+            "n_jobs": -1,
+            "random_state": 0,
+        }
+        usual |= {"max_features": 0.3, "criterion": "entropy"} if job.classify else {"max_features": 0.4}
+        return getattr(ensemble, kind + ("Classifier" if job.classify else "Regressor"))(**usual | settings)
+
+    return make
+
+
+def _learner(module: str, kind: str) -> Callable[..., Any]:
+    def make(job: ModelContext, **settings: Any) -> Any:
+        from importlib import import_module
+
+        return getattr(import_module(f"kaggle_blend.models.{module}"), kind)(job.classify, **settings)
+
+    return make
+
+
+def _boosting_cost(factor: float) -> Callable[[int, int, int], float]:
+    return lambda rows, columns, outputs: factor * outputs * (0.1 + 2e-6 * rows * (columns + 10))
+
+
+def _forest_cost(factor: float) -> Callable[[int, int, int], float]:
+    return lambda rows, columns, outputs: 0.4 + factor * 1e-6 * rows * (columns + 10)
+
+
+def _svm_cost(rows: int, columns: int, outputs: int) -> float:
+    return 0.1 + (6e-8 * rows**2 if rows <= 8_000 else 1.5e-4 * rows * outputs)
+
+
+# In the order in which they join the default set.
+BUILT_IN = {
+    "lgbm": BuiltIn(
+        "gaps",
+        _lgbm(num_leaves=24, feature_fraction=0.6, lambda_l2=5),
+        _boosting_cost(1),
+        search_spaces.lgbm,
+        {"num_leaves": 12, "feature_fraction": 0.4, "extra_trees": False},
+    ),
+    "linear": BuiltIn(
+        "sparse",
+        _learner("classic", "LinearModel"),
+        lambda rows, columns, outputs: 0.1 + 3e-7 * rows * columns * outputs,
+        search_spaces.linear,
+    ),
+    "extra_trees": BuiltIn("filled", _forest("ExtraTrees"), _forest_cost(1.2), search_spaces.forest),
+    "lgbm_shallow": BuiltIn(
+        "gaps",
+        _lgbm(num_leaves=6, feature_fraction=0.35, learning_rate=0.06, min_data_in_leaf=10),
+        _boosting_cost(0.7),
+        search_spaces.lgbm,
+    ),
+    "mlp": BuiltIn(
+        "scaled",
+        _learner("classic", "MLP"),
+        lambda rows, columns, outputs: 0.8 + 5e-7 * rows * (columns + 60),
+        search_spaces.net,
+    ),
+    "catboost": BuiltIn(
+        "gaps",
+        _booster("CatBoost", learning_rate=0.07, depth=5, border_count=128),
+        _boosting_cost(4),
+        search_spaces.cat,
+        library="catboost",
+    ),
+    "svm": BuiltIn(
+        "scaled",
+        _learner("svm", "Svm"),
+        _svm_cost,
+        search_spaces.svm,
+        {"kernel": "laplacian", "C": 2.0, "gamma_scale": 1.0},
+    ),
+    "lgbm_random": BuiltIn(
+        "gaps",
+        _lgbm(num_leaves=64, feature_fraction=0.7, extra_trees=True, min_data_in_leaf=8, lambda_l2=3),
+        _boosting_cost(2),
+        search_spaces.lgbm,
+    ),
+    "xgb": BuiltIn(
+        "gaps",
+        _booster("Xgb", learning_rate=0.05, max_depth=5, subsample=0.8, colsample_bytree=0.5, min_child_weight=3),
+        _boosting_cost(1.5),
+        search_spaces.xgb,
+        library="xgboost",
+    ),
+    "forest": BuiltIn("filled", _forest("RandomForest"), _forest_cost(8), search_spaces.forest),
+    "knn": BuiltIn(
+        "scaled",
+        _learner("classic", "Neighbours"),
+        lambda rows, columns, outputs: 0.1 + 5e-11 * rows**2 * (columns + 50),
+        search_spaces.knn,
+    ),
+}
+
+
+def built_in(name: str) -> BuiltIn:
+    if name not in BUILT_IN:
+        raise BlendError(f"There is no built-in model {name!r}. Choose from {', '.join(BUILT_IN)}.")
+    if not BUILT_IN[name].is_installed:
+        raise BlendError(
+            f"The model {name!r} needs a library that is missing. Run `pip install {BUILT_IN[name].library}`."
+        )
+    return BUILT_IN[name]
+
+
+def make_estimator(name: str, job: ModelContext, settings: dict[str, Any]) -> Any:
+    from sklearn.pipeline import Pipeline
+
+    from kaggle_blend.models.preprocessing import TabularPreprocessor
+
+    spec = built_in(name)
+    try:
+        model = spec.make(job, **settings)
+    except TypeError as fault:
+        raise BlendError(f"The model {name!r} does not take those settings ({fault}). See docs/models.md.") from None
+    return Pipeline([("prepare", TabularPreprocessor(spec.style, job.classify)), ("model", model)])
+
+
+def fit_cost(name: str, job: ModelContext, columns: int) -> float:
+    """Rough seconds for one fold."""
+    return len(job.task.targets) * BUILT_IN[name].cost(int(0.8 * job.rows), columns, job.outputs)
+
+
+def default_set(job: ModelContext, columns: int, folds: int) -> list[str]:
+    """As varied a set as the data's size allows. It does not depend on the machine."""
+    left = max(USUAL_SECONDS, 3 * folds * fit_cost("lgbm", job, columns))
+    chosen: list[str] = []
+    for name in (name for name, spec in BUILT_IN.items() if spec.is_installed):
+        if (cost := folds * fit_cost(name, job, columns)) <= left or len(chosen) < 2:
+            chosen.append(name)
+            left -= cost
+    return chosen

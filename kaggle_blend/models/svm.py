@@ -1,0 +1,168 @@
+"""Support vector machines with seven kernels, calibrated, and approximated where rows are many."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics import pairwise
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
+
+from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.models.base import Learner
+from kaggle_blend.models.compat import logistic_regression
+
+KERNELS: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
+    "linear": (pairwise.linear_kernel, ()),
+    "poly": (pairwise.polynomial_kernel, ("gamma", "degree", "coef0")),
+    "sigmoid": (pairwise.sigmoid_kernel, ("gamma", "coef0")),
+    "rbf": (pairwise.rbf_kernel, ("gamma",)),
+    "laplacian": (pairwise.laplacian_kernel, ("gamma",)),
+    "chi2": (pairwise.chi2_kernel, ("gamma",)),
+    "cosine": (pairwise.cosine_similarity, ()),
+}
+# An exact machine holds a kernel value for each pair of rows.
+MAX_EXACT_ROWS = 8_000
+LANDMARKS, CALIBRATION_ROWS, ROWS_AT_A_TIME = 400, 50_000, 4_000
+
+
+class Svm(Learner):
+    """`gamma` defaults to the inverse of the typical distance between rows, and `gamma_scale` multiplies it.
+
+    With `class_weight="balanced"` rare classes count as much as common ones. Probabilities come from
+    a logistic fit to cross-validated margins without those weights, so they keep the true class rates.
+    """
+
+    def __init__(
+        self,
+        classify: bool = False,
+        kernel: str = "rbf",
+        C: float = 1.0,
+        gamma: float | None = None,
+        gamma_scale: float = 1.0,
+        degree: int = 3,
+        coef0: float | None = None,
+        epsilon: float = 0.1,
+        class_weight: Any = "balanced",
+        exact_up_to: int = MAX_EXACT_ROWS,
+    ) -> None:
+        self.classify = classify
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.gamma_scale = gamma_scale
+        self.degree, self.coef0, self.epsilon = degree, coef0, epsilon
+        self.class_weight, self.exact_up_to = class_weight, exact_up_to
+
+    def _inputs(self, x: Any) -> np.ndarray:
+        x = np.array(x.toarray() if sparse.issparse(x) else x, float)
+        return x if self.scaler_ is None else self.scaler_.transform(x)
+
+    def _kernel_settings(self, x: np.ndarray) -> dict[str, float]:
+        few = x[:: 1 + len(x) // 300]
+        if self.kernel in ("chi2", "laplacian"):
+            typical = (
+                pairwise.manhattan_distances(few) if self.kernel == "laplacian" else -pairwise.additive_chi2_kernel(few)
+            ).mean()
+        else:
+            typical = few.var(axis=0).sum() * {"rbf": 2, "sigmoid": 4}.get(self.kernel, 1)
+        coef0 = float(self.kernel == "poly") if self.coef0 is None else self.coef0
+        every = {"gamma": (self.gamma or 1 / (typical or 1)) * self.gamma_scale, "degree": self.degree, "coef0": coef0}
+        return {name: every[name] for name in KERNELS[self.kernel][1]}
+
+    def _fit(self, x: Any, y: np.ndarray, weight: np.ndarray) -> None:
+        if self.kernel not in KERNELS:
+            raise BlendError(f"There is no kernel {self.kernel!r}. Choose from {', '.join(KERNELS)}.")
+        self.scaler_ = None
+        if self.kernel == "chi2":
+            self.scaler_ = MinMaxScaler(clip=True).fit(self._inputs(x))
+        x = self._inputs(x)[weight > 0]
+        y = y[weight > 0]
+        weight = weight[weight > 0]
+        settings = self._kernel_settings(x)
+        self.kernel_ = partial(KERNELS[self.kernel][0], **settings)
+        self.is_exact_ = len(y) <= self.exact_up_to
+        self.rows_ = x
+        self.map_ = None
+        if not self.is_exact_:
+            self.rows_ = None
+            if self.kernel != "linear":
+                warn(
+                    f"svm has over {self.exact_up_to:,} training rows, "
+                    f"so its kernel is approximated from {LANDMARKS} of them."
+                )
+                self.map_ = Nystroem(self.kernel, **settings, n_components=min(LANDMARKS, len(y)), random_state=0).fit(
+                    x
+                )
+        features = self._features(x)
+        self.machine_ = self._machine(features, y, weight, slice(None))
+        if self.classify:
+            self._calibrate(features, y, weight)
+
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        """Kernel values against the training rows, or the approximation's coordinates."""
+        if not self.is_exact_ and self.map_ is None:
+            return x
+        convert = self.map_.transform if self.map_ else lambda rows: self.kernel_(rows, self.rows_)
+        features = np.empty((len(x), len(self.map_.components_ if self.map_ else self.rows_)))
+        for start in range(0, len(x), ROWS_AT_A_TIME):
+            features[start : start + ROWS_AT_A_TIME] = convert(x[start : start + ROWS_AT_A_TIME])
+        return features
+
+    def _machine(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray, rows: Any) -> Any:
+        y, weight = y[rows], weight[rows]
+        if self.classify and self.class_weight == "balanced":
+            totals = np.bincount(y, weight)
+            weight = weight * weight.sum() / np.count_nonzero(totals) / totals[y]
+        elif self.classify and self.class_weight:
+            weight = weight * np.array([self.class_weight.get(label, 1) for label in self.classes_])[y]
+        if self.is_exact_:
+            shared = {"kernel": "precomputed", "C": self.C, "max_iter": 200 * len(y) + 100_000}
+            machine = SVC(**shared) if self.classify else SVR(**shared, epsilon=self.epsilon)
+            return machine.fit(features[rows][:, rows], y, sample_weight=weight)
+        shared = {"C": self.C, "dual": False, "tol": 1e-3}
+        machine = (
+            LinearSVC(**shared)
+            if self.classify
+            else LinearSVR(**shared, epsilon=self.epsilon, loss="squared_epsilon_insensitive")
+        )
+        return machine.fit(features[rows], y, sample_weight=weight)
+
+    def _calibrate(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+        margins, seen = [], []
+        for fitted, held in self._inner_splits(y, 3 if len(y) > 1_000 else 5, 1 if len(y) > CALIBRATION_ROWS else 5):
+            unseen = features[held][:, fitted] if self.is_exact_ else features[held]
+            margins.append(self._machine(features, y, weight, fitted).decision_function(unseen).reshape(len(held), -1))
+            seen.append(held)
+        # A class's only row cannot be held out, so its in-sample margin stands in.
+        if len(alone := np.flatnonzero(~np.isin(y, y[np.concatenate(seen)] if seen else []))):
+            margins.append(self.machine_.decision_function(features[alone]).reshape(len(alone), -1))
+        rows = np.concatenate([*seen, alone])
+        self.calibration_ = logistic_regression(0.3).fit(np.vstack(margins), y[rows], sample_weight=weight[rows])
+
+    def _by_parts(self, apply: Callable[[np.ndarray], np.ndarray], x: Any) -> np.ndarray:
+        starts = range(0, x.shape[0], ROWS_AT_A_TIME)
+        return np.concatenate(
+            [apply(self._features(self._inputs(x[start : start + ROWS_AT_A_TIME]))) for start in starts]
+        )
+
+    def decision_function(self, x: Any) -> np.ndarray:
+        """The signed margin, before calibration."""
+        return self._by_parts(self.machine_.decision_function, x if sparse.issparse(x) else np.asarray(x))
+
+    @property
+    def support_(self) -> np.ndarray:
+        """Which training rows are an exact machine's support vectors."""
+        return self.machine_.support_
+
+    def _predict(self, x: Any) -> np.ndarray:
+        if not self.classify:
+            return self._by_parts(self.machine_.predict, x)
+        chances = np.zeros((x.shape[0], len(self.classes_)))
+        chances[:, self.calibration_.classes_] = self.calibration_.predict_proba(
+            self.decision_function(x).reshape(len(chances), -1)
+        )
+        return chances

@@ -1,0 +1,1 @@
+"""Decision rules: from blended output to what the metric scores."""

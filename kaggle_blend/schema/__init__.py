@@ -1,0 +1,1 @@
+"""What `init` works out from the data."""

@@ -1,0 +1,118 @@
+"""Parquet files that are published in one step and that show any damage, down to a bit.
+
+Parquet's own checksums cover neither the footer nor the page headers, so the footer holds a seal:
+a CRC-32 of everything before the footer, and one of the footer itself with that CRC left blank.
+"""
+
+import json
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kaggle_blend.findings import InputError
+from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.io.files import MAX_ROWS
+
+# A file gets the later format only where a reader of the first would misread it.
+FORMAT, NEWEST_FORMAT = 1, 2
+INFO_KEY, SEAL_KEY = "kaggle_blend", "kaggle_blend.seal"
+_BLANK = b"0" * 8
+_SEAL = re.compile(rb"crc32:([0-9a-f]{8}):([0-9a-f]{8})")
+
+
+def write_parquet(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], overwrite: bool = True) -> None:
+    """Each part becomes one row group, which can be read without the others. `info` may set the `format`."""
+    schema, sink = parts[0].schema, pa.BufferOutputStream()
+    counters = [field.name for field in schema if pa.types.is_integer(field.type)]
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="none",
+        use_dictionary=["part"],
+        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        for part in parts:
+            writer.write_table(part, row_group_size=MAX_ROWS)
+        text = json.dumps({"format": FORMAT, **info}, default=repr)
+        writer.add_key_value_metadata({INFO_KEY: text, SEAL_KEY: b"crc32:%s:%s" % (_BLANK, _BLANK)})
+    data = memoryview(sink.getvalue())
+    split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    footer = bytearray(data[split:])
+    seal = list(_SEAL.finditer(bytes(footer)))[-1]
+    footer[slice(*seal.span(1))] = _crc(data[:split])
+    footer[slice(*seal.span(2))] = _crc(footer)
+    # A link in the store leads to another folder's model, which is not ours to replace.
+    atomic_write(path, [data[:split], footer], overwrite, follow_links=False)
+
+
+def _crc(data: Any) -> bytes:
+    return b"%08x" % zlib.crc32(data)
+
+
+def check_known_format(path: Path, info: dict[str, Any]) -> None:
+    if info["format"] > NEWEST_FORMAT:
+        raise InputError(
+            "newer-format", f"{path} has format {info['format']}, from a later kaggle_blend. Upgrade to read it."
+        )
+
+
+@dataclass(frozen=True)
+class ChecksummedParquet:
+    """Opening reads and verifies the footer alone."""
+
+    path: Path
+    info: dict[str, Any]
+    metadata: pq.FileMetaData
+    footer: bytes
+    body_crc: bytes
+
+    @classmethod
+    def open(cls, path: Path) -> "ChecksummedParquet":
+        try:
+            with path.open("rb") as file:
+                file.seek(-8, os.SEEK_END)
+                file.seek(-8 - int.from_bytes(file.read(4), "little"), os.SEEK_END)
+                footer = file.read()
+        except OSError:
+            raise _damaged(path) from None
+        seal = next(reversed(list(_SEAL.finditer(footer))), None)
+        if not seal or _crc(footer[: seal.start(2)] + _BLANK + footer[seal.end(2) :]) != seal[2]:
+            raise _damaged(path)
+        metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+        info = json.loads(metadata.metadata[INFO_KEY.encode()])
+        check_known_format(path, info)
+        return cls(path, info, metadata, footer, seal[1])
+
+    def read(self, groups: Sequence[int], columns: Sequence[str] | None = None, verify: bool = True) -> list[pa.Table]:
+        """`verify=False` is for a second read of a file that was just verified."""
+        try:
+            with pa.memory_map(str(self.path)) as mapped:
+                data = mapped.read_buffer()
+        except OSError:
+            data = pa.py_buffer(b"")
+        split = len(data) - len(self.footer)
+        if split < 0 or data[split:].to_pybytes() != self.footer:
+            raise InputError("changed", f"{self.path} was replaced or removed while it was in use. Run this again.")
+        if verify and _crc(data[:split]) != self.body_crc:
+            raise _damaged(self.path)
+        file = pq.ParquetFile(pa.BufferReader(data), metadata=self.metadata)
+        return [file.read_row_group(group, columns, use_threads=False) for group in groups]
+
+
+def _damaged(path: Path) -> InputError:
+    if not path.is_file():
+        return InputError("damaged", f"{path} is missing. Restore it from a copy, or make it again.")
+    return InputError(
+        "damaged",
+        f"{path} is damaged, or was rewritten by another program: its checksum does not match. "
+        "Restore it from a copy, or make it again.",
+    )

@@ -1,0 +1,1 @@
+"""What the target is, and what a prediction is."""

@@ -1,0 +1,150 @@
+"""What one model's predictions must look like, wherever they come from."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.errors import format_list, pluralize
+from kaggle_blend.findings import InputError
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.metrics.scorer import Needs
+from kaggle_blend.tasks.task import Task
+
+# Room for float16 and for files rounded to two decimals.
+ROUNDING = 1e-6
+ROW_SUM_ROUNDING = 0.02
+# Where only the order counts, a regressor's overshoot on a yes/no target does no harm.
+RANKING_OVERSHOOT = 1.0
+
+
+def as_numbers(who: str, values: Any, task: Task) -> np.ndarray:
+    """Floats, in float32 if they came so. Labels given as text become probabilities of 0 and 1."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f":
+        return array.astype(np.float32 if array.itemsize <= 4 else float, copy=False)
+    if array.dtype.kind in "OUS" and task.classes and isinstance(task.classes[0], str):
+        codes = pd.Index(task.classes).get_indexer(array.ravel().astype(str))
+        if codes.min(initial=0) >= 0 and array.size == len(array):
+            return _one_hot(codes, task)
+    try:
+        if array.dtype.kind in "cmM":
+            raise TypeError(array.dtype)
+        return array.astype(float)
+    except (TypeError, ValueError) as fault:
+        raise InputError("not-numbers", f"{who} must hold numbers ({fault}). Give numeric predictions.") from None
+
+
+def _one_hot(codes: np.ndarray, task: Task) -> np.ndarray:
+    return (codes[:, None] == np.arange(len(task.classes))).astype(float)
+
+
+def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None = None) -> np.ndarray:
+    """`(n, columns)`: a column a target, or a column a class in the task's order."""
+    values = as_pandas(values)
+    if isinstance(values, pd.DataFrame) and classes is None and values.shape[1] > 1:
+        names = [str(name) for name in values.columns]
+        for group in list(task.column_groups(names).values())[:1] if len(names) in (2, task.width) else ():
+            values = values.iloc[:, [names.index(name) for name in group]]
+    array = as_numbers(who, values, task)
+    if array.ndim == 1:
+        array = array[:, None]
+    count = len(task.classes) if len(task.targets) == 1 else 0
+    if classes is not None and array.ndim == 2:
+        array = _in_class_order(who, array, task, classes)
+    if array.ndim == 2 and array.shape[1] == 1 and count and task.kind != "ordinal":
+        array = _labels_as_probabilities(array, task)
+    if array.ndim == 2 and array.shape[1] == 2 == count:
+        if (np.abs(array[:, 0] + array[:, 1] - 1) > ROW_SUM_ROUNDING).any():
+            raise InputError(
+                "wrong-shape", f"{who} has two columns that do not add up to 1. Give one model's probabilities."
+            )
+        return array[:, 1:]
+    if array.ndim != 2 or array.shape[1] not in (task.width, 1 if task.kind == "ordinal" else task.width):
+        each = (
+            f"class ({format_list(task.classes)})"
+            if task.has_class_columns
+            else f"target ({format_list(task.targets)})"
+        )
+        raise InputError(
+            "wrong-shape", f"{who} has shape {np.shape(values)}. Give a row a case and a column for each {each}."
+        )
+    return array
+
+
+def _labels_as_probabilities(column: np.ndarray, task: Task) -> np.ndarray:
+    if isinstance(task.classes[0], str) or task.classes == (0, 1) or not np.isin(column[:20], task.classes).all():
+        return column
+    codes = pd.Index(np.array(task.classes, float)).get_indexer(column[:, 0].astype(float))
+    # Zeros and ones for classes 0 and 1 already are probabilities of the positive class.
+    return column if codes.min(initial=0) < 0 or set(task.classes) == {0, 1} else _one_hot(codes, task)
+
+
+def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[Any]) -> np.ndarray:
+    codes = [class_code(label, task) for label in classes]
+    if None in codes or len(set(codes)) != len(codes) or len(codes) != array.shape[1]:
+        raise InputError(
+            "wrong-shape",
+            f"{who} has {pluralize(array.shape[1], 'column')} said to be classes {format_list(classes)}, but the "
+            f"classes are {format_list(task.classes)}. Name one class for each column.",
+        )
+    if len(codes) == 1 and task.kind == "binary":
+        return array if codes == [1] else 1 - array
+    ordered = np.zeros((len(array), len(task.classes)), array.dtype)
+    ordered[:, np.array(codes)] = array
+    return ordered
+
+
+def class_code(label: Any, task: Task) -> int | None:
+    """The class that a label means, whether it comes as `10`, `10.0`, `"10"` or `"1e+01"`."""
+    for spell in (str, lambda value: str(value).strip().lower().removesuffix(".0")):
+        codes = [code for code, known in enumerate(task.classes) if spell(known) == spell(label)]
+        if len(codes) == 1:
+            return codes[0]
+    with suppress(TypeError, ValueError):
+        codes = [code for code, known in enumerate(task.classes) if float(known) == float(label)]
+        if len(codes) == 1:
+            return codes[0]
+    return None
+
+
+def average_folds(tests: Sequence[np.ndarray] | np.ndarray, in_log_space: bool) -> np.ndarray:
+    """The mean of the folds' test predictions, on the scale where the metric measures errors."""
+    if in_log_space:
+        return np.expm1(np.log1p(np.maximum(tests, 0), dtype=float).mean(axis=0))
+    return np.mean(tests, axis=0, dtype=float)
+
+
+def check_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -> tuple[float, float]:
+    """Return the lowest and the highest value."""
+    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    if not np.isfinite(low + high):
+        bad = ~np.isfinite(values).all(axis=1)
+        raise InputError(
+            "not-finite",
+            f"{who} has {'NaN' if np.isnan(low) else 'infinity'} in {pluralize(bad.sum(), 'row')} "
+            f"(first {name_row(int(bad.argmax()))}). Make its predictions again, with a number in every row.",
+        )
+    return low, high
+
+
+def check_probabilities(who: str, values: np.ndarray, span: tuple[float, float], task: Task, needs: Needs) -> None:
+    if not task.holds_probabilities(values.shape[1]):
+        return
+    slack = RANKING_OVERSHOOT if needs == "ranking" and task.kind == "binary" else ROUNDING
+    if span[0] < -slack or span[1] > 1 + slack:
+        raise InputError(
+            "not-probabilities",
+            f"{who} should hold probabilities, but runs from {span[0]:.4g} to {span[1]:.4g}. Apply a sigmoid "
+            "or softmax to logits, divide a sum over folds by their number, or rescale scores to 0-1.",
+        )
+    if task.has_class_columns and len(values):
+        totals = values @ np.ones(values.shape[1], values.dtype)
+        worst = max(totals.min(), totals.max(), key=lambda total: abs(total - 1))
+        if abs(worst - 1) > ROW_SUM_ROUNDING:
+            raise InputError(
+                "not-probabilities",
+                f"{who} has class probabilities that add up to {worst:.4g}, not 1. Divide each row by its sum.",
+            )

@@ -1,0 +1,96 @@
+"""Which models stay and which are left out. `blend`, `check` and `models` all ask here, so they agree."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kaggle_blend.audit.duplicates import find_copies
+from kaggle_blend.audit.peers import check_against_peers
+from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.single_model import check_model, other_folds_finding
+from kaggle_blend.audit.stored_sample import read_sample
+from kaggle_blend.audit.validation import check_valid
+from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.parallel import single_threaded_blas, thread_map
+from kaggle_blend.progress import progress
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.models import ModelSource, PredictionSet, StoredModel
+
+
+class Audit:
+    """`kept` models stay whatever is judged of them. With `any_scale`, only the order of predictions matters."""
+
+    def __init__(
+        self, artifacts: Artifacts, sources: Sequence[ModelSource], kept: Collection[str] = (), any_scale: bool = False
+    ) -> None:
+        self.artifacts, self.sources, self.kept, self.any_scale = artifacts, sources, kept, any_scale
+        width = min(len(source.info["columns"]) for source in sources)
+        self.sampler = RowSampler(artifacts, artifacts.metric.space(artifacts.task, width))
+        self.needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
+        self.findings: list[Finding] = []
+        self._glimpses: list[PredictionSample] = []
+        artifacts.train_rows, artifacts.test_rows  # noqa: B018  Read once, before the threads ask for them.
+
+    def read(self, source: ModelSource) -> tuple[PredictionSet, PredictionSample]:
+        arrays = source.read()
+        check_valid(source.name, arrays, self.artifacts)
+        return arrays, self.sampler.row_sample(source.name, arrays, source.info)
+
+    def run(self, load: Callable[[ModelSource], PredictionSample], in_full: Callable[[str], np.ndarray]) -> list[str]:
+        """Return the names that stay. `in_full` gives all of a loaded model's OOF predictions."""
+        with single_threaded_blas(), progress("reading", len(self.sources)) as advance:
+            for seen, found in thread_map(lambda source: self._alone(source, load), self.sources):
+                self._glimpses += [seen] if seen else []
+                (self._add if seen else self.findings.extend)(found)
+                advance()
+            if not self._standing():
+                # Models of hard labels are poor inputs, but better than none.
+                self.findings = [replace(f, action="warning") if f.code == "hard-labels" else f for f in self.findings]
+            self._add(check_against_peers(self._standing(), self.sampler))
+            self._add(find_copies(self._standing(), in_full))
+        return [seen.name for seen in self._standing()]
+
+    def _alone(
+        self, source: ModelSource, load: Callable[[ModelSource], PredictionSample]
+    ) -> tuple[PredictionSample | None, list[Finding]]:
+        info, name, ours = source.info, source.name, self.artifacts.manifest.fingerprints
+        try:
+            seen = load(source)
+        except InputError as fault:
+            return None, [fault.about(name)]
+        if seen.not_probabilities and not self.any_scale:
+            return None, [Finding("not-probabilities", name, seen.not_probabilities)]
+        found = check_model(seen, self.sampler)
+        found += [replace(Finding(**note), model=name) for note in info.get("notes", ())]
+        if info["own_folds"] or info.get("other_folds") or info.get("fingerprints", ours)["folds"] != ours["folds"]:
+            found.append(other_folds_finding(name))
+        if self.needs_test and "test" not in info["parts"]:
+            found.append(Finding("no-test", name, f"{name!r} has no test predictions. Save it again with them."))
+        return seen, found
+
+    def _standing(self) -> list[PredictionSample]:
+        out = {finding.model for finding in self.findings if finding.action == "left out"}
+        return [seen for seen in self._glimpses if seen.name not in out]
+
+    def _add(self, judgements: Iterable[Finding]) -> None:
+        for finding in judgements:
+            if self.any_scale and finding.code == "test-scale":
+                continue
+            if finding.model in self.kept and finding.action == "left out":
+                finding = replace(finding, action="warning", message=f"{finding.message} It is kept, as you asked.")
+            self.findings.append(finding)
+
+
+def left_out_of(artifacts: Artifacts, sources: Sequence[ModelSource]) -> dict[str | None, str]:
+    """The code for which a blend of all `sources` would leave each one out, read from samples where there are any."""
+    if not sources:
+        return {}
+    audit, by_name = Audit(artifacts, sources), {source.name: source for source in sources}
+
+    def load(source: ModelSource) -> PredictionSample:
+        sample = read_sample(source.name, source.file, audit.sampler) if isinstance(source, StoredModel) else None
+        return sample or audit.read(source)[1]
+
+    audit.run(load, lambda name: audit.sampler.space.encode(by_name[name].read().oof))
+    return {finding.model: finding.code for finding in reversed(audit.findings) if finding.action == "left out"}

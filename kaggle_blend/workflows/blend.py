@@ -1,0 +1,123 @@
+"""A competition's blend, from discovery to test predictions, and its check."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kaggle_blend.blend_result import Blend, BlendContext, from_fit
+from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.methods.fixed import Fixed
+from kaggle_blend.ensemble.methods.registry import method_of
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.findings import Finding
+from kaggle_blend.io.table import find_column
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.submission.validate import check_submission
+from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.load_and_audit import AuditedModels, load_and_audit
+from kaggle_blend.workflows.replayable import lower_levels, summarize_inputs, why_no_replay
+
+MAX_WARNINGS = 20
+
+
+def blend_competition(
+    data: CompetitionData,
+    method: Any,
+    models: Sequence[str],
+    exclude: Sequence[str],
+    keep: Sequence[str],
+    features: Sequence[str],
+    strict: bool,
+) -> Blend:
+    artifacts, chosen = data.artifacts, method_of(method)
+    artifacts.check_metric()
+    chosen.check(artifacts.metric, artifacts.truth)
+    if features:
+        chosen.check_learner()
+    train_features, test_features = _features(data, features)
+    catalog = Catalog.read(artifacts)
+    if isinstance(chosen, Fixed):
+        models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
+    names = catalog.select(models, exclude)
+    gathered = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
+    dataset = _usable(gathered, strict)
+    dataset.features = train_features
+    fit = fit_blend(dataset, chosen)
+    sources = {name: catalog.sources[name] for name in dataset.names}
+    below = lower_levels(catalog, fit.recipe.used)
+    manifest = artifacts.manifest
+    setting = BlendContext(
+        manifest.form,
+        data,
+        manifest.test_ids or list(manifest.form.sources.values()),
+        submission_rows=lambda: artifacts.submission_rows,
+        why_not_saved=why_no_replay(catalog, fit.recipe, below),
+        findings=gathered.findings,
+        parents={name: source.info["digest"] for name, source in sources.items()},
+        below=below,
+        summarize_inputs=lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
+    )
+    if untested := [name for name in fit.recipe.used if "test" not in sources[name].info["parts"]]:
+        why = (
+            f"{format_list(untested, 3)} has no test predictions"
+            if artifacts.has_test
+            else "this competition has no test rows"
+        )
+        cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
+        return from_fit(fit, replace(setting, why_no_test=f"There is no submission to write, because {why}. {cure}"))
+    output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
+    return from_fit(fit, replace(setting, test_output=output))
+
+
+def _features(data: CompetitionData, names: Sequence[str]) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    if not names:
+        return None, None
+    train, test = data.train, data.frozen_test()
+    usable = [name for name in train if name not in data.manifest.task.targets and (test is None or name in test)]
+    found = [find_column(name, usable) for name in names]
+    if not all(found):
+        unknown = [name for name, column in zip(names, found, strict=True) if not column]
+        raise BlendError(f"{format_list(unknown)} cannot be a feature. Train and test share {format_list(usable, 12)}.")
+    return train[found], None if test is None else test[found]
+
+
+def _usable(gathered: AuditedModels, strict: bool) -> OOFDataset:
+    findings = gathered.findings
+    if strict and findings:
+        raise BlendError(f"Stopped by --strict at {pluralize(len(findings), 'finding')}. {_some(findings)}")
+    if gathered.dataset is None:
+        raise BlendError(f"No model is usable. {_some(findings)}")
+    for finding in findings[:MAX_WARNINGS]:
+        lead = "" if finding.action == "warning" else f"{finding.action.capitalize()}: "
+        warn(f"{lead}{finding.message} [{finding.code}]")
+    if len(findings) > MAX_WARNINGS:
+        left_out = sum(finding.action == "left out" for finding in findings[MAX_WARNINGS:])
+        warn(
+            f"There are {len(findings) - MAX_WARNINGS} more findings, of which {left_out} leave a model out. "
+            "`check` lists all."
+        )
+    return gathered.dataset
+
+
+def _some(findings: Sequence[Finding]) -> str:
+    return " ".join(finding.message for finding in findings[:3]) + (" `check` lists the rest." if findings[3:] else "")
+
+
+def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Finding]:
+    if submission is not None:
+        return check_submission(submission, artifacts)
+    catalog = Catalog.read(artifacts)
+    gathered = load_and_audit(catalog, [name for name in catalog.names if name not in catalog.blends])
+    findings = gathered.findings + [fault for fault in catalog.faults if fault.model in catalog.blends]
+    for name in sorted(catalog.blends & set(catalog.sources)):
+        findings += catalog.stale(name)
+    if gathered.dataset is None:
+        findings.append(
+            Finding("no-models", None, "There is no usable model to blend. Train, save or add one.", "error")
+        )
+    return findings

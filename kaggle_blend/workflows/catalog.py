@@ -1,0 +1,151 @@
+"""Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.importers.unmanaged import UnmanagedModel, unmanaged_models
+from kaggle_blend.parallel import thread_map
+from kaggle_blend.store import model_info
+from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
+from kaggle_blend.store.models import ModelSource, ModelStore
+from kaggle_blend.workflows.audit import left_out_of
+from kaggle_blend.workflows.fold_parts import joined_folds
+
+
+def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names that match, and the patterns that match none. A name matches itself, whatever it holds."""
+    found = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    matched = {name for matches in found.values() for name in matches}
+    return [name for name in names if name in matched], [pattern for pattern, matches in found.items() if not matches]
+
+
+@dataclass
+class Catalog:
+    artifacts: Artifacts
+    sources: dict[str, ModelSource] = field(default_factory=dict)
+    blends: set[str] = field(default_factory=set)
+    faults: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, artifacts: Artifacts) -> "Catalog":
+        """Only footers are read, and any dropped-in files and complete sets of folds. Nothing is written."""
+        catalog, model_store = cls(artifacts), ModelStore(artifacts)
+        catalog.blends = set(model_store.paths(BLENDS)) - set(model_store.paths(MODELS))
+        stored = model_store.paths(BLENDS) | model_store.paths(MODELS)
+        for name, path in stored.items():
+            try:
+                catalog.sources[name] = model_store.open(path)
+            except InputError as fault:
+                catalog.faults.append(fault.about(name))
+        for name, count in model_store.unfinished():
+            if name not in stored:
+                catalog._add_folds(name, count)
+        for loose in unmanaged_models(artifacts, list({*stored, *catalog.sources})):
+            if isinstance(loose, UnmanagedModel):
+                catalog.sources[loose.name] = loose
+            else:
+                catalog.faults.append(loose)
+        return catalog
+
+    def _add_folds(self, name: str, count: str) -> None:
+        """Folds that were copied in from other machines may have completed a model."""
+        try:
+            if joined := joined_folds(self.artifacts, name):
+                self.sources[name] = joined
+            else:
+                self.faults.append(Finding("unfinished", name, f"{name!r} has {count}. Run the rest, or remove it."))
+        except InputError as fault:
+            self.faults.append(fault.about(name))
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.sources, *(fault.model for fault in self.faults if fault.model)})
+
+    def select(self, models: Sequence[str], exclude: Sequence[str]) -> list[str]:
+        """A saved blend is chosen only by its name, or by a pattern that starts with `blends/`."""
+        plain = [name for name in self.names if name not in self.blends]
+        blends = sorted(self.blends)
+        if not plain and not blends:
+            raise BlendError(
+                f"There are no models in {self.artifacts.shown_root} yet. Run `kaggle-blend train`, "
+                "bring some in with `add`, or save one with comp.fit or comp.save."
+            )
+        for_blends = [p.removeprefix("blends/") for p in models if p.startswith("blends/") or p in blends]
+        for_models = [p for p in models if not p.startswith("blends/") and p not in blends]
+        (first, unmatched), (second, also) = matching(for_models, plain), matching(for_blends, blends)
+        if unmatched or also:
+            raise BlendError(f"No model matches {format_list(unmatched + also)}. There are {format_list(self.names)}.")
+        excluded, unmatched = matching(exclude, self.names)
+        if unmatched:
+            warn(f"--exclude {format_list(unmatched)} matches no model.")
+        if not (chosen := [name for name in first + second if name not in excluded]):
+            raise BlendError("--exclude leaves no model to blend. Exclude fewer.")
+        return chosen
+
+    def changed_parents(self, name: str) -> list[str]:
+        """The inputs of a saved blend that were replaced or removed since, or rest on one that was."""
+        return list(self._changed(name, {name}))
+
+    def _changed(self, name: str, visited: set[str]) -> Iterator[str]:
+        for parent, digest in self.sources[name].info.get("parents", {}).items():
+            if parent not in self.sources or self.sources[parent].info["digest"] != digest:
+                yield parent
+            elif parent not in visited:
+                yield from self._changed(parent, visited | {parent})
+
+    def stale(self, name: str) -> list[Finding]:
+        changed = self.changed_parents(name)
+        message = f"The saved blend {name!r} was made from {format_list(changed)}, which changed since. Blend and save it again."
+        return [Finding("stale-blend", name, message, "warning")] if changed else []
+
+    def leaderboard(self) -> pd.DataFrame:
+        models = [self.sources[name] for name in sorted(self.sources) if name not in self.blends]
+        left_out = left_out_of(self.artifacts, models)
+        rows = list(thread_map(lambda source: self._row(source, left_out.get(source.name)), self.sources.values()))
+        progress = dict(ModelStore(self.artifacts).unfinished())
+        broken = {fault.model: fault for fault in self.faults if fault.model not in self.sources}
+        rows += [
+            {"name": name, "status": progress.get(name or "", f"unusable: {fault.code}")}
+            for name, fault in broken.items()
+        ]
+        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved"]
+        board = pd.DataFrame(rows, columns=columns).astype({"score": float, "fold_std": float, "seconds": float})
+        ascending = not self.artifacts.metric.greater_is_better
+        return board.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
+
+    def _row(self, source: ModelSource, left_out: str | None) -> dict[str, Any]:
+        info, artifacts, notes = source.info, self.artifacts, []
+        scored = info
+        if not artifacts.can_score and model_info.is_scored_alike(artifacts, info):
+            # Without the user's function, there is no telling whether it was edited since.
+            notes.append("score as saved")
+        elif not model_info.scores_hold(artifacts, info):
+            try:
+                scored = model_info.scores(artifacts, source.read().oof, info["first_fold"])
+            except InputError as fault:
+                return {"name": source.name, "status": f"unusable: {fault.code}"}
+        if source.name in self.blends:
+            notes.append("stale blend" if self.changed_parents(source.name) else "blend")
+        if "test" not in info["parts"] and artifacts.test_is_real:
+            notes.append("no test predictions")
+        if left_out not in (None, "no-test"):
+            notes.append(f"left out: {left_out}")
+        if scored["score"] is None:
+            notes.append("unscored")
+        by_fold = scored["fold_scores"]
+        return {
+            "name": source.name,
+            "score": scored["score"],
+            "fold_std": np.std(by_fold) if by_fold else None,
+            "status": ", ".join(notes) or "ok",
+            "seconds": info.get("seconds"),
+            "fold_scores": by_fold,
+            "saved": info.get("saved"),
+        }

@@ -1,0 +1,90 @@
+"""From the catalogue to an audited panel: each model is read once, judged, and kept or left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kaggle_blend.audit.sample import PredictionSample
+from kaggle_blend.ensemble.dataset import OOFDataset, fill, matrix_type
+from kaggle_blend.ensemble.matrix.storage import DenseMatrix
+from kaggle_blend.ensemble.memory import check_memory
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.findings import Finding
+from kaggle_blend.store import model_info
+from kaggle_blend.store.models import ModelSource
+from kaggle_blend.workflows.audit import Audit
+from kaggle_blend.workflows.catalog import Catalog, matching
+
+
+@dataclass(frozen=True)
+class AuditedModels:
+    """`panel` is None if no model is usable."""
+
+    dataset: OOFDataset | None
+    findings: list[Finding]
+
+
+def load_and_audit(
+    catalog: Catalog,
+    names: Sequence[str],
+    keep: Sequence[str] = (),
+    meta_learner: bool = False,
+    any_scale: bool = False,
+) -> AuditedModels:
+    """`any_scale` is for a method that uses only the order of each model's predictions."""
+    artifacts = catalog.artifacts
+    kept, unmatched = matching(keep, names)
+    if unmatched:
+        raise BlendError(f"--keep {format_list(unmatched)} matches none of the models to blend ({format_list(names)}).")
+    findings = [fault for fault in catalog.faults if fault.model in names]
+    sources = [catalog.sources[name] for name in names if name in catalog.sources]
+    # Files that could not be read say nothing against a model of the same name that could.
+    findings = [replace(f, action="warning") if f.model in catalog.sources else f for f in findings]
+    if not sources:
+        return AuditedModels(None, findings)
+    audit = Audit(artifacts, sources, kept, any_scale)
+    space = audit.sampler.space
+    (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, space)
+    check_memory(shape := (len(sources), space.width, len(order)), dtype.itemsize, meta_learner)
+    values = np.empty(shape, dtype)
+    places = {source.name: place for place, source in enumerate(sources)}
+
+    def load(source: ModelSource) -> PredictionSample:
+        arrays, seen = audit.read(source)
+        fill(values[places[source.name]], space.encode(arrays.oof), order)
+        return seen
+
+    usable = audit.run(load, lambda name: values[places[name]])
+    findings += audit.findings + [finding for source in sources for finding in _on_record(catalog, source)]
+    if not usable:
+        return AuditedModels(None, findings)
+    infos = {name: catalog.sources[name].info for name in usable}
+    # The models that stay move up over those that go, so that no second matrix is needed.
+    for place, name in enumerate(infos):
+        if place != places[name]:
+            values[place] = values[places[name]]
+    late = max(info["first_fold"] for info in infos.values())
+    start = bounds[late]
+    matrix = DenseMatrix(values[: len(infos), :, start:])
+    order = order[start:]
+    bounds = bounds[late:] - start
+    dataset = OOFDataset(
+        list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, space
+    )
+    dataset.load_oof = lambda name: catalog.sources[name].read().oof
+    if not late:
+        dataset.known_scores = {
+            name: info["score"] for name, info in infos.items() if model_info.scores_hold(artifacts, info)
+        }
+    return AuditedModels(dataset, findings)
+
+
+def _on_record(catalog: Catalog, source: ModelSource) -> list[Finding]:
+    """Warnings that concern only a blend."""
+    info, name = source.info, source.name
+    findings = catalog.stale(name)
+    if info["first_fold"] and name not in catalog.blends:
+        message = f"{name!r} starts at fold {info['first_fold']}, so the blend learns from the later folds only."
+        findings.append(Finding("late-start", name, message, "warning"))
+    return findings
