@@ -58,27 +58,14 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
     if min(len(items), threads) < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads - 1) as pool:
-        pending: deque[tuple[Item, Future[Result]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Result]] = deque()
         for item in items:
-            pending.append((item, pool.submit(work, item)))
+            pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
-                yield _first_result(work, pending)
+                yield pending.popleft().result()
         while pending:
-            yield _first_result(work, pending)
-
-
-def _first_result(work: Callable[[Item], Result], pending: deque[tuple[Item, Future[Result]]]) -> Result:
-    """The reader takes on work instead of waiting, since waking it for each result slows a pass by a tenth."""
-    for place, (item, future) in enumerate(list(pending)):
-        if not pending[0][1].done() and future.cancel():
-            own: Future[Result] = Future()
-            pending[place] = item, own
-            try:
-                own.set_result(work(item))
-            except Exception as error:
-                own.set_exception(error)
-    return pending.popleft()[1].result()
+            yield pending.popleft().result()
 
 
 @cache

@@ -12,9 +12,6 @@ from kaggle_blend.errors import pluralize
 
 
 class Combiner(ABC):
-    def __init_subclass__(cls, kind: str = "") -> None:
-        pass
-
     @property
     def min_format(self) -> int:
         """The oldest file format whose readers apply this combiner rightly."""
@@ -23,7 +20,7 @@ class Combiner(ABC):
     @abstractmethod
     def combine(self, columns: PredictionSource) -> np.ndarray: ...
 
-    def shares(self) -> np.ndarray | None:
+    def model_weights(self) -> np.ndarray | None:
         """A weight for each model, if there is such a thing."""
         return None
 
@@ -34,17 +31,6 @@ class Combiner(ABC):
     def lone_model(self) -> int | None:
         """The model whose predictions come out unchanged, if that is all that happens."""
         return None
-
-    def to_json(self) -> dict[str, Any]:
-        from kaggle_blend.ensemble.codecs import combiner_to_json
-
-        return combiner_to_json(self)
-
-    @staticmethod
-    def from_json(fields: dict[str, Any]) -> "Combiner":
-        from kaggle_blend.ensemble.codecs import combiner_from_json
-
-        return combiner_from_json(fields)
 
 
 @dataclass(frozen=True)
@@ -67,7 +53,7 @@ class Average(Combiner):
             output = output.clip(self.floor, 1 - self.floor)
         return output / output.sum(axis=0) if self.normalize and len(output) > 1 else output
 
-    def shares(self) -> np.ndarray:
+    def model_weights(self) -> np.ndarray:
         return self.weights
 
     def uses(self, models: int) -> np.ndarray:
@@ -99,8 +85,8 @@ class LinearCombiner(Combiner):
         scores = self.design.forward(columns, self.coef[None])[0][:, 0]
         return inverse_link(scores.astype(float, copy=False), self.design.link)
 
-    def shares(self) -> np.ndarray:
-        return self.design.shares(self.coef)
+    def model_weights(self) -> np.ndarray:
+        return self.design.model_weights(self.coef)
 
     def fields(self) -> dict[str, Any]:
         return {"design": self.design.to_json(), "theta": self.coef.tolist(), "strength": self.alpha}
@@ -128,8 +114,8 @@ class Mixture(Combiner):
     def _parts(self) -> list[tuple[Any, Combiner]]:
         return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]
 
-    def shares(self) -> np.ndarray:
-        return self.share * self.stack.shares() + (1 - self.share) * self.average.weights
+    def model_weights(self) -> np.ndarray:
+        return self.share * self.stack.model_weights() + (1 - self.share) * self.average.weights
 
     def uses(self, models: int) -> np.ndarray:
         return np.any([part.uses(models) for _, part in self._parts()], axis=0)
@@ -161,9 +147,9 @@ class SubsetCombiner(Combiner):
         spread[self.models] = values
         return spread
 
-    def shares(self) -> np.ndarray | None:
-        shares = self.inner.shares()
-        return None if shares is None else self._spread(shares)
+    def model_weights(self) -> np.ndarray | None:
+        weights = self.inner.model_weights()
+        return None if weights is None else self._spread(weights)
 
     def uses(self, models: int) -> np.ndarray:
         return self._spread(self.inner.uses(len(self.models)))

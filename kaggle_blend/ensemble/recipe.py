@@ -64,7 +64,7 @@ class Recipe:
         return max(combiner.min_format for combiner in self.combiners)
 
     def target_weights(self) -> pd.DataFrame | None:
-        shares = [combiner.shares() for combiner in self.combiners]
+        shares = [combiner.model_weights() for combiner in self.combiners]
         return (
             None if shares[0] is None else pd.DataFrame(dict(zip(self.task.targets, shares, strict=True)), self.names)
         )

@@ -51,7 +51,7 @@ def _stack_losses(problem: BlendProblem, stack: LinearCombiner, training: FoldMa
     hessian = ridge_path.quadratics.quadratic(training).hessian + ridge_path.penalty(stack.alpha).hessian
     # Holding one weight at zero moves the others along that weight's row of the inverse Hessian.
     moves = cho_solve((cholesky(hessian), True), np.eye(design.size, design.models)).T
-    coefs = stack.coef - moves * (stack.shares() / moves.diagonal())[:, None]
+    coefs = stack.coef - moves * (stack.model_weights() / moves.diagonal())[:, None]
     return ridge_path.quadratics.objective.losses(np.vstack([stack.coef, coefs]), held)
 
 

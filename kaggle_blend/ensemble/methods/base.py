@@ -34,8 +34,6 @@ class MethodTags:
 class Method(ABC):
     """Fits one combiner for each training set. It gets them together so that they can share passes."""
 
-    fits_average = False
-
     @property
     @abstractmethod
     def name(self) -> str:
@@ -43,20 +41,7 @@ class Method(ABC):
 
     @property
     def tags(self) -> MethodTags:
-        meta = type(self).__name__ == "Estimator"
-        return MethodTags(is_meta_learner=meta, recalibrates=meta)
-
-    @property
-    def learns_rows(self) -> bool:
-        return self.tags.is_meta_learner
-
-    @property
-    def looks_at_folds(self) -> bool:
-        return self.tags.uses_inner_cv
-
-    @property
-    def takes_any_scale(self) -> bool:
-        return self.tags.scale_invariant
+        return MethodTags()
 
     @abstractmethod
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]: ...

@@ -41,7 +41,7 @@ class RankCombiner(Combiner):
         )
         return np.divide(total, np.sum(total, axis=0) if self.normalize else len(self.tables))
 
-    def shares(self) -> np.ndarray:
+    def model_weights(self) -> np.ndarray:
         return np.full(len(self.tables), 1 / len(self.tables))
 
     def fields(self) -> dict[str, Any]:

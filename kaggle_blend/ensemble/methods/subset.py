@@ -21,7 +21,7 @@ from kaggle_blend.tasks.ground_truth import GroundTruth
 
 Subset = tuple[int, ...]
 MAX_ENUMERATED_SUBSETS = 500
-# Newcomers tried at each step, and teams that are scored on the rows at the end.
+# Newcomers tried at each step, and subsets that are scored on the rows at the end.
 SHORTLIST = 8
 
 
@@ -55,7 +55,7 @@ class AtMost(Method):
     def fit_targets(
         self, problems: Sequence[BlendProblem], train_masks: Sequence[FoldMask]
     ) -> Iterator[list[Combiner]]:
-        """The targets share one team, since the cap is on the models that must be run."""
+        """The targets share one subset, since the cap is on the models that must be run."""
         among = problems[0].model_count
         if among <= self.count:
             yield from self.method.fit_targets(problems, train_masks)
@@ -76,10 +76,10 @@ class AtMost(Method):
         if problems[0].metric.loss is None:
             weights = np.sum([Greedy().climb(problem, folds, self.count) for problem in problems], axis=0)
             return tuple(sorted(int(model) for model in np.argsort(-weights)[: self.count] if weights[model]))
-        return _TeamSearch(problems, folds).best(self.count)
+        return _SubsetSearch(problems, folds).best(self.count)
 
 
-class _TeamSearch:
+class _SubsetSearch:
     """Forward selection and swaps on the quadratic models; the finalists are then scored on the rows.
 
     It minimises the targets' summed relative loss under simplex weights. Small searches are exhaustive. Larger ones
@@ -103,7 +103,7 @@ class _TeamSearch:
         return self.tried[subset][0]
 
     def grown(self, subset: Subset) -> Subset:
-        """The team with its best newcomer."""
+        """The subset with its best newcomer."""
         promise = np.zeros(self.among)
         if subset:
             self.loss(subset)

@@ -184,7 +184,7 @@ class StackDesign:
         across = across.transpose(1, 0, 2).reshape(len(shared), -1)
         return fold_reference(np.block([[_gram(shared), across], [across.T, among]]), self.models, self.shared_size)
 
-    def shares(self, coef: np.ndarray) -> np.ndarray:
+    def model_weights(self, coef: np.ndarray) -> np.ndarray:
         """The weights. A nonlinear design's are indicative, and are made to add up to 1."""
         weights, by_column = coef[: self.models], coef[self.shared_size :].reshape(self.width, -1)
         for terms, own in _places(self.column_terms):

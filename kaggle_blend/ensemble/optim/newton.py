@@ -6,7 +6,7 @@ freely as its solver does. A step goes to the minimum of a quadratic model (prox
 Optimization, 2006, section 3.5). Losses and gradients are exact. With many rows the Hessian comes from a sample
 (Byrd, Chin, Neveitt and Nocedal, 2011), and is corrected by BFGS.
 
-A descent ends when the decrease that is expected to remain is under `TOLERANCE` of the objective, or
+A fit ends when the decrease that is expected to remain is under `TOLERANCE` of the objective, or
 `ROUNDED_TOLERANCE` with float32 or a sampled Hessian. It warns if that takes over `MAX_PASSES`.
 """
 
@@ -122,19 +122,19 @@ class NewtonState:
             self.hessian = self.hessian + gained - lost
 
 
-def minimize_batch(descents: Sequence[NewtonState]) -> list[np.ndarray]:
+def minimize_batch(states: Sequence[NewtonState]) -> list[np.ndarray]:
     """Run each to convergence, or rows that it must not see would leak in through the expansion point."""
-    objective = descents[0].objective
+    objective = states[0].objective
     rounded = objective.is_sampled or objective.problem.matrix.dtype.itemsize < 8
     tolerance = ROUNDED_TOLERANCE if rounded else TOLERANCE
-    running = [descent for descent in descents if descent.propose(tolerance)]
+    running = [state for state in states if state.propose(tolerance)]
     for _ in range(MAX_PASSES):
         if running:
-            tried = objective.points(np.array([descent.coef for descent in running]))
-            running = [descent for descent, point in zip(running, tried, strict=True) if descent.take(point, tolerance)]
+            tried = objective.points(np.array([state.coef for state in running]))
+            running = [state for state, point in zip(running, tried, strict=True) if state.take(point, tolerance)]
     if running:
         warn_not_converged("Newton's method")
-    return [descent.point.coef if descent in running else descent.coef for descent in descents]
+    return [state.point.coef if state in running else state.coef for state in states]
 
 
 def fit_quadratics(
@@ -142,18 +142,18 @@ def fit_quadratics(
 ) -> FoldQuadratics:
     """Walk from `start` to near the fit to all rows, and model each fold there."""
     first = FoldQuadratics(objective, start, objective.hessians(start.coef))
-    descent = NewtonState(first, objective.problem.all_folds, solve, penalty)
-    descent.min_decrease = EXPANSION_TOLERANCE * start.losses.sum()
+    state = NewtonState(first, objective.problem.all_folds, solve, penalty)
+    state.min_decrease = EXPANSION_TOLERANCE * start.losses.sum()
     if objective.is_sampled and penalty is not None:
         # Chance alone moves a fold's loss by about a unit for each parameter, which hides a nearer point's worth.
-        descent.min_decrease = min(5 * len(start.coef) * first.dispersion, 0.005 * start.losses.sum())
-    minimize_batch([descent])
-    if descent.point is start:
+        state.min_decrease = min(5 * len(start.coef) * first.dispersion, 0.005 * start.losses.sum())
+    minimize_batch([state])
+    if state.point is start:
         return first
     if objective.is_sampled and objective.problem.fold_count == 1:
-        return FoldQuadratics(objective, descent.point, descent.hessian[None])
+        return FoldQuadratics(objective, state.point, state.hessian[None])
     return FoldQuadratics(
-        objective, descent.point, objective.hessians(descent.point.coef, max(1, descent.sample_factor // 2))
+        objective, state.point, objective.hessians(state.point.coef, max(1, state.sample_factor // 2))
     )
 
 

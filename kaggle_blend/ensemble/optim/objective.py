@@ -62,49 +62,49 @@ class ChunkedObjective:
             self.problem.matrix, rows, classes=self.problem.truth.y[rows] if self._true_class_only else None
         )
 
-    def _span_terms(
-        self, coefs: np.ndarray, with_gradients: bool, span: RowChunk
+    def _chunk_terms(
+        self, coefs: np.ndarray, with_gradients: bool, chunk: RowChunk
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        block = self.block(span.rows)
+        block = self.block(chunk.rows)
         scores, bases = self.design.forward(block, coefs)
-        values, row_gradients = self.loss.value_and_gradient(scores, span.rows)
+        values, row_gradients = self.loss.value_and_gradient(scores, chunk.rows)
         if (weight := self.problem.weight) is not None:
-            values, row_gradients = values * weight[span.rows], row_gradients * weight[span.rows]
+            values, row_gradients = values * weight[chunk.rows], row_gradients * weight[chunk.rows]
         return values.sum(axis=1), self.design.backward(block, row_gradients, bases) if with_gradients else None
 
     def points(self, coefs: np.ndarray) -> list[Evaluation]:
         losses = np.zeros((len(coefs), self.problem.fold_count))
         gradients = np.zeros((*losses.shape, self.design.size))
-        for span, (loss, gradient) in self.problem.each_chunk(partial(self._span_terms, coefs, True)):
-            losses[:, span.fold] += loss
-            gradients[:, span.fold] += gradient
+        for chunk, (loss, gradient) in self.problem.each_chunk(partial(self._chunk_terms, coefs, True)):
+            losses[:, chunk.fold] += loss
+            gradients[:, chunk.fold] += gradient
         return [Evaluation(*parts) for parts in zip(coefs, losses, gradients, strict=True)]
 
     def losses(self, coefs: np.ndarray, folds: FoldMask) -> np.ndarray:
-        parts = self.problem.each_chunk(partial(self._span_terms, coefs, False), folds)
+        parts = self.problem.each_chunk(partial(self._chunk_terms, coefs, False), folds)
         return sum((loss for _, (loss, _) in parts), np.zeros(len(coefs)))
 
     def hessians(self, coef: np.ndarray, sample_factor: int = 1) -> np.ndarray:
         problem = self.problem
         sample = self.problem.sample(sample_factor * self._sample_rows)
         size = block_rows(2 * problem.matrix.shape[0] * problem.matrix.shape[1])
-        spans = [
+        chunks = [
             RowChunk(fold, start, min(start + size, stop))
             for fold, stop in enumerate(sample.bounds[1:])
             for start in range(sample.bounds[fold], stop, size)
         ]
 
-        def part(span: RowChunk) -> np.ndarray:
-            block = self.block(rows := sample.rows[span.rows])
+        def part(chunk: RowChunk) -> np.ndarray:
+            block = self.block(rows := sample.rows[chunk.rows])
             scores, bases = self.design.forward(block, coef[None])
-            weight = sample.multiples[span.rows] * (1 if problem.weight is None else problem.weight[rows])
+            weight = sample.multiples[chunk.rows] * (1 if problem.weight is None else problem.weight[rows])
             row_hessian = (self.loss.hessian(scores, rows)[:, 0] * weight).astype(scores.dtype)
             return self.design.hessian(block, scores[:, 0], row_hessian, bases)
 
         hessians = np.zeros((problem.fold_count, self.design.size, self.design.size))
         run = thread_map if problem.is_large else map
-        for span, hessian in zip(spans, run(partial(with_scratch, part), spans), strict=True):
-            hessians[span.fold] += hessian
+        for chunk, hessian in zip(chunks, run(partial(with_scratch, part), chunks), strict=True):
+            hessians[chunk.fold] += hessian
         return hessians
 
 
@@ -128,10 +128,10 @@ class GramObjective:
         problem, models = self.problem, self.problem.model_count
         size = design.size + 1 if design else models
 
-        def part(span: RowChunk) -> np.ndarray:
-            block, y = problem.block(span), problem.goal[span.rows]
+        def part(chunk: RowChunk) -> np.ndarray:
+            block, y = problem.block(chunk), problem.goal[chunk.rows]
             values = block.view("identity")
-            # What a borrowed matrix has just gathered is ours to overwrite.
+            # What a view has just gathered is ours to overwrite.
             in_place = design is None and isinstance(problem.matrix, ArrayViewMatrix)
             rows = values[:, 0] if in_place else scratch((size, len(y)), values.dtype)
             if design is None:
@@ -142,12 +142,12 @@ class GramObjective:
                 rows[design.shared_size : -1] = design.jacobians(block, bases, y, shared)
                 rows[-1] = y - design.centre
             if problem.weight is not None:
-                rows *= np.sqrt(problem.weight[span.rows])
+                rows *= np.sqrt(problem.weight[chunk.rows])
             return rows @ rows.T
 
         products = np.zeros((problem.fold_count, size, size))
-        for span, product in problem.each_chunk(part):
-            products[span.fold] += product
+        for chunk, product in problem.each_chunk(part):
+            products[chunk.fold] += product
         return products
 
     def _mixtures(self, coefs: np.ndarray) -> np.ndarray:

@@ -33,8 +33,8 @@ TEMPERATURE = 2.0
 
 
 def softmin_weights(losses: np.ndarray, dispersion: float) -> np.ndarray:
-    shares = np.exp(-np.minimum((losses - losses.min()) / (TEMPERATURE * dispersion), 700))
-    return shares / shares.sum()
+    weights = np.exp(-np.minimum((losses - losses.min()) / (TEMPERATURE * dispersion), 700))
+    return weights / weights.sum()
 
 
 class RidgePath:
@@ -55,7 +55,7 @@ class RidgePath:
 
     @classmethod
     def of(cls, problem: BlendProblem, nonlinear: bool) -> "RidgePath":
-        return problem.cached(("stacker", nonlinear), lambda: cls(problem, nonlinear))
+        return problem.cached(("ridge path", nonlinear), lambda: cls(problem, nonlinear))
 
     def penalty(self, alpha: float, dispersion: float | None = None) -> Quadratic:
         chosen, fixed = self.design.penalties
@@ -95,8 +95,8 @@ class RidgePath:
             }
             list(thread_map(self.path, inner.values()))
         alphas = [self.alpha(folds) for folds in train_masks]
-        descents = [
+        states = [
             NewtonState(self.quadratics, folds, free_minimum, self.penalty(alpha))
             for folds, alpha in zip(train_masks, alphas, strict=True)
         ]
-        return [LinearCombiner(self.design, *pair) for pair in zip(minimize_batch(descents), alphas, strict=True)]
+        return [LinearCombiner(self.design, *pair) for pair in zip(minimize_batch(states), alphas, strict=True)]

@@ -22,18 +22,12 @@ from kaggle_blend.ensemble.optim.quadratic import simplex_minimum
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 
 
-def errors_are_finite(problem: BlendProblem) -> bool:
-    """For squared error. No NaN or infinity survives the pass that the fit needs, so checking needs no other."""
-    objective = objective_of(problem, AverageDesign(problem.model_count))
-    return bool(np.isfinite(objective.hessians(np.zeros(problem.model_count))).all())
-
-
 def average_quadratics(problem: BlendProblem) -> FoldQuadratics:
     def make() -> FoldQuadratics:
         objective = objective_of(problem, AverageDesign(problem.model_count))
         return fit_quadratics(objective, objective.points(starting_weights(problem)[None])[0], simplex_minimum)
 
-    return problem.cached("average landscape", make)
+    return problem.cached("average quadratics", make)
 
 
 def fit_weights(
