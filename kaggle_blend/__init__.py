@@ -11,17 +11,20 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from kaggle_blend.blend_result import Blend as Blend
     from kaggle_blend.blend_result import blend as blend
+    from kaggle_blend.blend_result import load_blend as load_blend
     from kaggle_blend.competition import Competition as Competition
     from kaggle_blend.competition import init as init
+    from kaggle_blend.ensemble.evaluation.gain import Gain as Gain
     from kaggle_blend.ensemble.methods.greedy import Greedy as Greedy
     from kaggle_blend.ensemble.methods.lightgbm import LightGBM as LightGBM
     from kaggle_blend.ensemble.methods.optuna import Optuna as Optuna
     from kaggle_blend.ensemble.methods.subset import AtMost as AtMost
     from kaggle_blend.errors import BlendError as BlendError
     from kaggle_blend.errors import BlendWarning as BlendWarning
+    from kaggle_blend.findings import Finding as Finding
     from kaggle_blend.metrics.custom import Metric as Metric
     from kaggle_blend.training.fold import Fold as Fold
-    from kaggle_blend.workflows.replay import load_blend as load_blend
+    from kaggle_blend.workflows.load import Predictions as Predictions
 
 # Imported on first use, so that `--help` loads no numerical library.
 _HOMES = {
@@ -30,14 +33,17 @@ _HOMES = {
     "BlendError": "errors",
     "BlendWarning": "errors",
     "Competition": "competition",
+    "Finding": "findings",
     "Fold": "training.fold",
+    "Gain": "ensemble.evaluation.gain",
     "Greedy": "ensemble.methods.greedy",
     "LightGBM": "ensemble.methods.lightgbm",
     "Metric": "metrics.custom",
     "Optuna": "ensemble.methods.optuna",
+    "Predictions": "workflows.load",
     "blend": "blend_result",
     "init": "competition",
-    "load_blend": "workflows.replay",
+    "load_blend": "blend_result",
 }
 __all__ = list(_HOMES)
 

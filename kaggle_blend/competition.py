@@ -154,8 +154,8 @@ class Competition(DisplayMixin):
         return load_predictions(self._artifacts, name)
 
     def models(self) -> pd.DataFrame:
-        """The leaderboard, best first, read from the files' footers."""
-        return Catalog.read(self._artifacts).leaderboard()
+        """The CV scores, best first, read from the files' footers."""
+        return Catalog.read(self._artifacts).summary()
 
     def remove(self, *names: str) -> None:
         """Delete models, saved blends or unfinished folds."""
@@ -274,9 +274,8 @@ class Competition(DisplayMixin):
         `exclude` and `keep` take names or globs; a saved blend counts only if named. `keep` overrules
         the audit, and `strict` stops at any finding. `features` are original columns for a meta-learner.
         """
-        return blend_competition(
-            self._data, method, _listed(models), _listed(exclude), _listed(keep), _listed(features), strict
-        )
+        models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
+        return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts

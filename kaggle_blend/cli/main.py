@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
+from kaggle_blend.cli.command import Result, UsageError
+from kaggle_blend.cli.output import complain, print_json
 from kaggle_blend.cli.parser import build_parser
 from kaggle_blend.errors import BlendError
 
@@ -18,38 +19,50 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             # A console that is not UTF-8 cannot show every name.
             stream.reconfigure(errors="backslashreplace")
-    parser = build_parser()
-    options = parser.parse_args(arguments)
+    try:
+        code = _run(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
 
-    from kaggle_blend.cli import commands
-    from kaggle_blend.io.atomic import is_stdout
-    from kaggle_blend.report.display import printable
 
-    def say(label: str, message: object) -> None:
-        print(f"{label}: {printable(message)}", file=sys.stderr)
+def _run(words: list[str]) -> int:
+    # Words that do not parse get their error as JSON too.
+    as_json, stream = "--json" in words, sys.stdout
+    warned: list[str] = []
 
-    def show_warning(message: Any, *_: Any, **__: Any) -> None:
-        say("warning", message)
+    def show_warning(message: object, *_: object, **__: object) -> None:
+        warned.append(str(message))
+        complain("warning", message)
 
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:
-            # With `-o /dev/stdout`, the file is all that goes there.
-            is_piped = is_stdout(Path(getattr(options, "output", ".")))
-            with redirect_stdout(sys.stderr if is_piped else sys.stdout):
-                code = getattr(commands, options.command)(options) or 0
-            sys.stdout.flush()
-            return code
-        except commands.UsageError as fault:
-            say("error", fault)
-            return 2
+            options = build_parser().parse_args(words)
+            from kaggle_blend.io.atomic import is_stdout
+
+            if is_stdout(Path(getattr(options, "output", None) or ".")):
+                # With `-o /dev/stdout`, the file is all that goes there.
+                stream = sys.stderr
+            with redirect_stdout(io.StringIO() if (as_json := options.json) else stream):
+                result = options.run(options)
+        except UsageError as error:
+            sys.stderr.write(error.usage)
+            result = _failure("error", error, 2)
         except BrokenPipeError:
-            # The reader, such as `head`, has had enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
-        except (BlendError, OSError) as fault:
-            say("error", fault)
-            return 1
+            raise
+        except (BlendError, OSError) as error:
+            result = _failure("error", error, 1)
         except KeyboardInterrupt:
-            say("stopped", "whatever was finished is saved.")
-            return 130
+            result = _failure("stopped", "whatever was finished is saved.", 130)
+    if as_json:
+        print_json(result.value, warned, stream)
+    return result.code
+
+
+def _failure(label: str, reason: object, code: int) -> Result:
+    complain(label, reason)
+    return Result({"error": str(reason) if label == "error" else f"{label}: {reason}", "exit_code": code}, code)

@@ -1,11 +1,10 @@
 """Facts and tables as plain text or as HTML. Whatever a cell holds stays text in both."""
 
 import io
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
-
-import numpy as np
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,9 @@ def printable(text: object) -> str:
 
 
 def score_format(scores: Iterable[float | None]) -> str:
-    """Enough digits to tell the scores apart, and never fewer than a leaderboard shows."""
+    """Enough digits to tell the scores apart, and never fewer than Kaggle shows."""
+    import numpy as np
+
     known = np.unique([score for score in scores if score is not None and np.isfinite(score)])
     size = np.median(np.abs(known)) if len(known) else 0
     magnitude = int(np.floor(np.log10(size))) if size else -1
@@ -49,7 +50,7 @@ def score_format(scores: Iterable[float | None]) -> str:
 
 
 def number(value: float | None, style: str) -> str:
-    return "" if value is None or np.isnan(value) else format(value, style)
+    return "" if value is None or math.isnan(value) else format(value, style)
 
 
 def as_text(tables: Iterable[Table]) -> str:

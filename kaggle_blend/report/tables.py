@@ -1,4 +1,4 @@
-"""What a competition, a leaderboard, a blend and the findings look like."""
+"""What a competition, its models, a blend and the findings look like."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import Finding
 from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
+from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.manifest import Manifest
 
 MAX_ROWS = 20
@@ -61,6 +62,26 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
         ("models", str(models) if models else "none yet"),
     ]
     return Table((), [row for row in rows if row[1]])
+
+
+def competition_facts(artifacts: Artifacts) -> dict[str, object]:
+    """For programs, what `competition_table` tells people."""
+    manifest = artifacts.manifest
+    return {
+        "artifacts": artifacts.shown_root,
+        "files": manifest.files,
+        "train_rows": manifest.train_rows,
+        "test_rows": manifest.test_rows,
+        "id": manifest.train_ids or manifest.test_ids,
+        "target": manifest.task.targets,
+        "task": str(manifest.task),
+        "classes": manifest.task.classes,
+        "metric": manifest.metric,
+        "greater_is_better": artifacts.metric.greater_is_better,
+        "folds": manifest.fold_count,
+        "fold_scheme": manifest.scheme,
+        "submission_columns": manifest.form.header,
+    }
 
 
 def summary_table(board: pd.DataFrame, metric: str, most: int | None = None) -> Table:

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from kaggle_blend.blend_result import Blend, BlendContext, from_fit
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
@@ -19,7 +18,10 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.evaluation import evaluation_of
+from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
 from kaggle_blend.workflows.load_and_audit import AuditedModels, load_and_audit
+from kaggle_blend.workflows.predictor import Predictor
 from kaggle_blend.workflows.replayable import lower_levels, summarize_inputs, why_no_replay
 
 MAX_WARNINGS = 20
@@ -33,7 +35,7 @@ def blend_competition(
     keep: Sequence[str],
     features: Sequence[str],
     strict: bool,
-) -> Blend:
+) -> FittedBlend:
     artifacts, chosen = data.artifacts, method_of(method)
     artifacts.check_metric()
     chosen.check(artifacts.metric, artifacts.truth)
@@ -44,23 +46,24 @@ def blend_competition(
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
     names = catalog.select(models, exclude)
-    gathered = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
-    dataset = _usable(gathered, strict)
+    audited = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
+    dataset = _usable(audited, strict)
     dataset.features = train_features
     fit = fit_blend(dataset, chosen)
     sources = {name: catalog.sources[name] for name in dataset.names}
     below = lower_levels(catalog, fit.recipe.used)
     manifest = artifacts.manifest
-    setting = BlendContext(
-        manifest.form,
-        data,
+    predictor = Predictor(
+        fit.recipe,
         manifest.test_ids or list(manifest.form.sources.values()),
-        submission_rows=lambda: artifacts.submission_rows,
-        why_not_saved=why_no_replay(catalog, fit.recipe, below),
-        findings=gathered.findings,
+        below,
+        lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
+    )
+    origin = CompetitionOrigin(
+        data=data,
+        findings=audited.findings,
         parents={name: source.info["digest"] for name, source in sources.items()},
-        below=below,
-        summarize_inputs=lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
+        why_not_saved=why_no_replay(catalog, fit.recipe, below),
     )
     if untested := [name for name in fit.recipe.used if "test" not in sources[name].info["parts"]]:
         why = (
@@ -69,9 +72,11 @@ def blend_competition(
             else "this competition has no test rows"
         )
         cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
-        return from_fit(fit, replace(setting, why_no_test=f"There is no submission to write, because {why}. {cure}"))
-    output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
-    return from_fit(fit, replace(setting, test_output=output))
+        origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
+    else:
+        output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
+        origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output)))
+    return FittedBlend(predictor, evaluation_of(fit), origin)
 
 
 def _features(data: CompetitionData, names: Sequence[str]) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
@@ -86,11 +91,11 @@ def _features(data: CompetitionData, names: Sequence[str]) -> tuple[pd.DataFrame
     return train[found], None if test is None else test[found]
 
 
-def _usable(gathered: AuditedModels, strict: bool) -> OOFDataset:
-    findings = gathered.findings
+def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
+    findings = audited.findings
     if strict and findings:
         raise BlendError(f"Stopped by --strict at {pluralize(len(findings), 'finding')}. {_some(findings)}")
-    if gathered.dataset is None:
+    if audited.dataset is None:
         raise BlendError(f"No model is usable. {_some(findings)}")
     for finding in findings[:MAX_WARNINGS]:
         lead = "" if finding.action == "warning" else f"{finding.action.capitalize()}: "
@@ -101,7 +106,7 @@ def _usable(gathered: AuditedModels, strict: bool) -> OOFDataset:
             f"There are {len(findings) - MAX_WARNINGS} more findings, of which {left_out} leave a model out. "
             "`check` lists all."
         )
-    return gathered.dataset
+    return audited.dataset
 
 
 def _some(findings: Sequence[Finding]) -> str:
@@ -112,11 +117,11 @@ def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Fin
     if submission is not None:
         return check_submission(submission, artifacts)
     catalog = Catalog.read(artifacts)
-    gathered = load_and_audit(catalog, [name for name in catalog.names if name not in catalog.blends])
-    findings = gathered.findings + [fault for fault in catalog.faults if fault.model in catalog.blends]
+    audited = load_and_audit(catalog, [name for name in catalog.names if name not in catalog.blends])
+    findings = audited.findings + [fault for fault in catalog.faults if fault.model in catalog.blends]
     for name in sorted(catalog.blends & set(catalog.sources)):
         findings += catalog.stale(name)
-    if gathered.dataset is None:
+    if audited.dataset is None:
         findings.append(
             Finding("no-models", None, "There is no usable model to blend. Train, save or add one.", "error")
         )

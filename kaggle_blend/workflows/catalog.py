@@ -102,10 +102,11 @@ class Catalog:
 
     def stale(self, name: str) -> list[Finding]:
         changed = self.changed_parents(name)
-        message = f"The saved blend {name!r} was made from {format_list(changed)}, which changed since. Blend and save it again."
+        made = f"The saved blend {name!r} was made from {format_list(changed)}"
+        message = f"{made}, which changed since. Blend and save it again."
         return [Finding("stale-blend", name, message, "warning")] if changed else []
 
-    def leaderboard(self) -> pd.DataFrame:
+    def summary(self) -> pd.DataFrame:
         models = [self.sources[name] for name in sorted(self.sources) if name not in self.blends]
         left_out = left_out_of(self.artifacts, models)
         rows = list(thread_map(lambda source: self._row(source, left_out.get(source.name)), self.sources.values()))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.blend_result import Blend, BlendContext, SubmissionRows
 from kaggle_blend.ensemble.combiners import SubsetCombiner
 from kaggle_blend.ensemble.methods.estimator import Estimator
 from kaggle_blend.ensemble.methods.registry import method_of
@@ -18,20 +17,15 @@ from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import StoredModel, saved_path, saved_paths
 from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.tasks.task import flat
 from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.evaluation import StoredEvaluation
+from kaggle_blend.workflows.fitted_blend import FileOrigin, FittedBlend, SubmissionRows, TestPredictions
 from kaggle_blend.workflows.load_and_audit import load_and_audit
+from kaggle_blend.workflows.predictor import Predictor
 
 
-def load_blend(
-    path: str | Path, *, method: Any = None, data: str | Path | None = None, artifacts: str | Path | None = None
-) -> Blend:
-    """Open a saved blend, ready to `predict` for fresh rows and write their submission, or its own.
-
-    `path` is its file, or its name in the folder `artifacts` (by default `artifacts/`). The file alone is
-    enough, unless one of its levels is a scikit-learn estimator. Pass that again as `method`, and it is
-    refitted from the OOF predictions in `artifacts`, which is by default the file's own folder; `data` says
-    where the competition's data is now, if the estimator also used original columns.
-    """
+def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts: str | Path | None) -> FittedBlend:
     saved = StoredModel.open(_blend_file(path, expanded(artifacts or "artifacts")))
     if "recipe" not in saved.info:
         raise BlendError(f"{path} is a model, not a blend. Give a file from artifacts/blends/, made by Blend.save.")
@@ -49,19 +43,16 @@ def load_blend(
         else:
             recipe = _refitted(saved.name, info["parents"], recipe, method, competition)
     stored = saved.read()
-    setting = BlendContext(
-        form,
-        competition,
-        info["ids"][1] or list(form.sources.values()),
-        below=below,
-        stored=stored,
-        own_file=file,
+    predictor = Predictor(recipe, info["ids"][1] or list(form.sources.values()), below)
+    origin = FileOrigin(
+        data=competition,
+        test=None if stored.test is None else TestPredictions(predictor.output_of(stored.test), flat(stored.test)),
+        file=file,
+        form=form,
+        rows=None if stored.test is None else _submission_rows(saved, form, competition),
         data_files=info.get("data_files", {}),
     )
-    if stored.test is not None and (rows := _submission_rows(saved, form, competition)):
-        output = recipe.space.encode(stored.test) if recipe.space.name == "class scale" else stored.test
-        setting = replace(setting, test_output=output, submission_rows=lambda: rows)
-    return Blend(recipe, info["score"], info["fit_score"], setting)
+    return FittedBlend(predictor, StoredEvaluation(info["fit_score"], info["score"], stored.oof), origin)
 
 
 def _blend_file(given: str | Path, root: Path) -> Path:

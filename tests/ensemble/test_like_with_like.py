@@ -38,7 +38,7 @@ def test_one_model_passes_through_and_gains_nothing(metric):
                 assert np.array_equal(blend.oof, oof)
             if method in ("auto", "rank"):
                 assert (blend.gain.value, blend.gain.verdict) == (0, "within noise")
-            assert blend.score == blend._fitted[0].model_scores["m"]
+            assert blend.score == blend._evaluation.cross_fit[0].model_scores["m"]
 
 
 def test_single_models_are_clipped_as_the_blend_is_but_keep_their_own_score():
@@ -48,7 +48,7 @@ def test_single_models_are_clipped_as_the_blend_is_but_keep_their_own_score():
     blend = comp.blend(keep=["m"])
     clipped = sk.root_mean_squared_error(made.y, oof.clip(0))
     assert blend.gain.model_score == blend.score == pytest.approx(clipped)
-    assert blend._fitted[0].model_scores["m"] == pytest.approx(clipped)
+    assert blend._evaluation.cross_fit[0].model_scores["m"] == pytest.approx(clipped)
     assert comp.score(oof) == pytest.approx(sk.root_mean_squared_error(made.y, oof))
 
 
@@ -122,7 +122,7 @@ def test_the_cross_fit_leaves_out_the_gap(kind, metric, gap):
 
 def test_inner_splits_keep_folds_whole_and_stay_out_of_the_gap():
     comp, _ = competition("regression", columns={"t": np.arange(600)}, init={"time": "t", "gap": 30})
-    data = comp.blend("mean")._fitted[0]
+    data = comp.blend("mean")._evaluation.cross_fit[0]
     problem = data.problems[0]
     inner = [data.order[problem.rows_of(held)] for _, held in problem.inner_splits(data.splits[2].training)]
     assert [(rows.min(), rows.max()) for rows in inner] == [(100, 199), (200, 299), (300, 369)]

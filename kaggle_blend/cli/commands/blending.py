@@ -1,0 +1,137 @@
+"""`blend`, `compare` and `report`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import kaggle_blend as kb
+from kaggle_blend.cli.command import (
+    Commands,
+    Parser,
+    Result,
+    UsageError,
+    add_list,
+    open_competition,
+    positive,
+)
+from kaggle_blend.cli.output import say, show
+from kaggle_blend.errors import BlendError, warn
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add(blend, "blend the models and write the submission", data=True, output="submission.csv")
+    _blend_options(parser)
+    parser.add_argument("--save", metavar="NAME", help="keep the blend, to replay it or to blend it again")
+    parser.add_argument("--overwrite", action="store_true", help="replace a saved blend of that name")
+
+    _choice_options(commands.add(compare, "score every method on the same folds"))
+    _blend_options(commands.add(report, "write one HTML page about a blend", data=True, output="report.html"))
+
+
+def _choice_options(command: ArgumentParser) -> None:
+    add_list(command, "--models", "GLOB", "the models to use (default: all); a saved blend counts only if named")
+    add_list(command, "--exclude", "GLOB", "models to leave out")
+    add_list(command, "--keep", "NAME", "models to keep whatever the audit thinks")
+    command.add_argument("--strict", action="store_true", help="stop at any finding")
+
+
+def _blend_options(command: Parser) -> None:
+    command.add_argument(
+        "--method", metavar="M", default="auto", help="a method (default: auto), or weights such as a=0.7,b=0.3"
+    )
+    command.more_help = _method_names
+    _choice_options(command)
+    command.add_argument("--max-models", metavar="N", type=positive, help="the best blend of at most N models")
+    command.add_argument("--negative", action="store_true", help="greedy: allow negative weights")
+    command.add_argument("--trials", metavar="N", type=positive, help="optuna: trials for each fit (default 100)")
+    command.add_argument("--seconds", metavar="S", type=positive, help="optuna: a time budget")
+    add_list(command, "--features", "C", "lightgbm: original columns for the meta-learner")
+
+
+def _method_names() -> str:
+    from kaggle_blend.ensemble.methods.registry import METHODS
+
+    return f"methods: {', '.join(METHODS)}"
+
+
+def _method(options: Namespace) -> Any:
+    from kaggle_blend.ensemble.methods.registry import method_of
+
+    name = options.method.lower()
+    if (options.negative and name != "greedy") or ((options.trials or options.seconds) and name != "optuna"):
+        raise UsageError("--negative goes with --method greedy, and --trials and --seconds with --method optuna.")
+    try:
+        if "=" in name:
+            pairs = (part.rpartition("=") for part in options.method.split(","))
+            method = method_of({model.strip(): float(weight) for model, _, weight in pairs})
+        elif name == "greedy":
+            method = kb.Greedy(negative=options.negative)
+        else:
+            method = kb.Optuna(trials=options.trials, seconds=options.seconds) if name == "optuna" else method_of(name)
+        return kb.AtMost(options.max_models, method) if options.max_models else method
+    except BlendError as error:
+        raise UsageError(str(error)) from None
+    except ValueError:
+        raise UsageError(f"Cannot read the weights {options.method!r}. Write them as a=0.7,b=0.3.") from None
+
+
+def _blend(comp: "kb.Competition", options: Namespace, method: Any) -> "kb.Blend":
+    chosen = {
+        key: value
+        for key in ("models", "exclude", "keep", "features", "strict")
+        if (value := getattr(options, key, None))
+    }
+    return comp.blend(method, **chosen)
+
+
+def check_submission_path(output: str, comp: "kb.Competition") -> None:
+    """Before the work, so that none is wasted."""
+    from kaggle_blend.store.outputs import output_path
+    from kaggle_blend.submission.formats import check_submission_format
+
+    check_submission_format(output_path(output, comp._data))
+
+
+def _facts(blended: "kb.Blend") -> dict[str, object]:
+    facts = {key: getattr(blended, key) for key in ("metric", "method", "score", "fit_score", "left_out", "weights")}
+    return facts | {"gain": blended.gain if blended._evaluation.has_gain else None, "findings": blended.findings}
+
+
+def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
+    """Write the submission, if there are test predictions, and show the blend."""
+    origin = blended._fitted.origin
+    written = blended.to_csv(output) if origin.test else None
+    print(blended)
+    if written:
+        print()
+        say(f"Wrote {written}")
+    else:
+        warn(origin.why_no_test)
+    return _facts(blended) | {"submission": output if written else None}
+
+
+def blend(options: Namespace) -> Result:
+    method, comp = _method(options), open_competition(options)
+    check_submission_path(options.output, comp)
+    blended = _blend(comp, options, method)
+    saved = blended.save(options.save, overwrite=options.overwrite) if options.save else None
+    facts = finish(blended, options.output)
+    if saved:
+        say(f"Saved {saved.relative_to(Path.cwd()) if saved.is_relative_to(Path.cwd()) else saved}")
+    return Result(facts | {"saved": saved})
+
+
+def compare(options: Namespace) -> Result:
+    from kaggle_blend.report import tables
+
+    blended = _blend(open_competition(options), options, "mean")
+    compared = blended.compare()
+    show(tables.comparison_table(compared, blended.metric))
+    return Result(compared.reset_index())
+
+
+def report(options: Namespace) -> Result:
+    method, comp = _method(options), open_competition(options)
+    blended = _blend(comp, options, method)
+    say(f"Wrote {(page := blended.report(options.output))}")
+    return Result(_facts(blended) | {"report": page})

@@ -1,0 +1,90 @@
+"""`run`, `demo` and `init`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import kaggle_blend as kb
+from kaggle_blend.cli.command import (
+    Commands,
+    Result,
+    add_list,
+    columns_or_none,
+    metric_of,
+)
+from kaggle_blend.cli.commands import blending, training
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add(run, "init, train and blend in one", metric=False, output="submission.csv")
+    _setup_options(parser)
+    training.add_training_options(parser)
+    commands.add(demo, "run on a made-up competition, in ./demo", metric=False, artifacts="demo/artifacts")
+    _setup_options(commands.add(init, "find the id and target, and freeze the folds", metric=False))
+
+
+def _setup_options(command: ArgumentParser) -> None:
+    command.add_argument("data", metavar="DATA", help="the competition's folder or zip")
+    command.add_argument(
+        "--metric", required=True, metavar="M", help="such as auc, rmse or map@3; module:name for a kb.Metric"
+    )
+    files = command.add_argument_group("where it cannot be told from the files")
+    for role in ("train", "test", "sample"):
+        files.add_argument(f"--{role}", metavar="F", help=f"the {role} file")
+    add_list(files, "--id", "C", "the id columns, or none")
+    add_list(files, "--target", "C", "the target columns")
+    files.add_argument("--positive", metavar="LABEL", help="the positive class (default: the last of the two)")
+    folds = command.add_argument_group("folds")
+    folds.add_argument("--folds", metavar="N|COLUMN", help="how many (default 5), or the train column that holds them")
+    folds.add_argument("--groups", metavar="C", help="keep the rows of a group in one fold")
+    folds.add_argument("--time", metavar="C", help="train on earlier rows only")
+    folds.add_argument("--gap", metavar="N", type=int, help="timestamps to leave between training and validation")
+    folds.add_argument("--weights", metavar="C", help="the column of sample weights")
+    folds.add_argument("--seed", metavar="N", type=int, help="for the shuffle (default 42)")
+
+
+def _init(options: Namespace) -> "kb.Competition":
+    from kaggle_blend.store.manifest import Options
+
+    given: dict[str, Any] = {field.name: getattr(options, field.name, None) for field in fields(Options)}
+    given["id"] = columns_or_none(options.id)
+    if options.folds and options.folds.lstrip("-").isdecimal():
+        given["folds"] = int(options.folds)
+    comp = kb.init(options.data, metric=metric_of(options.metric), artifacts=options.artifacts, **given)
+    print(comp, flush=True)
+    return comp
+
+
+def _facts(comp: "kb.Competition") -> dict[str, object]:
+    from kaggle_blend.report.tables import competition_facts
+
+    return competition_facts(comp._artifacts)
+
+
+def init(options: Namespace) -> Result:
+    comp = _init(options)
+    print("\nNext: `kaggle-blend train`, `kaggle-blend add PATH`, or your own script with kb.Competition().")
+    return Result(_facts(comp))
+
+
+def _train_and_blend(comp: "kb.Competition", output: str | Path, **running: Any) -> Result:
+    print()
+    training.show_trained(comp, trained := comp.fit_built_in(**running))
+    blended = comp.blend()
+    print()
+    return Result({"competition": _facts(comp), "models": trained, **blending.finish(blended, output)})
+
+
+def run(options: Namespace) -> Result:
+    comp = _init(options)
+    blending.check_submission_path(options.output, comp)
+    return _train_and_blend(comp, options.output, **training.running_options(options))
+
+
+def demo(options: Namespace) -> Result:
+    from kaggle_blend.cli.demo_data import DEMO_METRIC, write_demo_competition
+
+    data = write_demo_competition(Path("demo/data"))
+    print(comp := kb.init(data, metric=DEMO_METRIC, artifacts=options.artifacts), flush=True)
+    return _train_and_blend(comp, data.with_name("submission.csv"))

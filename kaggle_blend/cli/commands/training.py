@@ -1,0 +1,65 @@
+"""`train` and `tune`."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+import kaggle_blend as kb
+from kaggle_blend.cli.command import (
+    Commands,
+    Result,
+    metric_name,
+    open_competition,
+    positive,
+)
+from kaggle_blend.cli.output import show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add(train, "train built-in models on the folds", data=True)
+    parser.add_argument(
+        "names",
+        metavar="MODEL",
+        nargs="*",
+        help="such as lgbm, linear, forest, svm (default: a set that suits the data)",
+    )
+    add_training_options(parser)
+
+    parser = commands.add(tune, "search a built-in model's settings with Optuna", data=True)
+    parser.add_argument("name", metavar="MODEL", help="such as lgbm or svm")
+    parser.add_argument(
+        "--trials", metavar="N", type=positive, help="in the whole study, earlier runs included (default 30)"
+    )
+    parser.add_argument("--best", metavar="N", type=positive, default=1, help="how many of the best trials to save")
+    add_training_options(parser)
+
+
+def add_training_options(command: ArgumentParser) -> None:
+    command.add_argument("--seconds", metavar="S", type=positive, help="a time budget")
+    command.add_argument("--jobs", metavar="N", type=positive, default=-1, help="processes (default: one a core)")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="run the folds on a Dask cluster")
+    command.add_argument("--overwrite", action="store_true", help="replace models that are already saved")
+
+
+def running_options(options: Namespace) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("seconds", "overwrite", "jobs", "scheduler")}
+
+
+def show_trained(comp: "kb.Competition", results: "pd.DataFrame") -> Result:
+    from kaggle_blend.report import tables
+
+    show(tables.trained_table(results, metric_name(comp)))
+    return Result({"metric": metric_name(comp), "models": results})
+
+
+def train(options: Namespace) -> Result:
+    comp = open_competition(options)
+    return show_trained(comp, comp.fit_built_in(*options.names, **running_options(options)))
+
+
+def tune(options: Namespace) -> Result:
+    comp = open_competition(options)
+    results = comp.tune(options.name, trials=options.trials, best=options.best, **running_options(options))
+    return show_trained(comp, results)

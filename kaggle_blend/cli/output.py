@@ -1,0 +1,54 @@
+"""What commands print: text for people, or JSON for programs."""
+
+import json
+import math
+import sys
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import TextIO
+
+from kaggle_blend.report.display import Table, as_text, printable
+
+
+def show(*tables: Table) -> None:
+    print(as_text(tables), flush=True)
+
+
+def say(line: str) -> None:
+    print(printable(line), flush=True)
+
+
+def complain(label: str, message: object) -> None:
+    print(f"{label}: {printable(message)}", file=sys.stderr)
+
+
+def print_json(value: object, warnings: list[str], stream: TextIO) -> None:
+    """An object carries the warnings too. A list cannot, and stays a list for the scripts that read it."""
+    document = plain(value)
+    print(
+        json.dumps(document | {"warnings": warnings} if isinstance(document, dict) else document, indent=2), file=stream
+    )
+
+
+def plain(value: object) -> object:
+    """In JSON's types. A frame is a list of rows; a series, or a dataclass with its properties, is an object."""
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(value, pandas.DataFrame):
+            value = value.to_dict("records")
+        elif isinstance(value, pandas.Series):
+            value = value.to_dict()
+        elif value is pandas.NA or value is pandas.NaT:
+            value = None
+    if is_dataclass(value):
+        properties = [name for name, member in vars(type(value)).items() if isinstance(member, property)]
+        names = [*(field.name for field in fields(value)), *properties]
+        value = {name: getattr(value, name) for name in names if not name.startswith("_")}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)

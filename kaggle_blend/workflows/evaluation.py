@@ -1,0 +1,76 @@
+"""How good a blend is: by a cross-fit, by what its file recorded, or on its own training rows alone."""
+
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.ensemble.cross_fit import CrossFitResult, FitResult
+from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.evaluation.drop_one import drop_one
+from kaggle_blend.ensemble.evaluation.gain import Gain, blend_gain
+from kaggle_blend.errors import BlendError
+from kaggle_blend.tasks.task import flat
+
+
+class Evaluation:
+    """A blend with no out-of-sample score. Subclasses know more, and whatever one lacks is refused with the reason."""
+
+    why_lacking = "This needs the cross-fit, which crossfit=False skipped. Blend again without it."
+    has_gain = False
+
+    def __init__(self, fit_score: float, score: float | None = None) -> None:
+        self.fit_score, self.score = fit_score, score
+
+    def _refuse(self) -> NoReturn:
+        raise BlendError(self.why_lacking)
+
+    @property
+    def cross_fit(self) -> tuple[OOFDataset, CrossFitResult]:
+        self._refuse()
+
+    @cached_property
+    def oof(self) -> np.ndarray:
+        self._refuse()
+
+    @cached_property
+    def model_scores(self) -> pd.Series:
+        return self.cross_fit[0].model_scores
+
+    @cached_property
+    def gain(self) -> Gain:
+        return blend_gain(*self.cross_fit)
+
+    @cached_property
+    def drop_one(self) -> pd.Series:
+        return drop_one(*self.cross_fit)
+
+
+class CrossFitEvaluation(Evaluation):
+    has_gain = True
+
+    def __init__(self, fit: FitResult, held_out: CrossFitResult) -> None:
+        super().__init__(fit.fit_score, held_out.score)
+        self._fit, self._held_out = fit, held_out
+
+    @property
+    def cross_fit(self) -> tuple[OOFDataset, CrossFitResult]:
+        return self._fit.dataset, self._held_out
+
+    @cached_property
+    def oof(self) -> np.ndarray:
+        dataset = self._fit.dataset
+        return dataset.in_file_order(self._fit.recipe.as_model(self._held_out.output), dataset.scored_rows)
+
+
+class StoredEvaluation(Evaluation):
+    why_lacking = "This needs the cross-fit, which a loaded blend lacks. Blend again."
+
+    def __init__(self, fit_score: float, score: float | None, oof: np.ndarray) -> None:
+        super().__init__(fit_score, score)
+        self.oof = flat(oof)
+
+
+def evaluation_of(fit: FitResult) -> Evaluation:
+    return CrossFitEvaluation(fit, fit.held_out) if fit.held_out else Evaluation(fit.fit_score)

@@ -1,0 +1,106 @@
+"""A fitted blend's three parts, and the places that one can come from: arrays, a competition or a file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.findings import Finding
+from kaggle_blend.io.files import expanded
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.store.outputs import output_path
+from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.workflows.evaluation import Evaluation
+from kaggle_blend.workflows.predictor import Predictor
+
+# The submission's columns other than predictions, and each row's place in the test file.
+SubmissionRows = tuple[dict[str, pa.ChunkedArray], np.ndarray]
+_IDS_ALONE = "ids= was given without test=. Pass the predictions for those rows too, or leave ids= out."
+
+
+@dataclass(frozen=True)
+class TestPredictions:
+    """In file order: `output` is before the decision rule, and `values` are as a model would give them."""
+
+    output: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """A blend of arrays, which has no competition. `data` is the competition, where one is at hand."""
+
+    data: CompetitionData | None = None
+    findings: Sequence[Finding] = ()
+    test: TestPredictions | None = None
+    why_no_test: str = "This blend holds no test predictions. Pass test= and ids= for the rows to submit."
+
+    def submission_format(self) -> SubmissionFormat:
+        raise BlendError("A blend of arrays knows no submission format. Use predict, or make it with comp.blend().")
+
+    def submission_rows(self, ids: Any) -> SubmissionRows:
+        """Those of its own test predictions. `ids` is what the user gave, though these rows need none."""
+        raise BlendError(self.why_no_test)
+
+    def output_path(self, path: str | Path, ids: Any = None) -> Path:
+        return output_path(path, self.data, self._inputs(ids))
+
+    def _inputs(self, ids: Any) -> dict[Path, str]:
+        return {expanded(ids): "the file given as ids="} if isinstance(ids, str | Path) else {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompetitionOrigin(Origin):
+    """`parents` has each input's digest."""
+
+    data: CompetitionData = field()
+    parents: Mapping[str, str]
+    why_not_saved: str | None = None
+
+    def submission_format(self) -> SubmissionFormat:
+        return self.data.manifest.form
+
+    def submission_rows(self, ids: Any) -> SubmissionRows:
+        if ids is not None:
+            warn(_IDS_ALONE)
+        return self.data.artifacts.submission_rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOrigin(Origin):
+    """A loaded blend. It must not write over `file`, or over `data_files` that lie beside a test file."""
+
+    file: Path
+    form: SubmissionFormat
+    rows: SubmissionRows | None
+    data_files: Mapping[str, str]
+
+    def submission_format(self) -> SubmissionFormat:
+        return self.form
+
+    def submission_rows(self, ids: Any) -> SubmissionRows:
+        if self.rows is None or ids is not None:
+            raise BlendError(self.why_no_test if self.rows is None else _IDS_ALONE)
+        return self.rows
+
+    def _inputs(self, ids: Any) -> dict[Path, str]:
+        inputs = {self.file: "this blend's own file"}
+        if isinstance(ids, str | Path):
+            for role, name in self.data_files.items():
+                inputs[expanded(ids).parent / name] = f"the competition's {role} file"
+        return inputs | super()._inputs(ids)
+
+
+@dataclass(frozen=True)
+class FittedBlend:
+    predictor: Predictor
+    evaluation: Evaluation
+    origin: Origin
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return {f.model: f.message for f in reversed(self.origin.findings) if f.model and f.action == "left out"}

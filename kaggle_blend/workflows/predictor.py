@@ -1,0 +1,56 @@
+"""A blend as a function from its models' predictions to its own. It knows nothing of how good it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.ensemble.levels import fresh_output, needed_inputs
+from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.ensemble.summaries import InputSummary
+from kaggle_blend.importers.new_rows import RowOrder, match_rows
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`below` holds the recipes of saved blends among the inputs. `summarize_inputs` is called on first need."""
+
+    recipe: Recipe
+    id_names: Sequence[str] = ("id",)
+    below: Mapping[str, Recipe] = field(default_factory=dict)
+    summarize_inputs: Callable[[], dict[str, InputSummary]] = dict
+
+    @cached_property
+    def summarized(self) -> Recipe:
+        """The recipe, with what each input looked like."""
+        return replace(self.recipe, inputs=self.recipe.inputs or self.summarize_inputs())
+
+    @property
+    def weights(self) -> pd.Series | None:
+        by_target = self.recipe.target_weights()
+        return None if by_target is None else by_target.mean(axis=1).rename("weight")
+
+    @property
+    def models(self) -> list[str]:
+        return needed_inputs(self.recipe, dict(self.below))
+
+    def output(self, test: Any, features: Any, order: RowOrder | None = None) -> np.ndarray:
+        """For fresh rows, before the decision rule."""
+        wanted = {*self.models, *self.below}
+        models, others = match_rows("test", test, {"features": features}, self.id_names, order, wanted)
+        return fresh_output(self.summarized, dict(self.below), models, others["features"])
+
+    def predict(self, test: Any, features: Any) -> np.ndarray:
+        decided = self.recipe.decide(self.output(test, features))
+        return self.recipe.task.labels(decided) if self.recipe.needs in ("labels", "top") else decided
+
+    def predict_proba(self, test: Any, features: Any) -> np.ndarray:
+        return self.recipe.probabilities(self.output(test, features))
+
+    def output_of(self, predictions: np.ndarray) -> np.ndarray:
+        """The way back from `Recipe.as_model`, for `(rows, columns)` predictions."""
+        space = self.recipe.space
+        return space.encode(predictions) if space.name == "class scale" else predictions

@@ -1,0 +1,43 @@
+"""Keeping a blend, to replay it or to make it an input of the next level."""
+
+from pathlib import Path
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.store import model_info
+from kaggle_blend.store.artifacts import BLENDS
+from kaggle_blend.store.models import ModelStore, PredictionSet, already_saved
+from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend
+
+
+def save_blend(blend: FittedBlend, name: str, overwrite: bool) -> Path:
+    predictor, evaluation, origin = blend.predictor, blend.evaluation, blend.origin
+    dataset, _ = evaluation.cross_fit
+    if not isinstance(origin, CompetitionOrigin):
+        raise BlendError("A blend of arrays has no artifacts folder to be saved in. Make it with comp.blend().")
+    if origin.why_not_saved:
+        raise BlendError(origin.why_not_saved)
+    artifacts, form = origin.data.artifacts, origin.submission_format()
+    store = ModelStore(artifacts)
+    store.check_free(name, overwrite, BLENDS)
+    if name in origin.parents:
+        raise BlendError(f"{name!r} is one of this blend's own inputs. Choose another name.")
+    oof = evaluation.oof.reshape(len(evaluation.oof), -1)
+    test = origin.test.values.reshape(len(origin.test.values), -1) if origin.test else None
+    first_fold = int(dataset.folds.numbers[dataset.order[dataset.scored_rows.start]])
+    info = model_info.scores(artifacts, oof, first_fold) | {
+        "format": max(form.format, *(level.min_format for level in (predictor.recipe, *predictor.below.values()))),
+        "score": evaluation.score,
+        "fit_score": evaluation.fit_score,
+        "first_fold": first_fold,
+        "versions": model_info.versions(),
+        "recipe": predictor.summarized.to_json(),
+        "below": {lower: recipe.to_json() for lower, recipe in predictor.below.items()},
+        "form": form.to_json(),
+        "data_files": {role: Path(file).name for role, file in artifacts.manifest.files.items()},
+        "parents": dict(origin.parents),
+    }
+    try:
+        store.write(store.path(name, BLENDS), PredictionSet(oof, test), info, overwrite)
+    except FileExistsError:
+        raise already_saved(repr(name)) from None
+    return store.path(name, BLENDS)
