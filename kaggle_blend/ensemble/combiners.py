@@ -81,6 +81,10 @@ class LinearCombiner(Combiner):
     coef: np.ndarray
     alpha: float
 
+    @property
+    def min_format(self) -> int:
+        return self.design.min_format
+
     def combine(self, columns: PredictionSource) -> np.ndarray:
         scores = self.design.forward(columns, self.coef[None])[0][:, 0]
         return inverse_link(scores.astype(float, copy=False), self.design.link)
@@ -107,6 +111,10 @@ class Mixture(Combiner):
     average: Average
     stack: LinearCombiner
     share: float
+
+    @property
+    def min_format(self) -> int:
+        return self.stack.min_format
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         return np.sum([share * part.combine(columns) for share, part in self._parts()], axis=0)

@@ -13,6 +13,8 @@ from kaggle_blend.parallel import thread_map
 
 Link = Literal["identity", "logit", "log"]
 Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# The lowest and highest probability that a link takes from each model, `(models, 2)`. None stands for `LINK_CLIP`.
+Clips = np.ndarray | None
 LINK_CLIP = 1e-4
 BLOCK_VALUES = 1_700_000
 STREAM_BATCH_VALUES = 40_000_000
@@ -20,10 +22,14 @@ STREAM_BATCH_VALUES = 40_000_000
 MIN_MATRIX_PRODUCT_SUMS = 4
 
 
-def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None) -> np.ndarray:
+def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None, clips: Clips = None) -> np.ndarray:
     if link == "identity":
         return values
-    out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
+    if clips is None:
+        out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
+    else:
+        low, high = clips.astype(values.dtype).T[:, :, None, None]
+        out = np.clip(values, low, high, out=out)
     if link == "logit":
         out /= np.subtract(1, out, out=scratch(out.shape, out.dtype))
     return np.log(out, out=out)
@@ -72,10 +78,10 @@ class PredictionSource(Protocol):
     @property
     def features(self) -> np.ndarray | None: ...
 
-    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+    def sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
         """`(columns, sums, rows)`, for `(sums, models)` weights."""
 
-    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
+    def crossed_sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
         """`(sums, rows)`, for `(sums, models, columns)` weights."""
 
     def each(self) -> Iterator[np.ndarray]:
@@ -92,29 +98,31 @@ class InMemoryBlock:
     rows: RowSelection
     features: np.ndarray | None = None
     classes: np.ndarray | None = None
-    _views: dict[Link, np.ndarray] = field(default_factory=dict, init=False)
+    _views: dict[tuple[Link, int], np.ndarray] = field(default_factory=dict, init=False)
 
-    def view(self, link: Link) -> np.ndarray:
+    def view(self, link: Link, clips: Clips = None) -> np.ndarray:
         """`(models, columns, rows)` through a link."""
-        if link not in self._views:
-            values = self._views.get("identity")
+        plain = ("identity", 0)
+        key = (link, 0 if clips is None else hash(clips.tobytes()))
+        if key not in self._views:
+            values = self._views.get(plain)
             if values is None:
                 values = (
                     self.matrix.block(self.rows)
                     if self.classes is None
                     else self.matrix.picked(self.rows, self.classes)
                 )
-            # What a borrowed matrix has just gathered is ours to overwrite.
-            is_scratch = isinstance(self.matrix, ArrayViewMatrix) and "identity" not in self._views
+            # What a view of the user's arrays has just gathered is ours to overwrite.
+            is_scratch = isinstance(self.matrix, ArrayViewMatrix) and plain not in self._views
             out = values if is_scratch or link == "identity" else scratch(values.shape, values.dtype)
-            self._views[link] = apply_link(values, link, out)
-        return self._views[link]
+            self._views[key] = apply_link(values, link, out, clips)
+        return self._views[key]
 
-    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
-        return weighted_sums(weights, self.view(link))
+    def sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
+        return weighted_sums(weights, self.view(link, clips))
 
-    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
-        return _crossed_sums(weights, self.view(link))
+    def crossed_sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
+        return _crossed_sums(weights, self.view(link, clips))
 
     def each(self) -> Iterator[np.ndarray]:
         return iter(self.view("identity"))
@@ -130,13 +138,13 @@ class LazyPredictions:
     loaders: Sequence[Callable[[], np.ndarray]]
     features: np.ndarray | None = None
 
-    def sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
-        return self._added_up(weighted_sums, link, weights)
+    def sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
+        return self._added_up(weighted_sums, link, weights, clips)
 
-    def crossed_sums(self, link: Link, weights: np.ndarray) -> np.ndarray:
-        return self._added_up(_crossed_sums, link, weights)
+    def crossed_sums(self, link: Link, weights: np.ndarray, clips: Clips = None) -> np.ndarray:
+        return self._added_up(_crossed_sums, link, weights, clips)
 
-    def _added_up(self, product: Product, link: Link, weights: np.ndarray) -> np.ndarray:
+    def _added_up(self, product: Product, link: Link, weights: np.ndarray, clips: Clips) -> np.ndarray:
         total, batch = None, []
         for place, values in enumerate(self.each(), 1):
             if total is None:
@@ -144,7 +152,10 @@ class LazyPredictions:
                 total = np.zeros((*shape, values.shape[1]))
             batch.append(values)
             if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(self.loaders):
-                _add_batch(total, partial(product, weights[:, place - len(batch) : place]), batch, link)
+                own = slice(place - len(batch), place)
+                _add_batch(
+                    total, partial(product, weights[:, own]), batch, link, clips if clips is None else clips[own]
+                )
                 batch = []
         assert total is not None
         return total
@@ -157,13 +168,13 @@ class LazyPredictions:
 
 
 def _add_batch(
-    total: np.ndarray, product: Callable[[np.ndarray], np.ndarray], batch: list[np.ndarray], link: Link
+    total: np.ndarray, product: Callable[[np.ndarray], np.ndarray], batch: list[np.ndarray], link: Link, clips: Clips
 ) -> None:
     size = block_rows(4 * len(batch) * len(batch[0]))
 
     def add(start: int) -> None:
         parts = [model[:, start : start + size] for model in batch]
         values = np.stack(parts, out=scratch((len(parts), *parts[0].shape), np.dtype(float)))
-        total[..., start : start + size] += product(apply_link(values, link, values))
+        total[..., start : start + size] += product(apply_link(values, link, values, clips))
 
     list(thread_map(partial(with_scratch, add), range(0, total.shape[-1], size)))

@@ -4,11 +4,13 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import combinations
 from typing import Any, TypeVar
 
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.blocks import (
+    Clips,
     InMemoryBlock,
     Link,
     PredictionSource,
@@ -17,8 +19,10 @@ from kaggle_blend.ensemble.matrix.blocks import (
     inverse_link,
 )
 from kaggle_blend.ensemble.matrix.scratch import scratch
+from kaggle_blend.ensemble.optim.curves import Bumps, Curve, Ramps
 from kaggle_blend.ensemble.optim.losses import subsample, subsample_errors
 from kaggle_blend.ensemble.optim.terms import (
+    CLASS_MIXING_SCALE,
     MAX_MIXED_CLASSES,
     Calibration,
     ColumnTerms,
@@ -30,7 +34,8 @@ from kaggle_blend.ensemble.optim.terms import (
 from kaggle_blend.ensemble.problem import BlendProblem
 
 MAX_INTERACTIONS = 16
-KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+# The share of the weights' slope that the nonlinear terms must leave, so that no two levels are tied.
+MIN_SLOPE = 0.1
 # Cross-class terms were measured to cost a little below this many rows, and to gain above it.
 MIN_CROSS_CLASS_ROWS = 10_000
 MAX_CROSS_CLASS_PARAMETERS, CROSS_CLASS_SCALE = 200, 0.5
@@ -75,23 +80,26 @@ class StackDesign:
     centre: float = 0.0
     unit: float = 1.0
     nonlinear: bool = False
-    knots: tuple[float, ...] = ()
+    curve: Curve | None = None
     components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     cross_class_components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    clips: Clips = None
 
     @cached_property
     def shared_terms(self) -> list[SharedTerms]:
         terms: list[SharedTerms] = [Weights(self.models)]
         if self.nonlinear:
-            terms.append(Interactions(self.components, self.knots))
+            terms.append(Interactions(self.components, self.curve))
         return terms
 
     @cached_property
     def column_terms(self) -> list[ColumnTerms]:
         mixes = self.nonlinear and self.link == "log" and self.width <= MAX_MIXED_CLASSES
-        terms: list[ColumnTerms] = [Calibration(self.unit, self.knots, self.width if mixes else 0)]
+        terms: list[ColumnTerms] = [Calibration(self.unit, self.curve, self.width if mixes else 0)]
         if len(self.cross_class_components):
-            terms.append(CrossClass(self.cross_class_components.reshape(-1, self.models, self.width), self.link))
+            terms.append(
+                CrossClass(self.cross_class_components.reshape(-1, self.models, self.width), self.link, self.clips)
+            )
         return terms
 
     @cached_property
@@ -120,6 +128,29 @@ class StackDesign:
         together = np.outer(is_weight, is_weight)
         return np.diag(1.0 - is_intercept) - together / self.models, together + np.diag(0.01 * is_intercept)
 
+    @cached_property
+    def order_constraints(self) -> np.ndarray:
+        """Rows `a` with `a @ coef >= 0` if the score rises with a level on which all the models agree.
+
+        With several classes, that is each class against each other, where they are even and the mixing is steepest.
+        """
+        calibration = self.column_terms[0]
+        assert isinstance(calibration, Calibration)
+        if isinstance(self.curve, Ramps):
+            slopes = self.unit * self.curve.slopes()[:, None]
+        elif calibration.mixed_classes and not len(self.cross_class_components):
+            contrasts = np.array([first - second for first, second in combinations(np.eye(self.width), 2)])
+            slopes = CLASS_MIXING_SCALE / 4 * contrasts[:, :, None] * contrasts[:, None]
+        else:
+            return np.empty((0, self.size))
+        shared = np.zeros((len(slopes), self.shared_size))
+        shared[:, : self.models] = 1 - MIN_SLOPE
+        return np.hstack([shared, np.pad(slopes, ((0, 0), (0, 0), (1, 0))).reshape(len(slopes), -1)])
+
+    @property
+    def min_format(self) -> int:
+        return 2 if isinstance(self.curve, Ramps) or self.clips is not None else 1
+
     def bases(self, mean_score: np.ndarray) -> Bases:
         if self.nonlinear and self.link == "log":
             mean_score = inverse_link(mean_score, "log")
@@ -131,7 +162,7 @@ class StackDesign:
         weights = [terms.model_weights(coefs[:, own]) for terms, own in _places(self.shared_terms)]
         if self.nonlinear:
             weights.append(self.prior_mean[None, : self.models])
-        sums = columns.sums(self.link, np.concatenate(weights))
+        sums = columns.sums(self.link, np.concatenate(weights), self.clips)
         # The last sum is the mean score. A linear design needs only its shape.
         bases = self.bases(sums[:, -1])
 
@@ -149,7 +180,7 @@ class StackDesign:
         fits = gradients.shape[1]
         weighted = [terms.row_weights(gradients, bases[terms]) for terms in self.shared_terms]
         by_model = correlations(
-            np.concatenate(weighted, axis=1) if weighted[1:] else weighted[0], block.view(self.link)
+            np.concatenate(weighted, axis=1) if weighted[1:] else weighted[0], block.view(self.link, self.clips)
         )
         parts = zip(self.shared_terms, np.split(by_model, len(weighted)), strict=True)
         shared = np.hstack([terms.backward(part) for terms, part in parts])
@@ -163,7 +194,7 @@ class StackDesign:
     def jacobians(self, block: InMemoryBlock, bases: Bases, reference: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Fill `shared`, `(shared_size, columns, rows)`, and return the column terms' `(column_size, rows)`."""
         for terms, own in _places(self.shared_terms):
-            terms.jacobian(block.view(self.link), bases[terms], reference, shared[own])
+            terms.jacobian(block.view(self.link, self.clips), bases[terms], reference, shared[own])
         return np.vstack([terms.jacobian(block, bases[terms]) for terms in self.column_terms])
 
     def hessian(self, block: InMemoryBlock, scores: np.ndarray, row_hessian: np.ndarray, bases: Bases) -> np.ndarray:
@@ -201,13 +232,16 @@ class StackDesign:
             "centre": self.centre,
             "unit": self.unit,
             "curved": self.nonlinear,
-            "knots": list(self.knots),
+            "knots": list(self.curve.knots) if self.curve else [],
+            "basis": "ramps" if isinstance(self.curve, Ramps) else "bumps",
+            "clips": None if self.clips is None else self.clips.tolist(),
             "directions": self.components.tolist(),
             "crossings": self.cross_class_components.tolist(),
         }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "StackDesign":
+        basis = Ramps if fields.get("basis") == "ramps" else Bumps
         return cls(
             link=fields["link"],
             models=fields["models"],
@@ -215,7 +249,8 @@ class StackDesign:
             centre=fields["centre"],
             unit=fields["unit"],
             nonlinear=fields["curved"],
-            knots=tuple(fields["knots"]),
+            curve=basis(tuple(fields["knots"])) if fields["knots"] else None,
+            clips=np.array(fields["clips"]) if fields.get("clips") else None,
             components=np.array(fields["directions"], float).reshape(-1, fields["models"]),
             cross_class_components=np.array(fields["crossings"], float),
         )
@@ -245,24 +280,24 @@ def fold_reference(products: np.ndarray, models: int, reference: int) -> np.ndar
     return np.delete(np.delete(products, reference, axis=0), reference, axis=1)
 
 
-def stack_design(problem: BlendProblem, nonlinear: bool) -> StackDesign:
+def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) -> StackDesign:
     """Knots and components come from the predictions alone, so every fold can share them."""
     (models, width, _), link = problem.matrix.shape, problem.link
-    values = apply_link(subsample(problem)[1], link)
+    values = apply_link(subsample(problem)[1], link, clips=clips)
     mean_score, centre, unit = values.mean(axis=0), 0.0, 1.0
     if link == "identity":
         centre = float(np.median(mean_score))
         unit = float(np.median(np.sqrt(np.mean(subsample_errors(problem) ** 2, axis=1)))) or 1.0
-    knots = () if link == "log" else tuple(np.quantile(mean_score, KNOT_QUANTILES).tolist())
-    if not nonlinear or (knots and knots[-1] - knots[0] < 1e-6 * unit):
-        return StackDesign(link, models, width, centre, unit)
+    curve = None if link == "log" else Ramps.at_quantiles(mean_score, 1e-6 * unit)
+    if not nonlinear or (curve is None and link != "log"):
+        return StackDesign(link, models, width, centre, unit, clips=clips)
     components = _principal_components((values - mean_score).reshape(models, -1), min(MAX_INTERACTIONS, models - 1))
     cross_class_components = np.empty((0, 0))
     if link == "log" and len(problem.truth) >= MIN_CROSS_CLASS_ROWS and width <= MAX_CROSS_CLASS_PARAMETERS:
         stacked = values.reshape(models * width, -1)
         stacked = stacked - stacked.mean(axis=1, keepdims=True)
         cross_class_components = CROSS_CLASS_SCALE * _principal_components(stacked, MAX_CROSS_CLASS_PARAMETERS // width)
-    return StackDesign(link, models, width, centre, unit, True, knots, components, cross_class_components)
+    return StackDesign(link, models, width, centre, unit, True, curve, components, cross_class_components, clips)
 
 
 def _principal_components(rows: np.ndarray, count: int) -> np.ndarray:

@@ -62,6 +62,27 @@ def free_minimum(model: Quadratic) -> np.ndarray:
     return model.centre - cho_solve((cholesky(model.hessian), True), model.gradient, check_finite=False)
 
 
+def constrained_minimum(model: Quadratic, constraints: np.ndarray) -> np.ndarray:
+    """Minimise the model subject to `constraints @ coef >= 0`.
+
+    The dual is a non-negative least squares problem (Lawson and Hanson, 1974, chapter 23), and is solved exactly.
+    """
+    free = free_minimum(model)
+    if (constraints @ free >= 0).all():
+        return free
+    from scipy.optimize import nnls
+
+    lower = cholesky(model.hessian)
+    whitened = solve_triangular(lower, constraints.T, lower=True, check_finite=False)
+    whitened /= np.linalg.norm(whitened, axis=0)
+    try:
+        multipliers = nnls(whitened, -lower.T @ free, maxiter=MAX_NNLS_STEPS_PER_WEIGHT * len(constraints))[0]
+    except RuntimeError:
+        warn_not_converged("Non-negative least squares")
+        return free
+    return free + solve_triangular(lower.T, whitened @ multipliers, check_finite=False)
+
+
 def _on_simplex(model: Quadratic) -> tuple[np.ndarray, np.ndarray]:
     """`R` and `t` such that, among weights that add up to 1, the model rises with `|R w - t|`, which is near 1."""
     centre, count = model.centre, len(model.centre)

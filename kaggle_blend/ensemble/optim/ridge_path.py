@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from kaggle_blend.ensemble.combiners import LinearCombiner
+from kaggle_blend.ensemble.matrix.blocks import Clips
 from kaggle_blend.ensemble.optim.design import stack_design
 from kaggle_blend.ensemble.optim.newton import (
     NewtonState,
@@ -24,7 +25,7 @@ from kaggle_blend.ensemble.optim.newton import (
     starting_weights,
 )
 from kaggle_blend.ensemble.optim.objective import objective_of
-from kaggle_blend.ensemble.optim.quadratic import Quadratic, cholesky, free_minimum
+from kaggle_blend.ensemble.optim.quadratic import Quadratic, cholesky, constrained_minimum, free_minimum
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.parallel import thread_map
 
@@ -40,9 +41,9 @@ def softmin_weights(losses: np.ndarray, dispersion: float) -> np.ndarray:
 class RidgePath:
     """`alpha` is the prior precision of each weight about the weights' mean."""
 
-    def __init__(self, problem: BlendProblem, nonlinear: bool) -> None:
+    def __init__(self, problem: BlendProblem, nonlinear: bool, clips: Clips = None) -> None:
         self.problem = problem
-        self.design = design = stack_design(problem, nonlinear)
+        self.design = design = stack_design(problem, nonlinear, clips)
         self.alphas = 10.0 ** np.arange(-1.5, np.log10(10 * max(design.models, 20) ** 2) + 0.3, 0.5)
         self.default_alpha = 3.0 * max(design.models, 10)
         objective = objective_of(problem, design)
@@ -50,7 +51,7 @@ class RidgePath:
         coef[: design.models] = starting_weights(problem)
         start = objective.points(coef[None])[0]
         penalty = self.penalty(self.default_alpha, dispersion_at(objective, start))
-        self.quadratics = fit_quadratics(objective, start, free_minimum, penalty)
+        self.quadratics = fit_quadratics(objective, start, self.ordered_minimum, penalty)
         self._paths: dict[bytes, np.ndarray] = {}
 
     @classmethod
@@ -61,6 +62,14 @@ class RidgePath:
         chosen, fixed = self.design.penalties
         hessian = (dispersion or self.quadratics.dispersion) * (alpha * chosen + fixed)
         return Quadratic(self.design.prior_mean, 0.0, np.zeros(self.design.size), hessian)
+
+    def ordered_minimum(self, model: Quadratic) -> np.ndarray:
+        """The nonlinear terms may not reverse the order that the weights give, whichever way that runs."""
+        free, constraints = free_minimum(model), self.design.order_constraints
+        if not len(constraints):
+            return free
+        constraints = constraints * (-1 if (constraints @ free).max() < 0 else 1)
+        return free if (constraints @ free >= 0).all() else constrained_minimum(model, constraints)
 
     def path(self, folds: FoldMask) -> np.ndarray:
         """The coefficients at every alpha, from one eigendecomposition of the quadratic model."""
@@ -96,7 +105,7 @@ class RidgePath:
             list(thread_map(self.path, inner.values()))
         alphas = [self.alpha(folds) for folds in train_masks]
         states = [
-            NewtonState(self.quadratics, folds, free_minimum, self.penalty(alpha))
+            NewtonState(self.quadratics, folds, self.ordered_minimum, self.penalty(alpha))
             for folds, alpha in zip(train_masks, alphas, strict=True)
         ]
         return [LinearCombiner(self.design, *pair) for pair in zip(minimize_batch(states), alphas, strict=True)]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, Link, PredictionSource
+from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, Link, PredictionSource
+from kaggle_blend.ensemble.optim.curves import Curve
 
 # These scale the terms, and so set how hard the one penalty holds each of them.
 CLASS_MIXING_SCALE, CLASS_INTERACTION_SCALE, INTERACTION_SCALE = 3.6, 1.4, 0.7
@@ -85,17 +86,16 @@ class Interactions(SharedTerms):
     """The weights drift with the mean score, along the principal `components` of the models' disagreement."""
 
     components: np.ndarray
-    knots: tuple[float, ...]
+    curve: Curve | None
 
     @property
     def size(self) -> int:
         return len(self.components)
 
     def basis(self, mean_score: np.ndarray) -> np.ndarray:
-        if not self.knots:
+        if self.curve is None:
             return CLASS_INTERACTION_SCALE * (mean_score - 1 / len(mean_score))
-        distance = (mean_score - self.knots[len(self.knots) // 2]) * _inverse_width(self.knots)
-        return INTERACTION_SCALE * np.tanh(distance / 1.5)
+        return INTERACTION_SCALE * self.curve.gate(mean_score)
 
     def model_weights(self, coefs: np.ndarray) -> np.ndarray:
         return coefs @ self.components
@@ -138,23 +138,22 @@ class ColumnTerms(ABC):
 
 @dataclass(frozen=True)
 class Calibration(ColumnTerms):
-    """The intercept, then Gaussian bumps in the mean score at `knots`, or the probabilities of `mixed_classes`."""
+    """The intercept, then the `curve` of the mean score, or the probabilities of `mixed_classes`."""
 
     unit: float
-    knots: tuple[float, ...] = ()
+    curve: Curve | None = None
     mixed_classes: int = 0
 
     @property
     def size(self) -> int:
-        return 1 + len(self.knots) + self.mixed_classes
+        return 1 + (self.curve.size if self.curve else 0) + self.mixed_classes
 
     def basis(self, mean_score: np.ndarray) -> np.ndarray:
         features = np.full((self.size, mean_score.shape[1]), self.unit, mean_score.dtype)
         if self.mixed_classes:
             features[1:] = CLASS_MIXING_SCALE * mean_score
-        elif self.knots:
-            distances = (mean_score - np.array(self.knots, mean_score.dtype)[:, None]) * _inverse_width(self.knots)
-            features[1:] *= np.exp(-np.minimum(distances * distances, 50))
+        elif self.curve:
+            features[1:] *= self.curve.features(mean_score)
         return features
 
     def forward(self, columns: PredictionSource, coefs: np.ndarray, basis: np.ndarray) -> np.ndarray:
@@ -173,6 +172,7 @@ class CrossClass(ColumnTerms):
 
     components: np.ndarray
     link: Link
+    clips: Clips
 
     @property
     def size(self) -> int:
@@ -182,15 +182,11 @@ class CrossClass(ColumnTerms):
         return mean_score
 
     def forward(self, columns: PredictionSource, coefs: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        return columns.crossed_sums(self.link, np.tensordot(coefs, self.components, 1))
+        return columns.crossed_sums(self.link, np.tensordot(coefs, self.components, 1), self.clips)
 
     def backward(self, block: InMemoryBlock, gradients: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        by_value = gradients @ block.view(self.link).reshape(-1, gradients.shape[1]).T
+        by_value = gradients @ block.view(self.link, self.clips).reshape(-1, gradients.shape[1]).T
         return by_value @ self.components.reshape(self.size, -1).T
 
     def jacobian(self, block: InMemoryBlock, basis: np.ndarray) -> np.ndarray:
-        return block.crossed_sums(self.link, self.components)
-
-
-def _inverse_width(knots: tuple[float, ...]) -> float:
-    return 3 / (knots[-1] - knots[0])
+        return block.crossed_sums(self.link, self.components, self.clips)
