@@ -13,6 +13,7 @@ from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.importers.scan import Scanner, Skipped
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import PredictionSet
 from kaggle_blend.workflows.add import free_name, prepared
 
@@ -22,7 +23,7 @@ class UnmanagedModel:
     """A dropped-in pair, parsed once and parked in a temporary folder so that hundreds need no memory."""
 
     name: str
-    info: dict[str, Any]
+    info: ModelInfo
     stem: Path
     folder: Any = field(repr=False)
 
@@ -59,5 +60,8 @@ def unmanaged_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[Unm
             np.save(Path(folder.name, f"{number}_{part}.npy"), values)
         facts = {"parts": list(parts), "columns": range(arrays.oof.shape[1]), "digest": arrays.digest}
         yield UnmanagedModel(
-            name, info | facts | {"own_folds": arrays.folds is not None}, Path(folder.name, str(number)), folder
+            name,
+            ModelInfo.from_footer(info | facts | {"own_folds": arrays.folds is not None}),
+            Path(folder.name, str(number)),
+            folder,
         )

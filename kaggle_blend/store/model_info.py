@@ -1,30 +1,138 @@
 """What a saved model's footer says about how good it is and how it was made."""
 
-import platform
-import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import Artifacts
 
-LIBRARIES = (
-    "kaggle_blend",
-    "numpy",
-    "pandas",
-    "sklearn",
-    "lightgbm",
-    "xgboost",
-    "catboost",
-    "torch",
-    "tensorflow",
-    "jax",
+# The footer's key for each field. The first are always written, and the others only if they hold something.
+_ALWAYS = {
+    "parts": "parts",
+    "columns": "columns",
+    "classes": "classes",
+    "ids": "ids",
+    "own_folds": "own_folds",
+    "digest": "digest",
+    "saved": "saved",
+    "first_fold": "first_fold",
+    "metric": "metric",
+    "score": "score",
+    "fold_scores": "fold_scores",
+    "seconds": "seconds",
+    "versions": "versions",
+}
+_IF_SET = {
+    "fingerprints": "fingerprints",
+    "other_folds": "other_folds",
+    "metric_revision": "metric_revision",
+    "params": "params",
+    "features": "features",
+    "note": "note",
+    "script": "script",
+    "commit": "commit",
+    "dirty": "dirty",
+    "fold_results": "fold_results",
+    "early_stopping": "early_stopping",
+    "parents": "parents",
+}
+# What an experiment keeps when its folds are joined, or when it moves to another folder.
+EXPERIMENT_KEYS = (
+    *("params", "features", "note", "script", "commit", "dirty"),
+    *("fold_results", "early_stopping", "seconds", "versions"),
 )
 
 
-def versions() -> dict[str, str]:
-    loaded = {name: getattr(sys.modules[name], "__version__", "?") for name in LIBRARIES if name in sys.modules}
-    return {"python": platform.python_version(), **{name: str(version) for name, version in loaded.items()}}
+@dataclass(frozen=True, eq=False)
+class ModelInfo(Mapping[str, Any]):
+    """A model's footer. As a mapping, it is the footer as stored.
+
+    `own_folds` says that the file holds the model's folds, and `other_folds` only that they were not ours.
+    `repairs` were made when it was imported. `parents` has the digest of each input of a saved blend. `more` holds
+    the entries that one workflow alone reads, such as a blend's recipe, and those of later versions.
+    """
+
+    fingerprints: Mapping[str, str] = field(default_factory=dict)
+    parts: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    classes: Sequence[str] = ()
+    ids: Sequence[Sequence[str]] = ()
+    own_folds: bool = False
+    other_folds: bool = False
+    digest: str = ""
+    saved: str | None = None
+    first_fold: int = 0
+    metric: str | None = None
+    metric_revision: int = 0
+    score: float | None = None
+    fold_scores: list[float] | None = None
+    params: Mapping[str, Any] | None = None
+    features: list[str] | None = None
+    note: str | None = None
+    script: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    fold_results: list[dict[str, Any]] | None = None
+    early_stopping: int | None = None
+    seconds: float | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    repairs: Sequence[Finding] = ()
+    parents: Mapping[str, str] = field(default_factory=dict)
+    more: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_footer(cls, footer: Mapping[str, Any]) -> "ModelInfo":
+        more = dict(footer)
+        known = {name: more.pop(key) for name, key in (_ALWAYS | _IF_SET).items() if key in more}
+        return cls(**known, repairs=[finding_from_json(note) for note in more.pop("notes", ())], more=more)
+
+    @cached_property
+    def _footer(self) -> dict[str, Any]:
+        footer = {**self.more, **{key: getattr(self, name) for name, key in _ALWAYS.items()}}
+        footer |= {
+            key: value for name, key in _IF_SET.items() if (value := getattr(self, name)) != getattr(_BLANK, name)
+        }
+        return footer | ({"notes": [finding_to_json(repair) for repair in self.repairs]} if self.repairs else {})
+
+    def __getitem__(self, key: str) -> Any:
+        return self._footer[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._footer)
+
+    def __len__(self) -> int:
+        return len(self._footer)
+
+    @property
+    def has_test(self) -> bool:
+        return "test" in self.parts
+
+    @property
+    def has_fold_tests(self) -> bool:
+        return "test_fold_0" in self.parts
+
+    @property
+    def is_blend(self) -> bool:
+        return "recipe" in self.more
+
+    def on_other_folds(self, artifacts: Artifacts) -> bool:
+        ours = artifacts.manifest.fingerprints["folds"]
+        return self.own_folds or self.other_folds or self.fingerprints.get("folds", ours) != ours
+
+
+_BLANK = ModelInfo()
+
+
+def finding_to_json(finding: Finding) -> dict[str, Any]:
+    return {"code": finding.code, "model": finding.model, "message": finding.message, "action": finding.action}
+
+
+def finding_from_json(fields: Mapping[str, Any]) -> Finding:
+    return Finding(fields["code"], fields["model"], fields["message"], fields["action"])
 
 
 def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[str, Any]:
@@ -43,13 +151,12 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
     }
 
 
-def scores_hold(artifacts: Artifacts, info: dict[str, Any]) -> bool:
+def scores_hold(artifacts: Artifacts, info: ModelInfo) -> bool:
     """Whether a footer's scores are for today's metric, weights and folds. An edited function keeps its name."""
     return not artifacts.has_custom_metric and is_scored_alike(artifacts, info)
 
 
-def is_scored_alike(artifacts: Artifacts, info: dict[str, Any]) -> bool:
+def is_scored_alike(artifacts: Artifacts, info: ModelInfo) -> bool:
     """Whether a footer has scores under today's metric name, weights and folds."""
-    theirs = info.get("fingerprints", {})
-    ours = artifacts.manifest.fingerprints
-    return info.get("score") is not None and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))
+    theirs, ours = info.fingerprints, artifacts.manifest.fingerprints
+    return info.score is not None and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))

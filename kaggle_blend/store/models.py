@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +19,7 @@ from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
+from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 
 MAX_NAME_BYTES = 200
@@ -47,7 +48,7 @@ class ModelSource(Protocol):
     def name(self) -> str: ...
 
     @property
-    def info(self) -> dict[str, Any]: ...
+    def info(self) -> ModelInfo: ...
 
     def read(self) -> PredictionSet: ...
 
@@ -58,34 +59,31 @@ class ModelSource(Protocol):
 class StoredModel:
     name: str
     file: ChecksummedParquet
+    info: ModelInfo
 
     @classmethod
     def open(cls, path: Path) -> "StoredModel":
         file = ChecksummedParquet.open(path)
         if "parts" not in file.info:
             raise InputError("damaged", f"{path} is not a saved model or blend. Give one from models/ or blends/.")
-        return cls(unquote(path.stem), file)
-
-    @property
-    def info(self) -> dict[str, Any]:
-        return self.file.info
+        return cls(unquote(path.stem), file, ModelInfo.from_footer(file.info))
 
     def read(self, with_fold_tests: bool = False) -> PredictionSet:
-        parts, columns = self.info["parts"], self.info["columns"]
+        parts, columns = self.info.parts, self.info.columns
         count = len(parts) if with_fold_tests else min(2, len(parts))
-        tables = self.file.read(range(count), [*columns, *(["fold"] if self.info["own_folds"] else [])])
+        tables = self.file.read(range(count), [*columns, *(["fold"] if self.info.own_folds else [])])
         oof, *tests = (_matrix(table.select(columns)) for table in tables)
-        folds = tables[0]["fold"].to_numpy() if self.info["own_folds"] else None
+        folds = tables[0]["fold"].to_numpy() if self.info.own_folds else None
         return PredictionSet(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
 
     def test_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
         """The test ids by their names in the test file, and the place there of each row of a blend's submission."""
-        (table,), names = self.file.read([1]), self.info["ids"][1]
+        (table,), names = self.file.read([1]), self.info.ids[1]
         places = table["place"].to_numpy() if "place" in table.column_names else np.arange(len(table))
         return dict(zip(names, table.select(id_names(len(names))).columns, strict=True)), places
 
     def read_test(self, columns: slice) -> np.ndarray:
-        return _matrix(self.file.read([1], self.info["columns"][columns], verify=False)[0])
+        return _matrix(self.file.read([1], self.info.columns[columns], verify=False)[0])
 
 
 def _matrix(table: pa.Table) -> np.ndarray:
@@ -168,7 +166,7 @@ class ModelStore:
     def open(self, path: Path) -> StoredModel:
         model = StoredModel.open(path)
         ours = self.artifacts.manifest.fingerprints
-        if any(model.info["fingerprints"][key] not in (ours[key], "") for key in ("rows", "test")):
+        if any(model.info.fingerprints[key] not in (ours[key], "") for key in ("rows", "test")):
             raise InputError(
                 "other-data",
                 f"{model.name!r} was saved for other rows, classes or targets than this competition's. "
@@ -200,7 +198,7 @@ class ModelStore:
         return None if name in names else next((other for other in names if other.casefold() == name.casefold()), None)
 
     def write(
-        self, path: Path, arrays: PredictionSet, info: dict[str, Any], overwrite: bool, rows: RowIndex | None = None
+        self, path: Path, arrays: PredictionSet, info: Mapping[str, Any], overwrite: bool, rows: RowIndex | None = None
     ) -> None:
         """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
         artifacts, manifest = self.artifacts, self.artifacts.manifest
@@ -233,7 +231,7 @@ class ModelStore:
             "digest": arrays.digest,
             "saved": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        write_parquet(path, _with_one_schema(tables, columns), info | facts, overwrite)
+        write_parquet(path, _with_one_schema(tables, columns), {**ModelInfo.from_footer({**info, **facts})}, overwrite)
 
     def drop_parts(self, name: str) -> None:
         shutil.rmtree(self.part_path(name, 0).parent, ignore_errors=True)
@@ -252,10 +250,10 @@ class ModelStore:
                 for path in paths:
                     os.unlink(path)
                     (path.parent / ".samples" / path.name).unlink(missing_ok=True)
-            except OSError as fault:
+            except OSError as error:
                 raise BlendError(
-                    f"Cannot remove {name!r} ({fault.strerror}). Use --exclude to blend without it."
-                ) from fault
+                    f"Cannot remove {name!r} ({error.strerror}). Use --exclude to blend without it."
+                ) from error
             self.drop_parts(name)
 
 

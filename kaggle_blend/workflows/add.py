@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from kaggle_blend.importers.scan import ImportedModel, Scanner, Skipped
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.model_info import finding_to_json
 from kaggle_blend.store.models import ModelStore, PredictionSet
 from kaggle_blend.workflows.save import save_model
 
@@ -43,7 +44,12 @@ def prepared(name: str, found: ImportedModel, artifacts: Artifacts) -> tuple[Pre
     first_fold = check_valid(name, arrays, artifacts)
     oof = np.where(artifacts.folds.numbers[:, None] < 0, np.nan, arrays.oof)
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
-    return arrays, {"versions": {}, **found.info, "first_fold": first_fold, "notes": [asdict(note) for note in notes]}
+    return arrays, {
+        "versions": {},
+        **found.info,
+        "first_fold": first_fold,
+        "notes": [finding_to_json(note) for note in notes],
+    }
 
 
 def free_name(names: Sequence[str], taken: Any) -> str:
@@ -55,14 +61,14 @@ class Importer:
         self.artifacts = artifacts
         self.scanner = Scanner(artifacts, hints)
         self.overwrite = overwrite
-        model_store = ModelStore(artifacts)
-        self.taken = {name.casefold() for name in (*model_store.paths(), *model_store.paths(BLENDS))}
+        store = ModelStore(artifacts)
+        self.taken = {name.casefold() for name in (*store.paths(), *store.paths(BLENDS))}
         self.added: set[str] = set()
         self.by_digest: dict[str, tuple[str, float | None]] = {}
-        for name, path in model_store.paths().items():
+        for name, path in store.paths().items():
             with suppress(InputError):
-                info = model_store.open(path).info
-                self.by_digest[info["digest"]] = name, info["score"]
+                info = store.open(path).info
+                self.by_digest[info.digest] = name, info["score"]
 
     def pair(self, name: str, oof: Path, test: Path | None) -> ImportResult:
         found = self.scanner.pair(name, oof, test)
@@ -87,8 +93,8 @@ class Importer:
                 continue
             try:
                 yield self._take(found)
-            except BlendError as fault:
-                yield ImportResult(found.names[0], "skipped", None, found.source, str(fault))
+            except BlendError as error:
+                yield ImportResult(found.names[0], "skipped", None, found.source, str(error))
         yield from passed
 
     def _take(self, found: ImportedModel) -> ImportResult:

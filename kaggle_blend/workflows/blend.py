@@ -62,10 +62,10 @@ def blend_competition(
     origin = CompetitionOrigin(
         data=data,
         findings=audited.findings,
-        parents={name: source.info["digest"] for name, source in sources.items()},
+        parents={name: source.info.digest for name, source in sources.items()},
         why_not_saved=why_no_replay(catalog, fit.recipe, below),
     )
-    if untested := [name for name in fit.recipe.used if "test" not in sources[name].info["parts"]]:
+    if untested := [name for name in fit.recipe.used if "test" not in sources[name].info.parts]:
         why = (
             f"{format_list(untested, 3)} has no test predictions"
             if artifacts.has_test

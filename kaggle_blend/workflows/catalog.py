@@ -1,6 +1,6 @@
 """Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -36,15 +36,15 @@ class Catalog:
     @classmethod
     def read(cls, artifacts: Artifacts) -> "Catalog":
         """Only footers are read, and any dropped-in files and complete sets of folds. Nothing is written."""
-        catalog, model_store = cls(artifacts), ModelStore(artifacts)
-        catalog.blends = set(model_store.paths(BLENDS)) - set(model_store.paths(MODELS))
-        stored = model_store.paths(BLENDS) | model_store.paths(MODELS)
+        catalog, store = cls(artifacts), ModelStore(artifacts)
+        catalog.blends = set(store.paths(BLENDS)) - set(store.paths(MODELS))
+        stored = store.paths(BLENDS) | store.paths(MODELS)
         for name, path in stored.items():
             try:
-                catalog.sources[name] = model_store.open(path)
-            except InputError as fault:
-                catalog.faults.append(fault.about(name))
-        for name, count in model_store.unfinished():
+                catalog.sources[name] = store.open(path)
+            except InputError as error:
+                catalog.faults.append(error.about(name))
+        for name, count in store.unfinished():
             if name not in stored:
                 catalog._add_folds(name, count)
         for loose in unmanaged_models(artifacts, list({*stored, *catalog.sources})):
@@ -61,8 +61,8 @@ class Catalog:
                 self.sources[name] = joined
             else:
                 self.faults.append(Finding("unfinished", name, f"{name!r} has {count}. Run the rest, or remove it."))
-        except InputError as fault:
-            self.faults.append(fault.about(name))
+        except InputError as error:
+            self.faults.append(error.about(name))
 
     @property
     def names(self) -> list[str]:
@@ -94,8 +94,8 @@ class Catalog:
         return list(self._changed(name, {name}))
 
     def _changed(self, name: str, visited: set[str]) -> Iterator[str]:
-        for parent, digest in self.sources[name].info.get("parents", {}).items():
-            if parent not in self.sources or self.sources[parent].info["digest"] != digest:
+        for parent, digest in self.sources[name].info.parents.items():
+            if parent not in self.sources or self.sources[parent].info.digest != digest:
                 yield parent
             elif parent not in visited:
                 yield from self._changed(parent, visited | {parent})
@@ -123,18 +123,18 @@ class Catalog:
 
     def _row(self, source: ModelSource, left_out: str | None) -> dict[str, Any]:
         info, artifacts, notes = source.info, self.artifacts, []
-        scored = info
+        scored: Mapping[str, Any] = info
         if not artifacts.can_score and model_info.is_scored_alike(artifacts, info):
             # Without the user's function, there is no telling whether it was edited since.
             notes.append("score as saved")
         elif not model_info.scores_hold(artifacts, info):
             try:
-                scored = model_info.scores(artifacts, source.read().oof, info["first_fold"])
-            except InputError as fault:
-                return {"name": source.name, "status": f"unusable: {fault.code}"}
+                scored = model_info.scores(artifacts, source.read().oof, info.first_fold)
+            except InputError as error:
+                return {"name": source.name, "status": f"unusable: {error.code}"}
         if source.name in self.blends:
             notes.append("stale blend" if self.changed_parents(source.name) else "blend")
-        if "test" not in info["parts"] and artifacts.test_is_real:
+        if "test" not in info.parts and artifacts.test_is_real:
             notes.append("no test predictions")
         if left_out not in (None, "no-test"):
             notes.append(f"left out: {left_out}")
@@ -146,7 +146,7 @@ class Catalog:
             "score": scored["score"],
             "fold_std": np.std(by_fold) if by_fold else None,
             "status": ", ".join(notes) or "ok",
-            "seconds": info.get("seconds"),
+            "seconds": info.seconds,
             "fold_scores": by_fold,
-            "saved": info.get("saved"),
+            "saved": info.saved,
         }

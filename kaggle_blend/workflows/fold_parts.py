@@ -15,6 +15,7 @@ from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import ModelStore, PredictionSet, StoredModel
 from kaggle_blend.tasks.validation import average_folds
 
@@ -28,7 +29,7 @@ class JoinedFolds:
     """All the folds of one run, as a model that is not stored."""
 
     name: str
-    info: dict[str, Any]
+    info: ModelInfo
     arrays: PredictionSet
 
     def read(self) -> PredictionSet:
@@ -56,7 +57,8 @@ def joined_folds(artifacts: Artifacts, name: str) -> JoinedFolds | None:
         "first_fold": first_fold,
         "fingerprints": artifacts.manifest.fingerprints,
     }
-    return JoinedFolds(name, stored | info | facts | model_info.scores(artifacts, arrays.oof, first_fold), arrays)
+    footer = stored | info | facts | model_info.scores(artifacts, arrays.oof, first_fold)
+    return JoinedFolds(name, ModelInfo.from_footer(footer), arrays)
 
 
 def open_folds(artifacts: Artifacts, name: str, folder: Path | None = None) -> dict[int, StoredModel]:
@@ -118,6 +120,6 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[PredictionSet, 
     keep_folds = any(part.info.get("keep_folds") for part in parts.values())
     last = parts[folds[-1]].info
     seconds = [part.info["seconds"] for part in parts.values()]
-    info = {key: last[key] for key in ("params", "versions", "signature", "trial") if key in last}
+    info = {key: last[key] for key in (*model_info.EXPERIMENT_KEYS, "signature", "trial") if key in last}
     info["seconds"] = None if None in seconds else sum(seconds)
     return PredictionSet(oof, test, None, np.array(tests) if keep_folds and tests else None), info

@@ -11,6 +11,7 @@ from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.model_info import EXPERIMENT_KEYS, ModelInfo
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.tasks.task import flat
 from kaggle_blend.workflows.catalog import Catalog
@@ -34,9 +35,9 @@ class Predictions:
 
 
 def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
-    model_store = ModelStore(artifacts)
-    if paths := [path for path in (model_store.path(name), model_store.path(name, BLENDS)) if path.exists()]:
-        stored = model_store.open(paths[0])
+    store = ModelStore(artifacts)
+    if paths := [path for path in (store.path(name), store.path(name, BLENDS)) if path.exists()]:
+        stored = store.open(paths[0])
         arrays, info = stored.read(with_fold_tests=True), stored.info
     else:
         catalog = Catalog.read(artifacts)
@@ -51,10 +52,10 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
         info = catalog.sources[name].info
     if artifacts.can_score and not model_info.scores_hold(artifacts, info):
         with suppress(InputError):
-            info = info | model_info.scores(artifacts, arrays.oof, info["first_fold"])
+            info = ModelInfo.from_footer({**info, **model_info.scores(artifacts, arrays.oof, info.first_fold)})
     return Predictions(
         np.array(flat(arrays.oof)),
         None if arrays.test is None else np.array(flat(arrays.test)),
         None if arrays.fold_tests is None else np.array([flat(own) for own in arrays.fold_tests]),
-        {key: info.get(key) for key in ("metric", "score", "fold_scores", "params", "seconds", "saved", "versions")},
+        {key: info.get(key) for key in ("metric", "score", "fold_scores", "saved", *EXPERIMENT_KEYS)},
     )

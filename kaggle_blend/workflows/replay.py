@@ -41,7 +41,7 @@ def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts
         if lower and not recipe.estimator:
             below[lower] = _refitted(lower, None, below[lower], method, competition)
         else:
-            recipe = _refitted(saved.name, info["parents"], recipe, method, competition)
+            recipe = _refitted(saved.name, dict(info.parents), recipe, method, competition)
     stored = saved.read()
     predictor = Predictor(recipe, info["ids"][1] or list(form.sources.values()), below)
     origin = FileOrigin(

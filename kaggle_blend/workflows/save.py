@@ -22,6 +22,7 @@ from kaggle_blend.importers.parse import ReadOptions, interpret
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.models import ModelStore, PredictionSet, already_saved
+from kaggle_blend.store.provenance import provenance
 from kaggle_blend.workflows.fold_parts import Parts, complete, conflict_between, join, open_folds
 
 _IMPORTED_NS = time.time_ns()
@@ -38,10 +39,10 @@ def read_given(
         reading = interpret(who, values, part, artifacts.manifest, ReadOptions(classes=classes))
     except InputError:
         raise
-    except (ValueError, TypeError, RuntimeError) as fault:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(
-            "not-numbers", f"{who} is not an array of numbers ({fault}). Give a NumPy array or a frame."
-        ) from fault
+            "not-numbers", f"{who} is not an array of numbers ({error}). Give a NumPy array or a frame."
+        ) from error
     if len(reading.models) != 1:
         found = (
             f"{len(reading.models)} columns of predictions ({format_list(reading.models)})"
@@ -73,8 +74,8 @@ def save_given(
     info: dict[str, Any],
     overwrite: bool,
 ) -> float | None:
-    model_store = ModelStore(artifacts)
-    model_store.check_free(name, overwrite)
+    store = ModelStore(artifacts)
+    store.check_free(name, overwrite)
     values, folds = read_given(
         artifacts, name, oof, Split.oof(artifacts) if fold is None else fold_part(artifacts, fold)[0], classes
     )
@@ -104,8 +105,8 @@ def save_model(
     artifacts: Artifacts, name: str, arrays: PredictionSet, info: dict[str, Any], overwrite: bool
 ) -> float | None:
     """Return the score. What is unusable is refused; what only looks wrong is saved with a warning."""
-    model_store = ModelStore(artifacts)
-    model_store.check_free(name, overwrite)
+    store = ModelStore(artifacts)
+    store.check_free(name, overwrite)
     first_fold = check_valid(name, arrays, artifacts)
     unvalidated = artifacts.folds.numbers < 0
     oof = np.where(unvalidated[:, None], np.nan, arrays.oof) if unvalidated.any() else arrays.oof
@@ -115,30 +116,29 @@ def save_model(
     for finding in check_model(seen, sampler):
         warn(finding.message + (" Blends will leave it out." if finding.action == "left out" else ""))
     info = {
-        "versions": model_info.versions(),
-        **info,
+        **_with_provenance(info),
         "first_fold": first_fold,
         **model_info.scores(artifacts, oof, first_fold),
     }
     try:
-        model_store.write(model_store.path(name), arrays, info, overwrite)
+        store.write(store.path(name), arrays, info, overwrite)
     except FileExistsError:
         raise already_saved(repr(name)) from None
-    write_sample(model_store.path(name), seen, artifacts)
+    write_sample(store.path(name), seen, artifacts)
     return info["score"]
 
 
 def save_fold(
     artifacts: Artifacts, name: str, fold: int, arrays: PredictionSet, info: dict[str, Any], overwrite: bool
 ) -> None:
-    model_store = ModelStore(artifacts)
+    store = ModelStore(artifacts)
     rows = artifacts.train_rows.take(np.flatnonzero(artifacts.folds.numbers == fold)[: len(arrays.oof)])
     check_usable(f"{name!r} (fold {fold})", arrays.oof, rows, artifacts)
     if arrays.test is not None:
         check_usable(f"{name!r} (test, fold {fold})", arrays.test, artifacts.test_rows, artifacts)
-    info = {"versions": model_info.versions(), **info, "written_ns": time.time_ns(), "process": _process()}
+    info = {**_with_provenance(info), "written_ns": time.time_ns(), "process": _process()}
     try:
-        model_store.write(model_store.part_path(name, fold), arrays, info, overwrite, rows)
+        store.write(store.part_path(name, fold), arrays, info, overwrite, rows)
     except FileExistsError:
         raise already_saved(f"Fold {fold} of {name!r}") from None
 
@@ -151,22 +151,22 @@ def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, fl
     if conflict := conflict_between(name, parts):
         warn(conflict)
         return False, None
-    model_store = ModelStore(artifacts)
+    store = ModelStore(artifacts)
     try:
         score = save_model(artifacts, name, *join(artifacts, name, parts), overwrite)
     except BlendError:
         # Another process that saved the last fold at the same moment may have got there first.
-        if model_store.path(name).exists() and (not overwrite or not model_store.saved_folds(name)):
-            return True, model_store.open(model_store.path(name)).info["score"]
+        if store.path(name).exists() and (not overwrite or not store.saved_folds(name)):
+            return True, store.open(store.path(name)).info.score
         raise
     if early := _possible_leftovers(parts):
         warn(
             f"{name!r} was completed with fold {format_list(early)}, saved before its fold 0. If that was another run's, "
             "save it again with overwrite=True. Give each run its own params= to keep them apart."
         )
-        _set_aside(model_store, name, parts)
+        _set_aside(store, name, parts)
     else:
-        model_store.drop_parts(name)
+        store.drop_parts(name)
     return True, score
 
 
@@ -190,13 +190,13 @@ def _in_order(parts: Parts, folds: Iterable[int]) -> bool:
     return times == sorted(times)
 
 
-def _joined_folder(model_store: ModelStore, name: str) -> Path:
-    return model_store.part_path(name, 0).parent / "joined"
+def _joined_folder(store: ModelStore, name: str) -> Path:
+    return store.part_path(name, 0).parent / "joined"
 
 
-def _set_aside(model_store: ModelStore, name: str, parts: Parts) -> None:
+def _set_aside(store: ModelStore, name: str, parts: Parts) -> None:
     """Out of the next run's way, but at hand in case the loop goes on."""
-    folder = _joined_folder(model_store, name)
+    folder = _joined_folder(store, name)
     # Another process may have published and dropped the same parts.
     with suppress(FileNotFoundError):
         folder.mkdir(exist_ok=True)
@@ -206,25 +206,30 @@ def _set_aside(model_store: ModelStore, name: str, parts: Parts) -> None:
 
 def _replace_leftovers(artifacts: Artifacts, name: str) -> tuple[bool, float | None]:
     """If the loop went on to save all the folds that `_possible_leftovers` named, publish the model with those."""
-    model_store = ModelStore(artifacts)
-    folder = _joined_folder(model_store, name)
+    store = ModelStore(artifacts)
+    folder = _joined_folder(store, name)
     joined = complete(artifacts, open_folds(artifacts, name, folder)) if folder.is_dir() else None
-    if joined is None or not model_store.path(name).exists():
+    if joined is None or not store.path(name).exists():
         return False, None
     early, again = _possible_leftovers(joined), open_folds(artifacts, name)
     parts = {**joined, **again}
     if not early or sorted(again) != early or not _in_order(again, early) or conflict_between(name, parts):
         return False, None
-    if model_store.open(model_store.path(name)).info["digest"] != join(artifacts, name, joined)[0].digest:
+    if store.open(store.path(name)).info.digest != join(artifacts, name, joined)[0].digest:
         return False, None
     score = save_model(artifacts, name, *join(artifacts, name, parts), True)
     if parts[early[0] - 1].info.get("process") == _process():
-        model_store.drop_parts(name)
+        store.drop_parts(name)
     else:
         # They may instead be the faster script's share of the next run, so they stay for that run too.
         warn(f"{name!r} now has the new fold {format_list(early)}. If this is a new run, save its other folds too.")
         shutil.rmtree(folder, ignore_errors=True)
     return True, score
+
+
+def _with_provenance(info: dict[str, Any]) -> dict[str, Any]:
+    """Imported models and joined folds were made elsewhere, and come with their own."""
+    return info if "versions" in info else provenance() | info
 
 
 def _process() -> str:

@@ -6,6 +6,7 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS
 from kaggle_blend.store.models import ModelStore, PredictionSet, already_saved
+from kaggle_blend.store.provenance import provenance
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend
 
 
@@ -29,7 +30,7 @@ def save_blend(blend: FittedBlend, name: str, overwrite: bool) -> Path:
         "score": evaluation.score,
         "fit_score": evaluation.fit_score,
         "first_fold": first_fold,
-        "versions": model_info.versions(),
+        **provenance(),
         "recipe": predictor.summarized.to_json(),
         "below": {lower: recipe.to_json() for lower, recipe in predictor.below.items()},
         "form": form.to_json(),
