@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import inverse_link
 from kaggle_blend.errors import BlendError
+from kaggle_blend.tasks.links import inverse_link
 
 _SEEDS = ("random_state", "seed", "random_seed")
 _THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads", "thread_count")

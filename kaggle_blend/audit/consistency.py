@@ -93,7 +93,7 @@ def _judge_drop(
 
 def _rescaled(peer_group: PeerGroup) -> Iterator[Finding]:
     """Averaging over folds keeps a model's mean, so the mean should move as the peers' means do."""
-    if peer_group.sampler.task.has_class_columns and peer_group.sampler.space.holds_probabilities:
+    if peer_group.sampler.task.prediction.has_class_columns and peer_group.sampler.prediction.holds_probabilities:
         return
     parts: list[list[Any]] = [
         [seen.oof[:, peer_group.known] for seen in peer_group.row_samples],
@@ -126,7 +126,7 @@ def _is_in_other_units(peer_group: PeerGroup, model: int, column: int, factor: f
     assert seen.test is not None
     oof, test = seen.oof[column, peer_group.known], seen.test[column]
     is_outside = np.quantile(test, 0.99) < y.min() or np.quantile(test, 0.01) > y.max()
-    if peer_group.sampler.space.holds_probabilities:
+    if peer_group.sampler.prediction.holds_probabilities:
         was_clipped_or_centred = np.mean(test == 1) > 0.01 > 10 * np.mean(oof == 1)
     else:
         was_clipped_or_centred = abs(test.mean()) < 0.15 * abs(oof.mean())
@@ -138,11 +138,11 @@ def _is_in_other_units(peer_group: PeerGroup, model: int, column: int, factor: f
     )
     change = test.std() / max(oof.std(), 1e-300)
     # On the log scale a factor is a shift, which slopes do not show.
-    if before > Z_THRESHOLD * before_error and peer_group.sampler.space.name != "log1p":
+    if before > Z_THRESHOLD * before_error and not peer_group.sampler.prediction.in_log_space:
         if abs(after - before) < 2 * np.hypot(before_error, after_error):
             return False
         change = after / before
-    if peer_group.sampler.space.holds_probabilities:
+    if peer_group.sampler.prediction.holds_probabilities:
         # Probabilities that drift towards 0 or 1 flatten too, but by less than their mean falls.
         return bool(factor / 1.35 < change < 1.35 * factor)
     return not 0.67 < change < 1.5
@@ -181,9 +181,9 @@ def _scale_finding(peer_group: PeerGroup, model: int, column: int, means: np.nda
 
 
 def _wild(peer_group: PeerGroup) -> Iterator[Finding]:
-    if peer_group.sampler.space.holds_probabilities:
+    if peer_group.sampler.prediction.holds_probabilities:
         return
-    y = peer_group.sampler.artifacts.truth.y if peer_group.sampler.task.kind == "regression" else peer_group.sampler.y
+    y = peer_group.sampler.artifacts.truth.y if not peer_group.sampler.task.classes else peer_group.sampler.y
     spans = np.array([seen.test_span for seen in peer_group.row_samples])
     low = min(y.min(), np.median(spans[:, 0]))
     high = max(y.max(), np.median(spans[:, 1]))

@@ -85,7 +85,7 @@ class Drift:
         if x.shape[1] > MAX_COLUMNS:
             closest = np.argsort(-np.abs(x.T @ (oof - oof.mean(axis=0))).max(axis=1))[:MAX_COLUMNS]
             x, x_test = x[:, closest], x_test[:, closest]
-        in_logits = self.sampler.space.holds_probabilities
+        in_logits = self.sampler.prediction.holds_probabilities
         if not its_skill:
             allowed = 0.2 * mean_square(test - oof.mean(axis=0))
             return any(mean_square(fit(x_test) - test) < allowed for fit in _surrogates(x, oof, in_logits))

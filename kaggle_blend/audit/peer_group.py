@@ -15,11 +15,11 @@ CONSENSUS_OF = 41
 def on_one_scale(parts: Sequence[np.ndarray | None], sampler: RowSampler) -> np.ndarray:
     """`(models, columns, rows)` in the blend's space, with several targets made alike in spread."""
     values = np.array(parts)
-    if sampler.task.kind != "regression":
+    if sampler.task.classes:
         return values.astype(np.float32)
-    y = sampler.space.encode(sampler.y)
+    y = sampler.prediction.encode(sampler.y)
     spread = y.std(axis=1, keepdims=True)
-    scaled = (sampler.space.encode(values) - y.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
+    scaled = (sampler.prediction.encode(values) - y.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
     return scaled.clip(-1e6, 1e6).astype(np.float32)
 
 

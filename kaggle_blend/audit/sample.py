@@ -9,7 +9,7 @@ import numpy as np
 from kaggle_blend.audit.validation import why_not_probabilities
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import PredictionSet
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.prediction_types import PredictionType
 
 GLIMPSE_VALUES, MIN_ROWS = 12_000, 2_000
 
@@ -34,25 +34,25 @@ class PredictionSample:
 class RowSampler:
     """Chooses the rows. `y` is `(columns, rows)` like a glimpse: values, or 0 and 1 for each class."""
 
-    def __init__(self, artifacts: Artifacts, space: Space) -> None:
-        self.artifacts, self.task, self.space = artifacts, artifacts.task, space
+    def __init__(self, artifacts: Artifacts, prediction: PredictionType) -> None:
+        self.artifacts, self.task, self.prediction = artifacts, artifacts.task, prediction
         self.rows = self._few(np.flatnonzero(artifacts.folds.numbers >= 0))
         self.test_rows = self._few(np.arange(artifacts.manifest.test_rows))
         self.folds, y = artifacts.folds.numbers[self.rows], artifacts.truth.y[self.rows]
-        if space.name == "class scale":
+        if prediction.on_class_scale:
             y = self.task.labels(y)
-        elif self.task.has_class_columns:
-            y = y[:, None] == np.arange(space.width)
+        elif self.task.prediction.has_class_columns:
+            y = y[:, None] == np.arange(prediction.width)
         self.y = y.reshape(len(y), -1).T.astype(float)
 
     def _few(self, rows: np.ndarray) -> np.ndarray:
-        most = max(MIN_ROWS, GLIMPSE_VALUES // self.space.width)
+        most = max(MIN_ROWS, GLIMPSE_VALUES // self.prediction.width)
         return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
     def _look(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         seen = values[rows].astype(float)
-        if seen.shape[1] != self.space.width:
-            seen = self.space.in_target_units(self.space.encode(seen))
+        if seen.shape[1] != self.prediction.width:
+            seen = self.prediction.to_model(self.prediction.encode(seen))
         return np.ascontiguousarray(seen.T)
 
     def row_sample(self, name: str, arrays: PredictionSet, info: Mapping[str, Any] | None = None) -> PredictionSample:
@@ -61,7 +61,7 @@ class RowSampler:
         constant = ["OOF"] if _is_constant(oof.T) and _is_constant(arrays.oof) else []
         if arrays.test is not None and len(arrays.test) > STUB_ROWS:
             test = self._look(arrays.test, self.test_rows)
-            whole = arrays.test if arrays.test.shape[1] == self.space.width else test
+            whole = arrays.test if arrays.test.shape[1] == self.prediction.width else test
             span = float(whole.min()), float(whole.max())
             constant += ["test"] if _is_constant(test.T) and _is_constant(arrays.test) else []
         if why := why_not_probabilities(name, arrays, self.artifacts):

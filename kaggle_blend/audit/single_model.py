@@ -21,7 +21,7 @@ def check_model(seen: PredictionSample, sampler: RowSampler) -> list[Finding]:
     # Our fold loop fills every fold, orders the classes, keeps the target's units and asks for probabilities.
     if not seen.by_estimator:
         checks += [model.zero_fold, model.confidence, model.swapped]
-        checks.append(model.hard_labels if sampler.space.holds_probabilities else model.scale)
+        checks.append(model.hard_labels if sampler.prediction.holds_probabilities else model.scale)
     return list(islice((finding for check in checks for finding in check()), 1))
 
 
@@ -56,7 +56,7 @@ class _Model:
 
     def the_target(self) -> Iterator[Finding]:
         # Easy classes can be predicted perfectly, so that case is judged beside the other models.
-        if self.sampler.task.kind != "regression" or not np.allclose(self.oof, self.y, rtol=1e-7, atol=0):
+        if self.sampler.task.classes or not np.allclose(self.oof, self.y, rtol=1e-7, atol=0):
             return
         # Far from zero, any prediction is within rounding of the target, so its spread must count too.
         if np.all((self.oof - self.y).std(axis=1) <= 1e-3 * self.y.std(axis=1)) and len(np.unique(self.y)) > 50:
@@ -69,7 +69,7 @@ class _Model:
 
     def confidence(self) -> Iterator[Finding]:
         """max(p, 1 - p) starts at a half, where the classes are equally likely, and overstates the positives."""
-        for oof, y in zip(self.oof, self.y, strict=True) if self.sampler.task.kind == "binary" else ():
+        for oof, y in zip(self.oof, self.y, strict=True) if self.sampler.task.target.is_binary else ():
             if not 0.5 <= oof.min() < 0.6 or (oof - y).mean() < 3 * (oof - y).std() * self.noise:
                 continue
             # Honest scores that were squeezed above a half have hardly any positives at their low end.
@@ -107,7 +107,7 @@ class _Model:
 
     def swapped(self) -> Iterator[Finding]:
         task = self.sampler.task
-        labels = task.classes if task.has_class_columns else task.targets
+        labels = task.classes if task.prediction.has_class_columns else task.targets
         if len(self.oof) > 1 and (pairs := better_pairing(self.oof, self.y, Z_THRESHOLD * self.noise)):
             moves = ", ".join(f"{str(labels[own])!r} predicts {str(labels[other])!r}" for own, other in pairs[:4])
             yield self._found(
@@ -115,7 +115,7 @@ class _Model:
                 f"has its columns in another order: the one for {moves}. Name them, or pass classes= (--classes).",
             )
         agreement = (standardised(self.oof) * standardised(self.y)).sum(axis=1).min()
-        if task.kind == "binary" and agreement < -max(Z_THRESHOLD * self.noise, 0.1):
+        if task.target.is_binary and agreement < -max(Z_THRESHOLD * self.noise, 0.1):
             yield self._found(
                 "classes-swapped",
                 f"falls as class {str(task.classes[1])!r} gets likelier (correlation {agreement:.2f}). "

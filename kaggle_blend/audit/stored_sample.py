@@ -45,12 +45,12 @@ def read_sample(name: str, model: ChecksummedParquet, sampler: RowSampler) -> Pr
     """None if the model must be read instead."""
     try:
         file = ChecksummedParquet.open(_sample_path(model.path))
-        expected = [_made_for(model.path, sampler.artifacts), model.info["digest"], sampler.space.width]
+        expected = [_made_for(model.path, sampler.artifacts), model.info["digest"], sampler.prediction.width]
         if [file.info.get(key) for key in ("made_for", "digest", "width")] != expected:
             return None
         tables = file.read(range(file.metadata.num_row_groups))
     except (OSError, BlendError):
         return None
-    oof, *test = (np.array(table["value"]).reshape(sampler.space.width, -1) for table in tables)
+    oof, *test = (np.array(table["value"]).reshape(sampler.prediction.width, -1) for table in tables)
     (low, high), *facts = file.info["facts"]
     return PredictionSample(name, oof, test[0] if test else None, (low, high), *facts)

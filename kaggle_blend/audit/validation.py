@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import inverse_link
 from kaggle_blend.errors import pluralize
 from kaggle_blend.findings import Finding, InputError
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.metrics.probability import chance_of_truth
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.models import PredictionSet
-from kaggle_blend.tasks.validation import ROUNDING, ROW_SUM_ROUNDING, check_finite, check_probabilities
+from kaggle_blend.tasks.links import inverse_link
+from kaggle_blend.tasks.prediction_types import ROUNDING, ROW_SUM_ROUNDING
+from kaggle_blend.tasks.validation import check_finite
 
 
 def covered_rows(artifacts: Artifacts, oof: np.ndarray) -> tuple[int, Any]:
@@ -27,25 +28,25 @@ def covered_rows(artifacts: Artifacts, oof: np.ndarray) -> tuple[int, Any]:
 def check_usable(who: str, values: np.ndarray, rows: RowIndex, artifacts: Artifacts, places: Any = slice(None)) -> None:
     values = values[places]
     span = check_finite(who, values, lambda row: rows.describe(int(np.arange(rows.count)[places][row])))
-    if values.shape[1] > 1 and artifacts.task.has_class_columns and span[0] == 0:
+    if values.shape[1] > 1 and artifacts.task.prediction.has_class_columns and span[0] == 0:
         blank = np.count_nonzero(values @ np.ones(values.shape[1], values.dtype) == 0)
         if blank:
             raise InputError(
                 "zero-fold", f"{who} has {pluralize(blank, 'row')} of zeros. Run the folds that are missing."
             )
-    if artifacts.metric.needs != "ranking":
-        check_probabilities(who, values, span, artifacts.task, artifacts.metric.needs)
+    if not artifacts.metric.order_only:
+        artifacts.task.prediction.validate(who, values, span, artifacts.metric.order_only)
 
 
 def why_not_probabilities(name: str, arrays: PredictionSet, artifacts: Artifacts) -> str | None:
     """A ranking metric scores predictions of any scale, but only `rank` can blend them."""
-    if artifacts.metric.needs != "ranking":
+    if not artifacts.metric.order_only:
         return None
     for part, values in (("OOF", arrays.oof[covered_rows(artifacts, arrays.oof)[1]]), ("test", arrays.test)):
         try:
             if values is not None:
                 span = float(values.min()), float(values.max())
-                check_probabilities(f"{name!r} ({part})", values, span, artifacts.task, artifacts.metric.needs)
+                artifacts.task.prediction.validate(f"{name!r} ({part})", values, span, artifacts.metric.order_only)
         except InputError as fault:
             return f'{fault} Or blend with method="rank", which takes any scale.'
     return None
@@ -69,7 +70,7 @@ def repaired(name: str, arrays: PredictionSet, artifacts: Artifacts) -> tuple[Pr
     """For other people's files: logits become probabilities, and class probabilities are made to add up to 1."""
     task, rows = artifacts.task, covered_rows(artifacts, arrays.oof)[1]
     parts = [arrays.oof[rows], *([] if arrays.test is None else [arrays.test])]
-    by_class = task.has_class_columns
+    by_class = task.prediction.has_class_columns
 
     def changed(
         code: str, evidence: str, change: Callable[[np.ndarray], np.ndarray]
@@ -79,7 +80,9 @@ def repaired(name: str, arrays: PredictionSet, artifacts: Artifacts) -> tuple[Pr
             Finding(code, name, f"{name!r} {evidence}.", "repaired")
         ]
 
-    if not task.holds_probabilities(arrays.oof.shape[1]) or not all(np.isfinite(part).all() for part in parts):
+    if not task.prediction.for_width(arrays.oof.shape[1]).holds_probabilities or not all(
+        np.isfinite(part).all() for part in parts
+    ):
         return arrays, []
     if all(part.min() < -ROUNDING for part in parts) and _are_logits(parts[0], artifacts.truth.y[rows], by_class):
         evidence = f"holds logits ({parts[0].min():.3g} to {parts[0].max():.3g}), which were turned into probabilities"

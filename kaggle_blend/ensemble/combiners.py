@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, PredictionSource, inverse_link
+from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, PredictionSource
 from kaggle_blend.ensemble.optim.design import StackDesign
 from kaggle_blend.errors import pluralize
+from kaggle_blend.tasks.links import inverse_link
 
 
 class Combiner(ABC):

@@ -1,5 +1,6 @@
 """Fitting any method, with its decision rule, to all rows and to each fold's training rows."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -7,26 +8,35 @@ import numpy as np
 
 from kaggle_blend.ensemble.combiners import Average, Combiner
 from kaggle_blend.ensemble.dataset import FoldSplit, OOFDataset
+from kaggle_blend.ensemble.matrix.storage import MatrixView
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
-from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
-from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.ensemble.problem import BlendProblem, Combine, FoldMask
+from kaggle_blend.ensemble.recipe import Recipe, Share
+from kaggle_blend.ensemble.subproblems import Subproblem
 from kaggle_blend.errors import BlendError
 from kaggle_blend.parallel import single_threaded_blas
 from kaggle_blend.postprocess.rules import DecisionRule
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.codecs import usual_task
+from kaggle_blend.tasks.targets import flat
+
+# The inner splits on which a meta-learner's decision rule is fitted.
+RULE_SPLITS = 3
 
 
 @dataclass(frozen=True)
 class CrossFitResult:
-    """For the panel's scored rows, what was predicted by fits that had not seen them.
+    """For the dataset's scored rows, what was predicted by fits that had not seen them.
 
-    `combiners` has, for each target, one for each of the panel's splits.
+    `combiners` has, for each of the `problems` that were fitted, one for each of the dataset's splits. `recipes` has
+    each split's whole blend. `output` is `(rows, columns)` before the decision rule, and `decided` is what is scored.
     """
 
     tags: MethodTags
+    problems: list[BlendProblem]
     combiners: list[list[Combiner]]
+    recipes: list[Recipe]
     output: np.ndarray
-    decided: list[np.ndarray]
+    decided: np.ndarray
     score: float
 
 
@@ -45,93 +55,137 @@ def fit_blend(dataset: OOFDataset, method: Method, crossfit: bool = True) -> Fit
             "No time fold has earlier rows that every model covers, so a blend cannot be scored. "
             "Use more folds (--folds), or a shorter gap (--gap)."
         )
-    train_masks = [dataset.problems[0].all_folds, *(split.training for split in splits)]
+    metric, truth, all_folds = dataset.metric, dataset.truth, dataset.columns[0].all_folds
     with nullcontext() if method.tags.is_meta_learner else single_threaded_blas():
-        targets = [
-            _fit_target(problem, method, splits, [_simplified(one, problem) for one in combiners])
-            for problem, combiners in zip(
-                dataset.problems, method.fit_targets(dataset.problems, train_masks), strict=True
+        fits = _Fits(dataset, method, [all_folds, *(split.training for split in splits)])
+        plans = [[(0, all_folds)], [(number, split.held) for number, split in enumerate(splits, 1)]]
+        output, *held = fits.outputs(plans if crossfit else plans[:1])
+        rule = fits.rule(0, output)
+        recipe = fits.recipe(0, rule, output)
+        fit_score = metric.score(truth, rule.apply(flat(output)))
+        return FitResult(dataset, recipe, fit_score, _held_out(fits, splits, held[0], recipe) if crossfit else None)
+
+
+def _held_out(fits: "_Fits", splits: list[FoldSplit], output: np.ndarray, final: Recipe) -> CrossFitResult:
+    dataset, metric = fits.dataset, fits.dataset.metric
+    shared = metric.fits_rule and not metric.rule_reads_output
+    rules = dataset.target_rules if shared else [fits.rule(number) for number in range(1, len(splits) + 1)]
+    parts = np.split(flat(output), [split.rows.start - splits[0].rows.start for split in splits[1:]])
+    decided = np.concatenate([rule.apply(part) for rule, part in zip(rules, parts, strict=True)])
+    lone, *others = {combiner.lone_model for own in fits.combiners for combiner in own[1:]}
+    if lone is not None and not others and dataset.load_oof and final.passes_through:
+        output = dataset.load_oof(dataset.names[lone])[dataset.order[dataset.scored_rows]].astype(float)
+    score = metric.score(dataset.truth.take(dataset.scored_rows), decided)
+    recipes = [replace(fits.recipe(number, rule), spread=final.spread) for number, rule in enumerate(rules, 1)]
+    problems = [fits.subproblems[place].problem for place in fits.fitted]
+    combiners = [fits.combiners[place][1:] for place in fits.fitted]
+    return CrossFitResult(fits.method.tags, problems, combiners, recipes, output, decided, score)
+
+
+class _Fits:
+    """A method's combiners: for each subproblem, one for each training set."""
+
+    def __init__(self, dataset: OOFDataset, method: Method, train_masks: Sequence[FoldMask]) -> None:
+        self.dataset, self.method, self.train_masks = dataset, method, train_masks
+        self.subproblems = parts = dataset.subproblems(centre=not method.tags.is_meta_learner)
+        self.fitted = [place for place, one in enumerate(parts) if len(parts) == 1 or one.can_fit(train_masks)]
+        self.fitted = self.fitted or list(range(len(parts)))
+        problems = [parts[place].problem for place in self.fitted]
+        if not all(np.diff(problem.bounds)[mask].any() for problem in problems for mask in train_masks):
+            raise BlendError(
+                "Some fold's training rows have no known target, so no blend can be fitted. Use other folds."
             )
-        ]
-    final, space = [target.combiners[0] for target in targets], dataset.space
-    if space.name == "log1p" and all(combiner.lone_model is not None for combiner in final):
-        # There is nothing to average, and the way through logarithms would change the last digits.
-        space = replace(space, name="plain")
-    recipe = Recipe(
-        method.name,
-        dataset.metric.name,
-        dataset.metric.needs,
-        dataset.names,
-        space,
-        final,
-        [target.rule for target in targets],
-        dataset.encoding if method.tags.is_meta_learner else None,
-        targets[0].spread,
-    )
-    fit_score = float(np.mean([target.fit_score for target in targets]))
-    return FitResult(dataset, recipe, fit_score, _held_out(dataset, method.tags, targets) if crossfit else None)
+        found = {
+            place: [_simplified(combiner, len(dataset.names)) for combiner in own]
+            for place, own in zip(self.fitted, method.fit_targets(problems, train_masks), strict=True)
+        }
+        borrowed = (
+            [] if len(found) == len(parts) else [self._borrowed(own) for own in zip(*found.values(), strict=True)]
+        )
+        self.combiners = [found.get(place, borrowed) for place in range(len(parts))]
+
+    def _borrowed(self, combiners: Sequence[Combiner]) -> Combiner:
+        """For a target with too few answers: the mean of the others' weights."""
+        count = len(self.dataset.names)
+        weights = [one.model_weights() for one in combiners]
+        mean = np.mean(
+            [one.uses(count) if own is None else own for one, own in zip(combiners, weights, strict=True)], 0
+        )
+        mean = mean.clip(0) if mean.max() > 0 else np.ones(count)
+        return Average(mean / mean.sum())
+
+    def outputs(self, plans: Sequence[Sequence[tuple[int, FoldMask]]]) -> list[np.ndarray]:
+        """Decoded `(rows, columns)`. A plan says which training set's fit predicts which folds."""
+        dataset = self.dataset
+        columns: dict[int, list[np.ndarray]] = {}
+        for part, combiners in zip(self.subproblems, self.combiners, strict=True):
+            by_fold = [
+                {fold: combiners[number].combine for number, folds in plan for fold in np.flatnonzero(folds).tolist()}
+                for plan in plans
+            ]
+            columns |= {index: self._predict(part, place, by_fold) for place, index in enumerate(part.outputs)}
+        by_plan = zip(*(columns[index] for index in range(len(columns))), strict=True)
+        return [dataset.prediction.decode((np.concatenate(own) if own[1:] else own[0]).T) for own in by_plan]
+
+    def _predict(self, part: Subproblem, place: int, plans: Sequence[Mapping[int, Combine]]) -> list[np.ndarray]:
+        column = self.dataset.columns[part.outputs[place]]
+        if part.units is None:
+            return column.outputs(plans)
+        offset, scale = part.units[place]
+        standard = replace(column, matrix=MatrixView(column.matrix, offsets=offset, scale=scale))
+        return [output * scale + offset for output in standard.outputs(plans)]
+
+    def rule(self, number: int, in_sample: np.ndarray | None = None) -> DecisionRule:
+        """The decision rule for one training set."""
+        dataset, folds = self.dataset, self.train_masks[number]
+        metric, layout = dataset.metric, dataset.columns[0]
+        if not metric.rule_reads_output:
+            truth = dataset.truth.take(layout.rows_of(folds)) if metric.fits_rule else dataset.truth
+            return metric.fit_rule(truth, flat(np.broadcast_to(0.0, (len(truth), dataset.prediction.width))))
+        if inner := list(layout.inner_splits(folds, RULE_SPLITS)) if self.method.tags.is_meta_learner else []:
+            # A learner that memorises rows looks better on them than it is, which would misplace the cuts.
+            refits = _Fits(dataset, self.method, [fitted for fitted, _ in inner])
+            in_sample = refits.outputs([[(place, held) for place, (_, held) in enumerate(inner)]])[0]
+        elif in_sample is None:
+            in_sample = self.outputs([[(number, folds)]])[0]
+        return metric.fit_rule(dataset.truth.take(layout.rows_of(folds)), flat(in_sample))
+
+    def recipe(self, number: int, rule: DecisionRule, in_sample: np.ndarray | None = None) -> Recipe:
+        dataset, prediction, spread = self.dataset, self.dataset.prediction, None
+        combiners = [own[number] for own in self.combiners]
+        shares = {
+            index: Share(place, *(part.units[member] if part.units else ()))
+            for place, part in enumerate(self.subproblems)
+            for member, index in enumerate(part.outputs)
+        }
+        rescalings = dataset.rescalings
+        if all(combiner.lone_model is not None for combiner in combiners):
+            # There is nothing to average, and the way through another scale would change the last digits.
+            shares = {index: Share(share.combiner) for index, share in shares.items()}
+            prediction = usual_task(prediction.target).prediction if prediction.in_log_space else prediction
+            rescalings = rescalings if prediction.holds_probabilities else {}
+        if prediction.on_class_scale and in_sample is not None:
+            truth = dataset.truth
+            errors = (in_sample[:, 0] - truth.y)[slice(None) if truth.scored_rows is None else truth.scored_rows]
+            spread = max(float(np.sqrt(truth.scored.mean(errors**2))), 1e-6)
+        return Recipe(
+            method=self.method.name,
+            metric=dataset.metric.name,
+            response=dataset.metric.response,
+            names=dataset.names,
+            task=dataset.truth.task,
+            prediction=prediction,
+            combiners=combiners,
+            shares=[shares[index] for index in range(len(shares))],
+            rule=rule,
+            rescalings=rescalings,
+            encoding=dataset.encoding if self.method.tags.is_meta_learner else None,
+            spread=spread,
+        )
 
 
-def _simplified(combiner: Combiner, problem: BlendProblem) -> Combiner:
+def _simplified(combiner: Combiner, models: int) -> Combiner:
     """A blend of one model gives that model's very numbers."""
     if combiner.lone_model is None:
         return combiner
-    return Average((np.arange(problem.model_count) == combiner.lone_model).astype(float), normalize=False)
-
-
-@dataclass(frozen=True)
-class _Target:
-    """The first combiner is fitted to all rows, and each of the others to one split's."""
-
-    combiners: list[Combiner]
-    rule: DecisionRule
-    fit_score: float
-    spread: float | None
-    held_output: np.ndarray
-    held_decided: list[np.ndarray]
-
-
-def _held_out(dataset: OOFDataset, tags: MethodTags, targets: list[_Target]) -> CrossFitResult:
-    combiners = [target.combiners[1:] for target in targets]
-    decided = [np.concatenate(target.held_decided) for target in targets]
-    outputs = [target.held_output for target in targets]
-    output = np.column_stack(outputs) if outputs[1:] else outputs[0].reshape(len(outputs[0]), -1)
-    lone, *others = {combiner.lone_model for own in combiners for combiner in own}
-    if lone is not None and not others and dataset.load_oof and dataset.space.name != "class scale":
-        output = dataset.load_oof(dataset.names[lone])[dataset.order[dataset.scored_rows]].astype(float)
-    score = dataset.metric.score_decided(dataset.truth.take(dataset.scored_rows), decided)
-    return CrossFitResult(tags, combiners, output, decided, score)
-
-
-def _fit_target(problem: BlendProblem, method: Method, splits: list[FoldSplit], combiners: list[Combiner]) -> _Target:
-    def predict(combiner: Combiner, folds: FoldMask) -> np.ndarray:
-        return flat(problem.space.decode(problem.output(combiner.combine, folds)).T)
-
-    def fit_rule(combiner: Combiner, folds: FoldMask, in_sample: np.ndarray | None = None) -> DecisionRule:
-        output = np.empty(0)
-        if problem.metric.needs == "labels":
-            inner_splits = list(problem.inner_splits(folds, 3)) if method.tags.is_meta_learner else []
-            if inner_splits:
-                # A learner that memorises rows looks better on them than it is, which would misplace the cuts.
-                inner = zip(method.fit(problem, [fitted for fitted, _ in inner_splits]), inner_splits, strict=True)
-                output = np.concatenate([predict(one, held) for one, (_, held) in inner])
-            else:
-                output = predict(combiner, folds) if in_sample is None else in_sample
-        return problem.metric.fit_rule(problem.truth.take(problem.rows_of(folds)), output)
-
-    final, by_split = combiners[0], list(zip(splits, combiners[1:], strict=True))
-    plans = [
-        dict.fromkeys(range(problem.fold_count), final.combine),
-        {fold: combiner.combine for split, combiner in by_split for fold in np.flatnonzero(split.held).tolist()},
-    ]
-    output, held_output = (flat(problem.space.decode(part).T) for part in problem.outputs(plans))
-    rule = fit_rule(final, problem.all_folds, output)
-    fit_score = problem.metric.score(problem.truth, rule.apply(output))
-    spread = None
-    if problem.space.name == "class scale":
-        spread = max(float(np.sqrt(problem.truth.mean((output - problem.truth.y) ** 2))), 1e-6)
-    parts = np.split(held_output, [split.rows.stop - splits[0].rows.start for split in splits])
-    decided = [
-        fit_rule(combiner, split.training).apply(part) for (split, combiner), part in zip(by_split, parts, strict=False)
-    ]
-    return _Target(combiners, rule, fit_score, spread, held_output, decided)
+    return Average((np.arange(models) == combiner.lone_model).astype(float), normalize=False)

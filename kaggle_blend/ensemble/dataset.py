@@ -1,6 +1,6 @@
 """All the models' out-of-fold predictions, held once, with what they are scored against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from kaggle_blend.ensemble.features import FeatureEncoding
-from kaggle_blend.ensemble.matrix.storage import Matrix, RowSelection
+from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.rescaling import Rescalings, fit_rescalings, needs_rescaling, rescaled, takes_any_scale
+from kaggle_blend.ensemble.subproblems import Subproblem, subproblems
 from kaggle_blend.folds import Folds
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.postprocess.rules import DecisionRule
-from kaggle_blend.postprocess.threshold_search import clip_to_target
-from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.task import flat
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.ground_truth import GroundTruth, RowSelection, group_means
+from kaggle_blend.tasks.prediction_types import PredictionType
+from kaggle_blend.tasks.targets import flat
 
 MAX_FLOAT64_VALUES = 10_000_000
 # Beyond this ratio of a target's size to its spread, float32 would round away real differences.
@@ -25,13 +26,16 @@ FLOAT32_HEADROOM = 100
 # Single models' thresholds are fitted to so many rows between them, and to at least so many each. Those of the
 # best few are then fitted again to every row.
 RULE_ROWS, MIN_RULE_ROWS, EXACT_MODELS = 3_000_000, 5_000, 3
+# Enough to tell scores from probabilities.
+SPAN_ROWS = 50_000
 
 
-def matrix_type(models: int, truth: GroundTruth, space: Space) -> np.dtype:
-    is_small = models * space.width * len(truth) <= MAX_FLOAT64_VALUES
-    if truth.task.kind == "regression" and not is_small:
-        y = space.encode(truth.y[:: max(1, len(truth) // 10_000)])
-        if np.any(np.abs(y.mean(axis=0)) > FLOAT32_HEADROOM * y.std(axis=0)) or not 1e-12 < y.std() < 1e12:
+def matrix_type(models: int, truth: GroundTruth, prediction: PredictionType) -> np.dtype:
+    is_small = models * prediction.width * len(truth) <= MAX_FLOAT64_VALUES
+    if prediction.has_target_units and not truth.task.classes and not is_small:
+        y = pd.DataFrame(truth.y[:: max(1, len(truth) // 10_000)])
+        y = np.log1p(y) if prediction.in_log_space else y
+        if (y.mean().abs() > FLOAT32_HEADROOM * y.std()).any() or not 1e-12 < y.std().max() < 1e12:
             return np.dtype(np.float64)
     return np.dtype(np.float64 if is_small else np.float32)
 
@@ -62,26 +66,72 @@ class OOFDataset:
     order: np.ndarray
     bounds: np.ndarray
     metric: Scorer
-    space: Space
+    prediction: PredictionType
     features: pd.DataFrame | None = None
     known_scores: dict[str, float] = field(default_factory=dict)
-    # Gives the named model's `(train rows, columns)` as they came, untouched by the space or by float32.
+    # Gives the named model's `(train rows, columns)` as they came, neither encoded nor rounded to float32.
     load_oof: Callable[[str], np.ndarray] | None = None
-    _rules: dict[str, list[list[DecisionRule]]] = field(default_factory=dict, init=False)
+    rescalings: Rescalings = field(default_factory=dict)
+    _rules: dict[str, list[DecisionRule]] = field(default_factory=dict, init=False)
+    _subproblems: dict[bool, list[Subproblem]] = field(default_factory=dict, init=False)
+
+    def prepare(self, spans: Mapping[str, tuple[float, float]] | None = None) -> None:
+        """Average each unit's rows, and bring scores to one scale. `spans` are the models' lowest and highest values.
+
+        It is called once, and writes over a dense matrix.
+        """
+
+        def span_of(name: str) -> tuple[float, float]:
+            if spans:
+                return spans[name]
+            some = self.values(name, slice(SPAN_ROWS))
+            return some.min(), some.max()
+
+        any_scale = takes_any_scale(self.truth, self.metric.order_only)
+        scaled = [name for name in self.names if any_scale and needs_rescaling(self.truth, span_of(name))]
+        if not scaled and self.truth.units is None:
+            return
+        if not isinstance(self.matrix, DenseMatrix):
+            self.matrix = DenseMatrix(self.matrix.block(slice(None)))
+        models, units = dict(zip(self.names, self.matrix.values, strict=True)), self.truth.units
+        if units is not None:
+            for values in models.values():
+                values[:] = self.prediction.encode(group_means(self.prediction.decode(values.T), units)).T
+        self.rescalings = fit_rescalings({name: models[name] for name in scaled}, self.truth)
+
+        def rescale(name: str) -> None:
+            models[name][:] = rescaled(models[name].T, self.rescalings[name]).T
+
+        list(thread_map(rescale, scaled))
 
     @cached_property
     def encoding(self) -> FeatureEncoding | None:
         return None if self.features is None else FeatureEncoding.of(self.features)
 
     @cached_property
-    def problems(self) -> list[BlendProblem]:
+    def columns(self) -> list[BlendProblem]:
+        """Each output on every row, for predicting. Methods fit `subproblems`."""
         features = self.encoding.encode(self.features)[self.order] if self.encoding else None
         cv_folds = np.searchsorted(self.bounds, self._piece_bounds[:-1], "right") - 1
-        task, shared = self.truth.task, (self._piece_bounds, cv_folds, self.metric, self.space, features)
+        truths, shared = self.truth.by_target(), (self._piece_bounds, cv_folds, self.metric)
         return [
-            BlendProblem(self.names, self.matrix.columns(task.columns_of(target)), truth, *shared)
-            for target, truth in enumerate(self.truth.by_target())
+            BlendProblem(
+                self.names, self.matrix.columns(one.columns), truths[one.target], *shared, one.prediction, features
+            )
+            for one in self.prediction.outputs
         ]
+
+    def subproblems(self, centre: bool = True) -> list[Subproblem]:
+        """`centre` takes each group's mean off order-only scores, which suits a method that is linear in them."""
+        centre = centre or self.truth.by is None or self.prediction.has_target_units
+        if centre not in self._subproblems:
+            found = subproblems(self.columns, self.prediction.outputs, self.truth, self.metric, centre)
+            self._subproblems[centre] = found
+        return self._subproblems[centre]
+
+    @property
+    def problems(self) -> list[BlendProblem]:
+        return [one.problem for one in self.subproblems()]
 
     @cached_property
     def _training_ends(self) -> np.ndarray:
@@ -111,68 +161,60 @@ class OOFDataset:
         return slice(int(self.bounds[self.first_scored_fold]), None)
 
     def values(self, name: str, rows: RowSelection = slice(None)) -> np.ndarray:
-        """One model's `(columns, rows)` in the blend's space."""
+        """One model's `(columns, rows)` as the blend sees them."""
         return self.matrix.select([self.names.index(name)]).block(rows)[0]
 
-    def decided(self, name: str) -> list[np.ndarray]:
-        """What is scored of one model, for each target, under rules that are cross-fitted as a blend's are."""
-        outputs = self._outputs(name)
-        if self.metric.needs not in ("values", "labels"):
-            return [self.metric.plain_rule(self.truth, output).apply(output) for output in outputs]
+    def decided(self, name: str) -> np.ndarray:
+        """What is scored of one model, under rules that are cross-fitted as a blend's are."""
+        output = self._output(name)
+        if not self.metric.fits_rule:
+            return self.metric.plain_rule(self.truth, output).apply(output)
         if name not in self._rules:
-            self._rules[name] = self._fit_rules(outputs, self._rows_per_rule)
+            self._rules[name] = self._fit_rules(output, self._rows_per_rule)
         # Rows before the first scored fold go with it.
-        cuts = [split.rows.start for split in self.splits[1:]]
-        return [
-            np.concatenate([rule.apply(part) for rule, part in zip(rules, np.split(output, cuts), strict=True)])
-            for rules, output in zip(self._rules[name], outputs, strict=True)
-        ]
+        parts = np.split(output, [split.rows.start for split in self.splits[1:]])
+        return np.concatenate([rule.apply(part) for rule, part in zip(self._rules[name], parts, strict=True)])
 
-    def _outputs(self, name: str) -> list[np.ndarray]:
-        values = self.values(name)
-        decoded = self.space.decode(values if self.metric.needs == "ranking" else values.astype(float, copy=False))
-        return [flat(decoded[self.truth.task.columns_of(target)].T) for target in range(len(self.problems))]
+    def _output(self, name: str) -> np.ndarray:
+        values = self.values(name).T
+        return flat(self.prediction.decode(values if self.metric.order_only else values.astype(float, copy=False)))
 
     @property
     def _rows_per_rule(self) -> int:
-        return max(MIN_RULE_ROWS, RULE_ROWS // (len(self.names) * len(self.splits) * len(self.problems)))
+        return max(MIN_RULE_ROWS, RULE_ROWS // (len(self.names) * len(self.splits) * len(self.columns)))
+
+    def training_rows(self, split: FoldSplit) -> RowSelection:
+        return self.columns[0].rows_of(split.training)
 
     @cached_property
-    def _clips(self) -> list[list[DecisionRule]]:
-        """They depend on the target alone, so all models share them."""
-        return [
-            [clip_to_target(problem.truth.take(problem.rows_of(split.training))) for split in self.splits]
-            for problem in self.problems
-        ]
+    def target_rules(self) -> list[DecisionRule]:
+        """For each split, the rule of a metric whose rule depends on the target alone. All models share them."""
+        unread = np.broadcast_to(0.0, (len(self.truth), self.prediction.width))
+        truths = (self.truth.take(self.training_rows(split)) for split in self.splits)
+        return [self.metric.fit_rule(truth, flat(unread[: len(truth)])) for truth in truths]
 
-    def _fit_rules(self, outputs: list[np.ndarray], max_rows: int) -> list[list[DecisionRule]]:
-        """For each target and split."""
-        if self.metric.needs == "values":
-            return self._clips
-        first = self.problems[0]
-        samples = first.cached(
+    def _fit_rules(self, output: np.ndarray, max_rows: int) -> list[DecisionRule]:
+        """One for each split."""
+        if not self.metric.rule_reads_output:
+            return self.target_rules
+        samples = self.columns[0].cached(
             ("rule rows", max_rows),
-            lambda: [_thinned(first.rows_of(split.training), max_rows) for split in self.splits],
+            lambda: [_thinned(self.training_rows(split), max_rows, self.truth.by) for split in self.splits],
         )
-        return [
-            [self.metric.fit_rule(problem.truth.take(rows), output[rows]) for rows in samples]
-            for problem, output in zip(self.problems, outputs, strict=True)
-        ]
+        return [self.metric.fit_rule(self.truth.take(rows), output[rows]) for rows in samples]
 
     def _needs_no_rule(self, name: str) -> bool:
         """Whether the model scores the same here as on its own."""
-        if self.metric.needs != "values":
-            return self.metric.needs != "labels"
+        if not self.metric.fits_rule or self.metric.rule_reads_output:
+            return not self.metric.fits_rule
         values = self.values(name)
-        ends = self.space.decode(np.column_stack([values.min(axis=1), values.max(axis=1)]))
-        return all(
-            np.array_equal(clip.apply(own), own) for own, clips in zip(ends, self._clips, strict=True) for clip in clips
-        )
+        ends = flat(self.prediction.decode(np.array([values.min(axis=1), values.max(axis=1)])))
+        return all(np.array_equal(clip.apply(ends), ends) for clip in self.target_rules)
 
     def _score(self, name: str) -> float:
         if name in self.known_scores and not self.first_scored_fold and self._needs_no_rule(name):
             return self.known_scores[name]
-        return self.metric.score_decided(self.truth, self.decided(name), self.scored_rows)
+        return self.metric.score_rows(self.truth, self.decided(name), self.scored_rows)
 
     @cached_property
     def model_scores(self) -> pd.Series:
@@ -182,12 +224,12 @@ class OOFDataset:
             return scores.sort_values(ascending=not self.metric.greater_is_better, kind="stable")
 
         def exact_score(name: str) -> float:
-            self._rules[name] = self._fit_rules(self._outputs(name), len(self.truth))
+            self._rules[name] = self._fit_rules(self._output(name), len(self.truth))
             return self._score(name)
 
         scores = best_first(pd.Series(list(thread_map(self._score, self.names)), self.names, name=self.metric.name))
         exact: list[str] = []
-        was_thinned = self.metric.needs == "labels" and self._rows_per_rule < len(self.truth)
+        was_thinned = self.metric.rule_reads_output and self._rows_per_rule < len(self.truth)
         while was_thinned and scores.index[0] not in exact:
             leaders = [name for name in scores.index if name not in exact][:EXACT_MODELS]
             scores[leaders] = list(thread_map(exact_score, leaders))
@@ -195,15 +237,18 @@ class OOFDataset:
         return scores
 
     def in_file_order(self, values: np.ndarray, rows: slice) -> np.ndarray:
-        """Spread values for some of the panel's rows over the train rows, with NaN elsewhere."""
+        """Spread values for some of the dataset's rows over the train rows, with NaN elsewhere."""
         spread = np.full((len(self.folds.numbers), *values.shape[1:]), np.nan)
         spread[self.order[rows]] = values
         return spread
 
 
-def _thinned(rows: RowSelection, max_rows: int) -> RowSelection:
+def _thinned(rows: RowSelection, max_rows: int, by: np.ndarray | None) -> RowSelection:
     every = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
     if len(every) <= max_rows:
         return rows
+    if by is not None:
+        groups = np.random.default_rng(0).permutation(np.unique(by[every]))
+        return every[np.isin(by[every], groups[: -(-len(groups) * max_rows // len(every))])]
     # Not a fixed stride, which could fall in step with a pattern in the rows.
     return every[np.sort(np.random.default_rng(0).choice(len(every), max_rows, replace=False, shuffle=False))]

@@ -8,7 +8,7 @@ from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.ensemble.replay_checks import suspicions
 from kaggle_blend.ensemble.summaries import sample_of
 from kaggle_blend.errors import BlendError, format_list, warn
-from kaggle_blend.tasks.validation import as_columns, check_finite, check_probabilities
+from kaggle_blend.tasks.validation import as_columns, check_finite
 
 MAX_WARNINGS = 5
 
@@ -65,13 +65,13 @@ def _output(
         else:
             values = below[name].as_model(_output(below[name], _without(below, name), models, features, doubts))
         columns[name] = values = values.reshape(len(values), -1)
-        if recipe.space.name != "class scale" and values.shape[1] != task.width:
+        if not recipe.prediction.on_class_scale and values.shape[1] != task.width:
             raise BlendError(f"{name!r} was blended as class probabilities. Give a column for each class.")
         span = check_finite(repr(name), values, lambda row: f"at position {row}")
         if not recipe.method.startswith("rank"):
-            check_probabilities(repr(name), values, span, task, recipe.needs)
+            task.prediction.validate(repr(name), values, span, recipe.response == "ranking")
     if recipe.inputs:
-        samples = {name: sample_of(values, recipe.space) for name, values in columns.items()}
-        for name, message in suspicions(samples, recipe.inputs, recipe.space).items():
+        samples = {name: sample_of(values, recipe.prediction) for name, values in columns.items()}
+        for name, message in suspicions(samples, recipe.inputs, recipe.prediction).items():
             doubts.setdefault(name, message)
     return recipe.output(lambda name, wanted: columns[name][:, wanted], features)

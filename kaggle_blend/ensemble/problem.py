@@ -9,23 +9,33 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, Link, block_rows
+from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, block_rows
 from kaggle_blend.ensemble.matrix.scratch import with_scratch
 from kaggle_blend.ensemble.matrix.storage import Matrix
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.parallel import thread_map
-from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.task import flat
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.ground_truth import GroundTruth, RowSelection
+from kaggle_blend.tasks.links import Link
+from kaggle_blend.tasks.prediction_types import PredictionType
+from kaggle_blend.tasks.targets import flat
 
 Result = TypeVar("Result")
 # A flag for each fold: is it among the rows to fit?
 FoldMask = np.ndarray
+# Scores a `(columns, rows)` output, with more being better.
+RowScorer = Callable[[np.ndarray], float]
+Combine = Callable[[InMemoryBlock], np.ndarray]
 
 MIN_THREADED_VALUES = 2_000_000
 SCREENING_ROWS = 10_000
 # Rows are sampled in runs of one cache line.
 RUN = 16
+
+
+def finite_score(metric: Scorer, truth: GroundTruth, output: np.ndarray) -> float:
+    """The signed score under the plain rule. What cannot be scored is worse than anything."""
+    found = metric.signed_score(truth, metric.plain_rule(truth, output).apply(output))
+    return -np.inf if np.isnan(found) else found
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class RowChunk:
 
 @dataclass(eq=False)
 class BlendProblem:
-    """`matrix` is `(models, columns, rows)` in the blend's space. Fold f has rows `bounds[f]:bounds[f + 1]`.
+    """`matrix` is `(models, columns, rows)` as `prediction` encodes it. Fold f has rows `bounds[f]:bounds[f + 1]`.
 
     Where time folds have a gap, each is cut where a gap begins, so that any training set is a union of the
     pieces. The pieces are the folds here, and `cv_folds` says which of the competition's folds each is from.
@@ -55,8 +65,12 @@ class BlendProblem:
     bounds: np.ndarray
     cv_folds: np.ndarray
     metric: Scorer
-    space: Space
+    prediction: PredictionType
     features: np.ndarray | None = None
+    # The inputs are centred within groups here and not when predicting, so only a linear combiner carries over.
+    linear_only: bool = False
+    # The competition's metric on some rows, where `metric` is only its stand-in.
+    exact_scorer: Callable[[RowSelection], RowScorer] | None = None
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -77,16 +91,14 @@ class BlendProblem:
 
     @property
     def link(self) -> Link:
-        if not self.space.holds_probabilities:
-            return "identity"
-        return "logit" if self.matrix.shape[1] == 1 else "log"
+        return self.prediction.link
 
     @cached_property
     def goal(self) -> np.ndarray:
-        """The target in the blend's space: class codes, or values of the matrix's type."""
+        """The target as the blend sees it: class codes, or values of the matrix's type."""
         if self.link == "log":
             return self.truth.y
-        return (np.log1p(self.truth.y) if self.space.name == "log1p" else self.truth.y).astype(self.matrix.dtype)
+        return (np.log1p(self.truth.y) if self.prediction.in_log_space else self.truth.y).astype(self.matrix.dtype)
 
     @cached_property
     def weight(self) -> np.ndarray | None:
@@ -138,11 +150,11 @@ class BlendProblem:
         """One model's `(columns, rows)` on some folds."""
         return self.matrix.select([model]).block(self.rows_of(folds))[0].astype(float, copy=False)
 
-    def output(self, combine: Callable[[InMemoryBlock], np.ndarray], folds: FoldMask) -> np.ndarray:
+    def output(self, combine: Combine, folds: FoldMask) -> np.ndarray:
         """A combiner's `(columns, rows)` on some folds."""
         return self.outputs([dict.fromkeys(np.flatnonzero(folds).tolist(), combine)])[0]
 
-    def outputs(self, plans: Sequence[Mapping[int, Callable[[InMemoryBlock], np.ndarray]]]) -> list[np.ndarray]:
+    def outputs(self, plans: Sequence[Mapping[int, Combine]]) -> list[np.ndarray]:
         """Several outputs in one pass. A plan says which combiner predicts each of its folds."""
         covered = np.array([[fold in plan for fold in range(self.fold_count)] for plan in plans])
         skipped = np.cumsum(np.diff(self.bounds) * ~covered, axis=1)
@@ -157,24 +169,22 @@ class BlendProblem:
         list(self.each_chunk(predict, covered.any(axis=0)))
         return outputs
 
-    def judge(self, rows: slice | np.ndarray) -> Callable[[np.ndarray], float]:
-        """The exact metric of a `(columns, rows)` output, with more being better."""
+    def judge(self, rows: RowSelection) -> RowScorer:
+        """The exact metric on some rows."""
+        if self.exact_scorer:
+            return self.exact_scorer(rows)
         truth = self.truth.take(rows)
-
-        def gain(output: np.ndarray) -> float:
-            decoded = flat(self.space.decode(output).T)
-            found = self.metric.gain(truth, self.metric.plain_rule(truth, decoded).apply(decoded))
-            return -np.inf if np.isnan(found) else found
-
-        return gain
+        return lambda output: finite_score(self.metric, truth, flat(self.prediction.decode(output.T)))
 
     def best_member(self, folds: FoldMask, shortlist: int | None = 3) -> tuple[int, float]:
         """The best single model and its gain. With many rows, only a shortlist is scored on them all."""
         rows, models = self.rows_of(folds), list(range(self.model_count))
         every = np.arange(self.matrix.shape[2])[rows]
-        if shortlist and len(every) > 2 * SCREENING_ROWS:
-            few = every[np.arange(len(every)) // RUN % (len(every) // SCREENING_ROWS) == 0]
-            gains = list(thread_map(self.judge(few), self.matrix.block(few)))
+        if shortlist and len(every) > 2 * SCREENING_ROWS and (self.metric.loss or not self.exact_scorer):
+            runs = np.arange(len(every)) // RUN if self.truth.by is None else self.truth.by[every]
+            few = every[runs % (len(every) // SCREENING_ROWS) == runs[0] % (len(every) // SCREENING_ROWS)]
+            # A sample would cut the exact metric's groups, so its stand-in does the screening.
+            gains = list(thread_map(replace(self, exact_scorer=None).judge(few), self.matrix.block(few)))
             models = np.argsort(gains)[::-1][:shortlist].tolist()
         exact = self.judge(rows)
         gains = list((thread_map if self.is_large else map)(lambda model: exact(self.column(model, folds)), models))

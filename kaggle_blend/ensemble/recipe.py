@@ -1,9 +1,9 @@
 """A fitted blend, complete enough to be applied to fresh predictions anywhere."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,39 +13,61 @@ from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
 from kaggle_blend.ensemble.features import FeatureEncoding
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
+from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
-from kaggle_blend.errors import BlendError
-from kaggle_blend.metrics.scorer import Needs
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas
-from kaggle_blend.postprocess.rules import DecisionRule, rule_from_json, rule_to_json
-from kaggle_blend.tasks.task import Task, flat
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.postprocess.rules import (
+    Clip,
+    DecisionRule,
+    PerTarget,
+    rule_format,
+    rule_from_json,
+    rule_to_json,
+    target_rules,
+)
+from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
+from kaggle_blend.tasks.ground_truth import group_means
+from kaggle_blend.tasks.prediction_types import Output, PredictionType
+from kaggle_blend.tasks.targets import flat
+from kaggle_blend.tasks.task import Task
 
 # Gives some columns of the named model's `(rows, columns)` predictions.
 Loader = Callable[[str, slice], np.ndarray]
+MAX_DESCRIBED_OUTPUTS = 8
+# With many outputs, a model is read so many columns at a time and not once for each.
+COLUMNS_PER_READ, MAX_READ_VALUES = 64, 50_000_000
 
 
-@dataclass(frozen=True)
+class Share(NamedTuple):
+    """Which combiner blends an output. It is applied to `(predictions - offset) / scale`."""
+
+    combiner: int
+    offset: float = 0.0
+    scale: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A combiner and a decision rule for each target. `spread` is the typical error on the class scale.
+    """Models are blended as `prediction`, which has one of `shares` for each of its outputs.
 
-    `inputs` says what each input looked like, if that is known.
+    `spread` is the typical error on the class scale. `inputs` says what each input looked like, if that is known.
     """
 
     method: str
     metric: str
-    needs: Needs
+    response: Response
     names: list[str]
-    space: Space
+    task: Task
+    prediction: PredictionType
     combiners: list[Combiner]
-    rules: list[DecisionRule]
+    shares: list[Share]
+    rule: DecisionRule
+    rescalings: Rescalings = field(default_factory=dict)
     encoding: FeatureEncoding | None = None
     spread: float | None = None
     inputs: dict[str, InputSummary] = field(default_factory=dict)
-
-    @property
-    def task(self) -> Task:
-        return self.space.task
 
     @property
     def used(self) -> list[str]:
@@ -54,92 +76,166 @@ class Recipe:
 
     @property
     def estimator(self) -> EstimatorCombiner | None:
-        """The first target's scikit-learn meta-learner, which a file cannot hold."""
+        """The first output's scikit-learn meta-learner, which a file cannot hold."""
         first = self.combiners[0]
         learner = first.inner if isinstance(first, SubsetCombiner) else first
         return learner if isinstance(learner, EstimatorCombiner) else None
 
     @property
+    def passes_through(self) -> bool:
+        """Whether a lone model's output is on the model's own scale."""
+        return not self.prediction.on_class_scale and not self.rescalings.keys() & self.used
+
+    @property
+    def _has_own_combiners(self) -> bool:
+        return self.shares == [Share(place) for place in range(len(self.shares))]
+
+    @property
     def min_format(self) -> int:
-        return max(combiner.min_format for combiner in self.combiners)
+        is_plain = self._has_own_combiners and not self.rescalings and len(self._rules) == len(self.task.targets)
+        parts = (task_format(self.task), rule_format(self.rule), *(one.min_format for one in self.combiners))
+        return max(1 if is_plain else 2, *parts)
+
+    @property
+    def _rules(self) -> list[DecisionRule]:
+        """One for each target, unless the rule sees them all."""
+        return [self.rule] * len(self.task.targets) if self.rule == Clip() else target_rules(self.rule)
+
+    @property
+    def _output_names(self) -> tuple[str, ...]:
+        return self.task.targets if len(self.shares) == len(self.task.targets) else self.prediction.column_names
 
     def target_weights(self) -> pd.DataFrame | None:
-        shares = [combiner.model_weights() for combiner in self.combiners]
-        return (
-            None if shares[0] is None else pd.DataFrame(dict(zip(self.task.targets, shares, strict=True)), self.names)
-        )
+        """A row for each model, and a column for each output."""
+        weights = [combiner.model_weights() for combiner in self.combiners]
+        if any(own is None for own in weights):
+            return None
+        return pd.DataFrame(np.array([weights[one.combiner] for one in self.shares]).T, self.names, self._output_names)
 
-    def output(self, load: Loader, features: Any = None) -> np.ndarray:
-        """`(rows, columns)` before the decision rule: probabilities, values, or places on the class scale."""
+    def output(self, load: Loader, features: Any = None, units: np.ndarray | None = None) -> np.ndarray:
+        """`(rows, columns)` before the decision rule. Rows with one code in `units` are averaged first."""
         if self.encoding and features is None:
             raise BlendError("The blend was fitted with features. Pass the same columns for these rows in features=.")
         encoded = self.encoding.encode(pd.DataFrame(features)) if self.encoding else None
+        load = _ReadAhead(load, len(self.names)) if len(self.shares) > 1 else load
 
-        def encode(name: str, columns: slice) -> np.ndarray:
-            values = load(name, columns)
+        def encode(name: str, output: Output, share: Share) -> np.ndarray:
+            values = load(name, output.columns)
             if encoded is not None and len(encoded) != len(values):
                 raise BlendError(f"features has {len(encoded):,} rows, but {name!r} has {len(values):,}. Match them.")
-            return values if self.space.name == "plain" else self.space.encode(values.astype(float))
+            values = values if units is None else group_means(values, units)
+            if name in self.rescalings:
+                values = rescaled(values, self.rescalings[name][output.columns])
+            if not output.prediction.holds_probabilities:
+                values = output.prediction.encode(values.astype(float, copy=False))
+            return values if share == Share(share.combiner) else (values - share.offset) / share.scale
 
-        outputs = []
+        columns = []
         with single_threaded_blas():
-            for target, combiner in enumerate(self.combiners):
-                loaders = [partial(encode, name, self.task.columns_of(target)) for name in self.names]
-                outputs.append(combiner.combine(LazyPredictions(loaders, encoded)))
-        return self.space.decode(np.concatenate(outputs)).T
+            for output, share in zip(self.prediction.outputs, self.shares, strict=True):
+                loaders = [partial(encode, name, output, share) for name in self.names]
+                blended = self.combiners[share.combiner].combine(LazyPredictions(loaders, encoded))
+                columns.append(blended * share.scale + share.offset)
+        return self.prediction.decode(np.concatenate(columns).T)
 
     def decide(self, output: np.ndarray) -> np.ndarray:
         """What the metric scores, with classes as codes."""
-        decided = [rule.apply(flat(output[:, self.task.columns_of(target)])) for target, rule in enumerate(self.rules)]
-        return decided[0] if len(decided) == 1 else np.column_stack(decided)
+        return self.rule.apply(flat(output))
 
     def as_model(self, output: np.ndarray) -> np.ndarray:
         """As a base model would give them: probabilities, or values in the target's units."""
-        return self.decide(output) if self.needs == "values" else flat(self.space.in_target_units(output))
+        return flat(self.prediction.to_model(output)) if self.response in ("labels", "top") else self.decide(output)
 
     def probabilities(self, output: np.ndarray) -> np.ndarray:
-        if self.task.kind == "regression":
+        if not self.task.classes:
             raise BlendError(f"A blend for {self.metric} has no probabilities. Call predict.")
         if self.spread is None:
-            return flat(output).clip(0, 1)
+            return self.as_model(output).clip(0, 1)
         from scipy.special import ndtr
 
         below = ndtr((np.arange(len(self.task.classes) - 1) + 0.5 - output) / self.spread)
         return np.diff(below, prepend=0, append=1, axis=1)
 
     def __str__(self) -> str:
-        parts = [", then ".join(filter(None, map(str, pair))) for pair in zip(self.combiners, self.rules, strict=True)]
-        if len(parts) == 1:
-            return parts[0]
-        return "\n".join(f"{target}: {part}" for target, part in zip(self.task.targets, parts, strict=True))
+        combiners = [str(self.combiners[share.combiner]) for share in self.shares]
+        if len(self._rules) == len(combiners) == len(self.combiners) <= MAX_DESCRIBED_OUTPUTS:
+            parts = [", then ".join(filter(None, pair)) for pair in zip(combiners, map(str, self._rules), strict=True)]
+            named = [f"{name}: {part}" for name, part in zip(self._output_names, parts, strict=True)]
+            text = "\n".join(named if parts[1:] else parts)
+        elif len(self.combiners) == 1:
+            text = ", then ".join(filter(None, [f"{combiners[0]}, shared by {len(combiners)} targets", str(self.rule)]))
+        else:
+            lines = [f"{name}: {part}" for name, part in zip(self._output_names, combiners, strict=True)]
+            more = len(lines) - MAX_DESCRIBED_OUTPUTS
+            rest = [f"and {more} more" if more > 0 else "", str(self.rule) and f"then {self.rule}"]
+            text = "\n".join(filter(None, [*lines[:MAX_DESCRIBED_OUTPUTS], *rest]))
+        scaled = [name for name in self.used if name in self.rescalings]
+        if scaled and self.prediction.holds_probabilities:
+            text += f"\nscores made probabilities: {format_list(scaled, 4)}"
+        return text
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        space = (
+            "class scale" if self.prediction.on_class_scale else "log1p" if self.prediction.in_log_space else "plain"
+        )
+        fields: dict[str, Any] = {
             "method": self.method,
             "metric": self.metric,
-            "needs": self.needs,
+            "needs": self.response,
             "names": self.names,
-            "space": self.space.name,
-            "task": asdict(self.task),
+            "space": space,
+            "task": task_to_json(self.task),
             "combiners": [combiner_to_json(combiner) for combiner in self.combiners],
-            "rules": [rule_to_json(rule) for rule in self.rules],
+            "rules": [rule_to_json(rule) for rule in self._rules],
             "features": self.encoding and self.encoding.categories,
             "spread": self.spread,
-            "inputs": {name: asdict(summary) for name, summary in self.inputs.items()},
+            "inputs": {name: summary.to_json() for name, summary in self.inputs.items()},
         }
+        if not self._has_own_combiners:
+            fields["shares"] = [[share.combiner, share.offset, share.scale] for share in self.shares]
+        if self.rescalings:
+            fields["rescalings"] = {name: [one.to_json() for one in own] for name, own in self.rescalings.items()}
+        return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Recipe":
-        inputs = {name: InputSummary(**summary) for name, summary in fields.get("inputs", {}).items()}
+        task = task_from_json(fields["task"], fields["space"] == "log1p")
+        rules = [rule_from_json(rule) for rule in fields["rules"]]
+        shares = fields.get("shares") or [[place] for place in range(len(fields["combiners"]))]
         return cls(
-            fields["method"],
-            fields["metric"],
-            fields["needs"],
-            fields["names"],
-            Space(fields["space"], Task.from_json(fields["task"])),
-            [combiner_from_json(combiner) for combiner in fields["combiners"]],
-            [rule_from_json(rule) for rule in fields["rules"]],
-            FeatureEncoding(fields["features"]) if fields["features"] else None,
-            fields["spread"],
-            inputs,
+            method=fields["method"],
+            metric=fields["metric"],
+            response=fields["needs"],
+            names=fields["names"],
+            task=task,
+            prediction=task.prediction.for_width(1) if fields["space"] == "class scale" else task.prediction,
+            combiners=[combiner_from_json(combiner) for combiner in fields["combiners"]],
+            shares=[Share(*share) for share in shares],
+            rule=PerTarget(rules, list(map(task.prediction.columns_of, range(len(rules))))) if rules[1:] else rules[0],
+            rescalings={
+                name: list(map(Rescaling.from_json, own)) for name, own in fields.get("rescalings", {}).items()
+            },
+            encoding=FeatureEncoding(fields["features"]) if fields["features"] else None,
+            spread=fields["spread"],
+            inputs={name: InputSummary.from_json(summary) for name, summary in fields.get("inputs", {}).items()},
         )
+
+
+class _ReadAhead:
+    """A loader of single columns, asked for in order, that reads the next ones with them."""
+
+    def __init__(self, load: Loader, models: int) -> None:
+        self.load, self.models = load, models
+        self.held: dict[str, tuple[int, np.ndarray]] = {}
+
+    def __call__(self, name: str, columns: slice) -> np.ndarray:
+        start, values = self.held.get(name, (0, np.empty((0, 0))))
+        if not start <= columns.start < start + values.shape[1]:
+            count = (
+                int(np.clip(MAX_READ_VALUES // (self.models * len(values)), 1, COLUMNS_PER_READ)) if values.size else 1
+            )
+            start, values = self.held[name] = (
+                columns.start,
+                self.load(name, slice(columns.start, columns.start + count)),
+            )
+        return values[:, columns.start - start, None]

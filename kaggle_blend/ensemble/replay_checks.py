@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from kaggle_blend.ensemble.summaries import LEVELS, InputSummary, summarize
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.prediction_types import PredictionType
 
 # Differences between distributions are Kolmogorov-Smirnov distances. A shift of one deviation gives 0.38.
 SMALL, LARGE, HUGE = 0.12, 0.3, 0.6
@@ -46,7 +46,9 @@ class _Input:
         return bool(distance > HUGE or overshoot <= 3 / self.before.rows + 2 / self.now.rows)
 
 
-def suspicions(samples: Mapping[str, np.ndarray], before: Mapping[str, InputSummary], space: Space) -> dict[str, str]:
+def suspicions(
+    samples: Mapping[str, np.ndarray], before: Mapping[str, InputSummary], prediction: PredictionType
+) -> dict[str, str]:
     """A message for each input that looks wrong."""
     summaries = summarize(samples, folds=0)
     inputs = [_Input(name, samples[name], summaries[name], before[name]) for name in samples]
@@ -54,7 +56,9 @@ def suspicions(samples: Mapping[str, np.ndarray], before: Mapping[str, InputSumm
     for name, message in (*_duplicates(inputs), *_swapped_models(inputs)):
         found.setdefault(name, message)
     for one in inputs:
-        if one.name not in found and (slip := _ties(one, space) or _swapped_columns(one, space) or _scale(one, space)):
+        if one.name not in found and (
+            slip := _ties(one, prediction) or _swapped_columns(one, prediction) or _scale(one, prediction)
+        ):
             found[one.name] = f"{one.name!r} {slip}"
     # One wrong input lowers the agreement of all the others.
     return found or dict(_disagreement(inputs))
@@ -109,23 +113,23 @@ def _looks_like(one: _Input, other: _Input) -> bool:
     return to_own > max(SMALL, one.noise) and to_other < EXPLAINED * to_own
 
 
-def _ties(one: _Input, space: Space) -> str | None:
+def _ties(one: _Input, prediction: PredictionType) -> str | None:
     def is_unlikely(share_before: float) -> bool:
         return one.now.rows >= MIN_ROWS_FOR_TIES and share_before ** (one.now.rows - 1) < UNLIKELY
 
     if one.now.tied == 1 and is_unlikely(one.before.tied):
         return "is constant, which it was not when the blend was made. Check that its inference ran."
-    if space.task.classes and one.now.whole == 1 and is_unlikely(one.before.whole):
+    if prediction.target.classes and one.now.whole == 1 and is_unlikely(one.before.whole):
         return "holds hard labels, which it did not when the blend was made. Give its probabilities or raw values."
     if one.now.rows >= MIN_ROWS and one.now.tied > one.before.tied + LARGE + one.noise:
         return f"is constant in {one.now.tied:.0%} of the rows. Check that its inference reached every row."
     return None
 
 
-def _swapped_columns(one: _Input, space: Space) -> str | None:
+def _swapped_columns(one: _Input, prediction: PredictionType) -> str | None:
     if one.now.rows < MIN_ROWS:
         return None
-    if space.task.kind == "binary" and one.is_explained_by(1 - one.sample, LARGE + one.noise):
+    if prediction.target.is_binary and one.is_explained_by(1 - one.sample, LARGE + one.noise):
         return "looks like the probability of the other class. Check that the classes are not swapped."
     columns, quantiles = one.sample.T, one.before.quantiles
     moved = [
@@ -139,14 +143,14 @@ def _swapped_columns(one: _Input, space: Space) -> str | None:
     return None
 
 
-def _scale(one: _Input, space: Space) -> str | None:
+def _scale(one: _Input, prediction: PredictionType) -> str | None:
     now, before = np.array(one.now.quantiles), np.array(one.before.quantiles)
     column = int(np.argmax(list(map(_distance, one.sample.T, one.before.quantiles))))
     change = "runs from {:.4g} to {:.4g}, and ran from {:.4g} to {:.4g} when the blend was made".format(
         *now[column, [0, -1]], *before[column, [0, -1]]
     )
     if one.now.rows >= MIN_ROWS:
-        for cure, repaired in _repairs(one, space):
+        for cure, repaired in _repairs(one, prediction):
             if one.is_explained_by(repaired, SMALL):
                 return f"{change}. {cure}"
     span, gap = before[:, -1] - before[:, 0], np.maximum(now[:, 0] - before[:, -1], before[:, 0] - now[:, -1])
@@ -161,10 +165,10 @@ def _scale(one: _Input, space: Space) -> str | None:
     return None
 
 
-def _repairs(one: _Input, space: Space) -> Iterator[tuple[str, np.ndarray]]:
+def _repairs(one: _Input, prediction: PredictionType) -> Iterator[tuple[str, np.ndarray]]:
     yield "It looks like a sum over folds: divide it by their number.", one.sample / one.before.folds
     yield "It looks as if it had been divided by the number of folds twice.", one.sample * one.before.folds
-    if not space.holds_probabilities:
+    if not prediction.holds_probabilities:
         # Clipped where exp would overflow.
         unlogged = np.exp(one.sample.clip(max=700))
         yield "It looks like a log scale: apply np.expm1.", unlogged - 1

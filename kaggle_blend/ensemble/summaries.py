@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.prediction_types import PredictionType
 
 MAX_ROWS, MAX_COLUMNS, CHECK_ROWS = 4_000, 16, 8
 LEVELS = np.linspace(0, 1, 21)
@@ -28,16 +29,33 @@ class InputSummary:
     check_values: list[float]
     folds: int
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "quantiles": self.quantiles,
+            "agreement": self.agreement,
+            "tied": self.tied,
+            "whole": self.whole,
+            "check_values": self.check_values,
+            "folds": self.folds,
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "InputSummary":
+        return cls(
+            *(fields[key] for key in ("rows", "quantiles", "agreement", "tied", "whole", "check_values", "folds"))
+        )
+
 
 def sample_rows(count: int) -> np.ndarray:
     """Drawn at random, since even steps could keep time with a pattern in the rows."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, MAX_ROWS), replace=False))
 
 
-def sample_of(values: np.ndarray, space: Space) -> np.ndarray:
+def sample_of(values: np.ndarray, prediction: PredictionType) -> np.ndarray:
     """Some of a model's `(rows, columns)`, as the blend sees them, in the target's units."""
     sample = values[sample_rows(len(values))].astype(float)
-    return space.in_target_units(space.decode(space.encode(sample)))[:, :MAX_COLUMNS]
+    return prediction.to_model(prediction.decode(prediction.encode(sample)))[:, :MAX_COLUMNS]
 
 
 def summarize(samples: Mapping[str, np.ndarray], folds: int) -> dict[str, InputSummary]:

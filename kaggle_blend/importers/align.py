@@ -17,6 +17,8 @@ from kaggle_blend.io.dtypes import as_ids, as_values, is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import PANDAS_INDEX, find_column
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.tasks.prediction_types import PredictionType, Values
+from kaggle_blend.tasks.targets import Continuous
 
 UNNAMED_INDEX = "Unnamed: 0"
 _INDEX = re.compile(rf"{PANDAS_INDEX.pattern}|index|idx|level_0|row[._]?names?|rn|\.\.\.1", re.IGNORECASE)
@@ -27,6 +29,7 @@ _ROW_NUMBER = re.compile(
 )
 _ID = re.compile(r"(.*[_ ])?ids?", re.IGNORECASE)
 HEAD_ROWS = 200
+ANY_VALUES = Values(Continuous())
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Split:
 
     `first_row` is the number of the first of them if train and test are numbered as one table.
     `data_columns` are the competition's own, which are not taken for row numbers.
-    `in_log_space` says how the folds' predictions for these rows are averaged.
+    `prediction` says how the folds' predictions for these rows are averaged.
     """
 
     label: str
@@ -44,7 +47,7 @@ class Split:
     y: np.ndarray | None = None
     first_row: int = 0
     data_columns: Sequence[str] = ()
-    in_log_space: bool = False
+    prediction: PredictionType = ANY_VALUES
 
     @classmethod
     def oof(cls, artifacts: Artifacts) -> "Split":
@@ -60,7 +63,7 @@ class Split:
             artifacts.test_rows,
             first_row=manifest.train_rows,
             data_columns=manifest.train_columns,
-            in_log_space=artifacts.metric.in_log_space,
+            prediction=artifacts.task.prediction,
         )
 
     def fits(self, count: int) -> bool:

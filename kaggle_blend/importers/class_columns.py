@@ -35,7 +35,7 @@ def r_class_columns(names: Sequence[str], task: Task) -> list[str]:
     if len(set(spelt)) == len(spelt) and set(spelt) <= set(names):
         return spelt
     # The columns of a matrix follow the factor's levels, which are sorted unless it is ordered.
-    levels = list(task.classes) if task.kind == "ordinal" else sorted(task.classes)
+    levels = list(task.classes) if task.target.is_ordered else sorted(task.classes)
     for letter in "VX":
         numbered = [f"{letter}{levels.index(label) + 1}" for label in task.classes]
         if {name for name in names if re.fullmatch(rf"{letter}\d+", name)} == set(numbered):
@@ -48,7 +48,7 @@ def with_confidence_resolved(who: str, columns: Mapping[str, np.ndarray], task: 
     if not task.classes or len(task.targets) > 1 or not (pair := _label_and_confidence(columns, task)):
         return dict(columns)
     label, score = pair
-    if task.kind != "binary":
+    if not task.target.is_binary:
         raise InputError(
             "not-probabilities",
             f"{who} has in {score!r} only the probability of the label in {label!r}. Save one for each class "
@@ -84,7 +84,7 @@ def _label_and_confidence(columns: Mapping[str, np.ndarray], task: Task) -> tupl
         if values.min() < 1 / len(task.classes) - 1e-3 or values.max() > 1:
             continue
         # A label that was made by cutting the score at a threshold leaves the score a plain probability.
-        is_cut = task.kind == "binary" and values[codes == 0].max(initial=0) <= values[codes == 1].min(initial=np.inf)
+        is_cut = task.target.is_binary and values[codes == 0].max(initial=0) <= values[codes == 1].min(initial=np.inf)
         if not is_cut or not codes.any():
             return label, score
     return None

@@ -19,8 +19,10 @@ from kaggle_blend.importers.true_values import TrueValues, is_named_as_truth
 from kaggle_blend.io.dtypes import as_labels, as_values, is_text
 from kaggle_blend.io.table import find_column
 from kaggle_blend.store.manifest import Manifest
+from kaggle_blend.tasks.column_names import column_groups
+from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING
 from kaggle_blend.tasks.task import Task
-from kaggle_blend.tasks.validation import ROW_SUM_ROUNDING, as_columns, average_folds
+from kaggle_blend.tasks.validation import as_columns
 
 _FOLD = re.compile(r"(cv|k|sk)?_?folds?(_?(id|no|num|number|idx|index))?|resample", re.IGNORECASE)
 _OF_ONE_FOLD = re.compile(r".*(fold|^f)_?\d+.*", re.IGNORECASE)
@@ -89,9 +91,7 @@ def _averaged(who: str, folds: Sequence[ParsedPredictions], part: Split) -> Pars
         raise InputError(
             "wrong-shape", f"{who} has folds that differ in their columns. Give one model's for each fold."
         )
-    return ParsedPredictions(
-        {"": average_folds(tests, part.in_log_space)}, extra_rows=max(fold.extra_rows for fold in folds)
-    )
+    return ParsedPredictions({"": part.prediction.average(tests)}, extra_rows=max(fold.extra_rows for fold in folds))
 
 
 def _read_array(
@@ -102,7 +102,7 @@ def _read_array(
     count = part.rows.count if placement is None or placement.places is None else len(placement.places)
     by_fold = part.y is None and array.ndim > 1 and array.shape[1] == count and array.dtype.kind in "fiub"
     if by_fold and len(array) <= MAX_AVERAGED_FOLDS and (array.ndim == 3 or len(array) != count):
-        array = average_folds(array, part.in_log_space)
+        array = part.prediction.average(array)
     if placement is None:
         placement = by_position(who, len(array), part)
     elif len(array) != count:
@@ -274,7 +274,7 @@ class _Table:
 
         if self.hints.classes is not None and columns:
             return {"": as_columns(who, stacked(list(columns)), task, self.hints.classes)}
-        groups = task.column_groups(list(columns))
+        groups = column_groups(task, list(columns))
         if not groups and (by_r := r_class_columns(list(columns), task)) and _adds_to_one(stacked(by_r), task):
             groups = {"": by_r}
         if task.width == 1 or sum(map(len, groups.values())) > len(columns):
@@ -288,7 +288,11 @@ class _Table:
         if (groups and task.width > 1) or not rest:
             return models
         unnamed_classes = len(rest) == len(task.classes) and _adds_to_one(stacked(rest), task)
-        if unnamed_classes or len(task.targets) > 1 or (task.kind == "multiclass" and len(rest) > 1):
+        if (
+            unnamed_classes
+            or len(task.targets) > 1
+            or (task.prediction.has_class_columns and not task.target.is_ordered and len(rest) > 1)
+        ):
             several = len(task.targets) > 1
             raise InputError(
                 "ambiguous",
@@ -301,7 +305,7 @@ class _Table:
                 ),
             )
         if self.part.y is None and len(rest) > 1 and all(map(_OF_ONE_FOLD.fullmatch, rest)):
-            return {"": average_folds(stacked(rest).T, self.part.in_log_space)[:, None]}
+            return {"": self.part.prediction.average(stacked(rest).T)[:, None]}
         soft = [
             name for name in rest if not task.classes or np.nansum(np.abs(columns[name] - columns[name].round())) > 0
         ]
@@ -320,9 +324,9 @@ class _Table:
             codes = pd.Index(np.array(form.codes, float)).get_indexer(values)
             if codes.min(initial=0) >= 0:
                 return as_columns(self.who, codes[:, None] == np.arange(len(task.classes)), task)
-        if name in self.coded and task.has_class_columns and isinstance(task.classes[0], str):
+        if name in self.coded and task.prediction.has_class_columns and isinstance(task.classes[0], str):
             return np.where(np.isnan(values[:, None]), np.nan, values[:, None] == np.arange(task.width))
-        negative = str(task.classes[0]) if task.kind == "binary" else "0"
+        negative = str(task.classes[0]) if task.target.is_binary else "0"
         if not negative[0].isdigit() and re.fullmatch(rf"(?i)(p|prob\w*?|pred\w*?)[_ ]{re.escape(negative)}", name):
             values = 1 - values
         return as_columns(f"{self.who} (column {name!r})", values, task)

@@ -24,7 +24,6 @@ from kaggle_blend.parallel import thread_map
 from kaggle_blend.store.artifacts import Artifacts, id_names
 from kaggle_blend.store.models import PredictionSet, StoredModel
 from kaggle_blend.store.parquet import INFO_KEY
-from kaggle_blend.tasks.validation import average_folds
 
 _NO_MODEL = re.compile(
     r"x|y|(y_)?(true|truth)|targets?|labels?|k?folds?(_ids?)?|groups?|ids?|index|weights?|features?", re.I
@@ -298,7 +297,7 @@ class Scanner:
             return False
         task, (values,) = self.artifacts.task, reading.models.values()
         truth = part.y.reshape(len(values), -1)
-        if task.has_class_columns:
+        if task.prediction.has_class_columns:
             truth = task.labels(truth) if values.shape[1] == 1 else truth == np.arange(task.width)
         return np.array_equal(values, truth)
 
@@ -307,7 +306,7 @@ class Scanner:
     ) -> Iterator[ImportedModel | Skipped]:
         tests = dict(test.models) if test else {}
         if len(oof.models) == 1 and len(tests) > 1 and all(map(str.isdigit, tests)):
-            tests = {"": average_folds(list(tests.values()), self.test.in_log_space)}
+            tests = {"": self.test.prediction.average(list(tests.values()))}
         if len(oof.models) == len(tests) == 1:
             tests = dict(zip(oof.models, tests.values(), strict=True))
         tests = {key.casefold(): values for key, values in tests.items()}

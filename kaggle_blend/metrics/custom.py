@@ -11,7 +11,7 @@ import numpy as np
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.postprocess.threshold_search import searched_threshold
+from kaggle_blend.postprocess.threshold_search import likeliest, searched_threshold
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 NEEDS = ("values", "probabilities", "ranking", "labels")
@@ -40,7 +40,7 @@ class Metric:
         object.__setattr__(self, "columns", (self.columns,) if isinstance(self.columns, str) else self.columns)
         if self.needs not in NEEDS:
             raise BlendError(f"Metric {self.name!r} cannot need {self.needs!r}. Choose from {format_list(NEEDS)}.")
-        if self.stand_in and (built_in(self.stand_in).needs == "values") != (self.needs == "values"):
+        if self.stand_in and (built_in(self.stand_in).reads_numbers) != (self.needs == "values"):
             raise BlendError(
                 f"{self.stand_in!r} cannot stand in for {self.name!r}, which needs {self.needs}. "
                 "Choose a regression metric for values, and a classification metric otherwise."
@@ -54,13 +54,15 @@ def scorer_of(metric: str | Metric) -> Scorer:
         return built_in(metric)
     score = partial(_call, metric, inspect.signature(metric.function).parameters)
     own = Scorer(metric.name, score, metric.greater_is_better, metric.needs, None)
+    if metric.needs == "labels":
+        own = replace(own, default_rule=likeliest)
     if metric.stand_in:
         other = built_in(metric.stand_in)
-        own = replace(own, loss=other.loss, in_log_space=other.in_log_space)
-        if metric.needs == other.needs:
-            own = replace(own, derive=other.derive, ordinal=other.ordinal)
+        own = replace(own, loss=other.loss, prediction=other.prediction)
+        if metric.needs == other.response:
+            own = replace(own, default_rule=other.default_rule, ordinal=other.ordinal)
     if metric.needs == "labels" and not own.ordinal:
-        own = replace(own, sweep=partial(searched_threshold, own.gain))
+        own = replace(own, tuned_rule=partial(searched_threshold, own.signed_score))
     return own
 
 

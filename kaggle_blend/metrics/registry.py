@@ -6,8 +6,18 @@ from typing import Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics import classification, probability, ranking, regression
+from kaggle_blend.metrics.aggregation import Score
+from kaggle_blend.metrics.losses import AbsoluteError, LogLoss, Loss, SquaredError
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.postprocess import threshold_search
+from kaggle_blend.postprocess.rules import TopK
+from kaggle_blend.tasks.prediction_types import LogValues
+
+
+def _of_values(name: str, function: Score, greater_is_better: bool, loss: Loss, **traits: Any) -> Scorer:
+    return Scorer(
+        name, function, greater_is_better, "values", loss, tuned_rule=threshold_search.clip_to_target, **traits
+    )
 
 
 def _of_labels(
@@ -18,9 +28,9 @@ def _of_labels(
         partial(classification.score_labels, formula),
         True,
         "labels",
-        "log",
-        derive=derive or partial(threshold_search.by_marginal_gain, formula),
-        sweep=partial(threshold_search.swept_threshold, formula),
+        LogLoss(),
+        default_rule=derive or partial(threshold_search.by_marginal_gain, formula),
+        tuned_rule=partial(threshold_search.swept_threshold, formula),
         **traits,
     )
 
@@ -28,18 +38,18 @@ def _of_labels(
 METRICS = {
     metric.name: metric
     for metric in (
-        Scorer("rmse", regression.rmse, False, "values", "squared", loss_is_exact=True),
-        Scorer("mse", regression.mse, False, "values", "squared", loss_is_exact=True),
-        Scorer("rmsle", regression.rmsle, False, "values", "squared", loss_is_exact=True, in_log_space=True),
-        Scorer("r2", regression.r2, True, "values", "squared", loss_is_exact=True),
-        Scorer("mae", regression.mae, False, "values", "absolute"),
-        Scorer("mape", regression.mape, False, "values", "relative"),
-        Scorer("smape", regression.smape, False, "values", "relative"),
-        Scorer("auc", ranking.auc, True, "ranking", "log"),
-        Scorer("gini", ranking.gini, True, "ranking", "log"),
-        Scorer("average_precision", ranking.average_precision, True, "ranking", "log"),
-        Scorer("logloss", probability.log_loss, False, "probabilities", "log", loss_is_exact=True),
-        Scorer("brier", probability.brier, False, "probabilities", "squared", loss_is_exact=True),
+        _of_values("rmse", regression.rmse, False, SquaredError(), loss_is_exact=True),
+        _of_values("mse", regression.mse, False, SquaredError(), loss_is_exact=True),
+        _of_values("rmsle", regression.rmsle, False, SquaredError(), loss_is_exact=True, prediction=LogValues),
+        _of_values("r2", regression.r2, True, SquaredError(), loss_is_exact=True),
+        _of_values("mae", regression.mae, False, AbsoluteError()),
+        _of_values("mape", regression.mape, False, AbsoluteError(relative=True)),
+        _of_values("smape", regression.smape, False, AbsoluteError(relative=True)),
+        Scorer("auc", ranking.auc, True, "ranking", LogLoss()),
+        Scorer("gini", ranking.gini, True, "ranking", LogLoss()),
+        Scorer("average_precision", ranking.average_precision, True, "ranking", LogLoss()),
+        Scorer("logloss", probability.log_loss, False, "probabilities", LogLoss(), loss_is_exact=True),
+        Scorer("brier", probability.brier, False, "probabilities", SquaredError(), loss_is_exact=True),
         _of_labels("accuracy", classification.accuracy, threshold_search.likeliest),
         _of_labels("balanced_accuracy", classification.balanced_accuracy, threshold_search.by_class_priors),
         _of_labels("f1", classification.f1, None, two_classes_only=True),
@@ -51,10 +61,10 @@ METRICS = {
             classification.quadratic_kappa,
             True,
             "labels",
-            "log",
+            LogLoss(),
             ordinal=True,
-            derive=threshold_search.stretched_by_kappa,
-            sweep=threshold_search.swept_cuts,
+            default_rule=threshold_search.stretched_by_kappa,
+            tuned_rule=threshold_search.swept_cuts,
         ),
     )
 }
@@ -82,7 +92,15 @@ _SPELLINGS = {name.replace("_", ""): name for name in METRICS} | {
 def built_in(name: str) -> Scorer:
     spelling = re.sub(r"^neg|score$", "", re.sub(r"[\s_-]", "", str(name).lower()))
     if top := re.fullmatch(r"map@?([1-9]\d*)", spelling):
-        return Scorer(f"map@{top[1]}", classification.mean_average_precision, True, "top", "log", guesses=int(top[1]))
+        return Scorer(
+            f"map@{top[1]}",
+            classification.mean_average_precision,
+            True,
+            "top",
+            LogLoss(),
+            k=int(top[1]),
+            default_rule=lambda *_: TopK(int(top[1])),
+        )
     if spelling not in _SPELLINGS:
         raise BlendError(
             f"There is no metric {name!r}. Choose from {', '.join(METRICS)}, map@K, "

@@ -1,38 +1,68 @@
 """Everything that the package knows about one metric."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from kaggle_blend.metrics.aggregation import Score, on_scored_rows, per_group, per_target
+from kaggle_blend.metrics.losses import Loss
 from kaggle_blend.postprocess.calibration import calibrated_rule
-from kaggle_blend.postprocess.rules import Clip, DecisionRule, Thresholds, TopK
-from kaggle_blend.postprocess.threshold_search import Decider, Score, better_rule, clip_to_target, likeliest
-from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.task import Task, flat
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, Thresholds
+from kaggle_blend.postprocess.threshold_search import Decider, better_rule, clip_to_target, likeliest
+from kaggle_blend.tasks.codecs import usual_task
+from kaggle_blend.tasks.ground_truth import GroundTruth, group_means
+from kaggle_blend.tasks.prediction_types import PredictionType
+from kaggle_blend.tasks.targets import Target, flat
+from kaggle_blend.tasks.task import Task
 
-Needs = Literal["values", "probabilities", "ranking", "labels", "top"]
-Loss = Literal["squared", "absolute", "relative", "log"]
+# What the metric is given. "ranking" is probabilities of which only the order counts, and "top" the K best classes.
+Response = Literal["values", "scores", "distribution", "probabilities", "ranking", "labels", "top"]
+
+
+def no_rule(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
+    return Clip()
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """`loss` is the smooth stand-in that weights are fitted to; `loss_is_exact` if it has the same optimum."""
+    """`function(truth, y_pred)` scores one target on rows whose answers are known, or all targets if `joint`.
+
+    `y_pred` is what a decision rule gives: `(n,)` if that is one column. A joint function heeds `truth.known` and
+    `truth.target_weights` itself.
+    """
 
     name: str
-    score: Score
+    function: Score
     greater_is_better: bool
-    needs: Needs
+    response: Response
+    # The smooth stand-in that weights are fitted to. It is exact if it has the metric's optimum.
     loss: Loss | None
+    _: KW_ONLY
     loss_is_exact: bool = False
-    in_log_space: bool = False
+    joint: bool = False
+    # The mean of `function` over `truth.by`, where that can be had without a loop.
+    by_group: Score | None = None
+    # The type of prediction, where it is not the target's usual one.
+    prediction: Callable[[Target], PredictionType] | None = None
+    # What scores should be linear in, where that is not the target itself but, say, its ranks.
+    target_scale: Callable[[np.ndarray], np.ndarray] | None = None
+    # The metric as it applies to some kind of target. It raises BlendError for one that does not suit.
+    variant: Callable[["Scorer", Target], "Scorer"] | None = None
+    # The rule with no free parameter, and the one that is fitted to training rows.
+    default_rule: Decider = no_rule
+    tuned_rule: Decider | None = None
+    # The K of "at K".
+    k: int = 0
+    # What the metric makes of a target, for `infer_target`.
     ordinal: bool = False
     two_classes_only: bool = False
-    guesses: int = 0
-    derive: Decider = likeliest
-    sweep: Decider | None = None
+    takes_soft_labels: bool = False
+    takes_event: bool = False
+    # Raised when a definition is corrected, so that stored scores are worked out again.
+    revision: int = 0
 
     @property
     def sign(self) -> int:
@@ -44,58 +74,89 @@ class Scorer:
 
     @property
     def scores_labels(self) -> bool:
-        return self.needs in ("labels", "top")
+        return self.response in ("labels", "top")
 
-    def gain(self, truth: GroundTruth, decided: np.ndarray) -> float:
+    @property
+    def reads_numbers(self) -> bool:
+        """Whether the target is read as numbers, and not as labels."""
+        return self.response in ("values", "scores", "distribution")
+
+    @property
+    def order_only(self) -> bool:
+        """Whether it takes probabilities, but looks only at their order."""
+        return self.response == "ranking"
+
+    @property
+    def fits_rule(self) -> bool:
+        """Whether `fit_rule` can differ from `plain_rule`."""
+        return self.response == "labels" or self.tuned_rule is not None
+
+    @property
+    def rule_reads_output(self) -> bool:
+        """Whether `fit_rule` looks at the predictions, and not at the target alone."""
+        return self.fits_rule and self.tuned_rule is not clip_to_target
+
+    def for_target(self, target: Target) -> "Scorer":
+        return self.variant(self, target) if self.variant else self
+
+    def task_for(self, target: Target) -> Task:
+        return Task(self.prediction(target)) if self.prediction else usual_task(target)
+
+    def score(self, truth: GroundTruth, y_pred: np.ndarray) -> float:
+        """Of all targets, by group if the truth has groups. NaN if nothing can be scored."""
+        score = self.function if truth.by is None else self.by_group or partial(per_group, self.function)
+        return (on_scored_rows if self.joint else per_target)(score, truth, y_pred)
+
+    def score_rows(self, truth: GroundTruth, y_pred: np.ndarray, rows: slice | np.ndarray) -> float:
+        return self.score(truth.take(rows), y_pred[rows])
+
+    def signed_score(self, truth: GroundTruth, y_pred: np.ndarray) -> float:
         """The score with its sign turned so that more is better."""
-        return self.sign * self.score(truth, decided)
-
-    def space(self, task: Task, narrowest: int) -> Space:
-        """The space for models of which the narrowest has that many columns."""
-        if task.kind == "ordinal" and narrowest == 1:
-            return Space("class scale", task)
-        return Space("log1p" if self.in_log_space else "plain", task)
+        return self.sign * self.score(truth, y_pred)
 
     def plain_rule(self, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
-        """The rule with no free parameter."""
-        if self.needs == "labels":
-            return self.derive(truth, output)
-        return TopK(self.guesses) if self.needs == "top" else Clip()
+        """The rule with no free parameter, for the whole output."""
+        return Clip() if self.default_rule is no_rule else self._for_all_targets(self.default_rule, truth, output)
 
     def fit_rule(self, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
-        """The rule for a blend of one target. Only label metrics look at `output`."""
-        if self.needs == "values":
-            return clip_to_target(truth)
-        if self.needs != "labels":
-            return self.plain_rule(truth, output)
+        """The rule for a blend's whole output."""
+        return self._for_all_targets(self._fit_rule, truth, output)
+
+    def _fit_rule(self, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
+        if self.response != "labels" or (self.joint and len(truth.task.targets) > 1):
+            return (self.tuned_rule or self.default_rule)(truth, output)
         # Of a metric with no stand-in, we cannot tell that calibration serves it.
-        derive = partial(calibrated_rule, self.derive, self.gain) if self.loss else self.derive
-        if self.sweep and (self.ordinal or output.ndim == 1):
-            return better_rule(derive, self.sweep, self.gain, truth, output)
+        derive = partial(calibrated_rule, self.default_rule, self.signed_score) if self.loss else self.default_rule
+        if self.tuned_rule and (self.ordinal or output.ndim == 1):
+            return better_rule(derive, self.tuned_rule, self.signed_score, truth, output)
         return derive(truth, output)
 
-    def decide_model(self, truth: GroundTruth, values: np.ndarray) -> list[np.ndarray]:
-        """What is scored, for each target, of one model's `(n, columns)` predictions."""
-        task, decided = truth.task, []
-        if task.kind == "ordinal":
-            values = self.space(task, values.shape[1]).encode(values)
-        for target, own in enumerate(truth.by_target()):
-            output = flat(values[:, task.columns_of(target)])
-            if self.needs == "labels" and np.array_equal(output, output.round()):
-                # The model has already decided.
-                halves = np.arange(len(task.classes) - 1) + 0.5
-                rule = Thresholds(halves.tolist()) if output.ndim == 1 else likeliest(own, output)
-            else:
-                rule = self.plain_rule(own, output)
-            decided.append(rule.apply(output))
-        return decided
+    def _for_all_targets(self, decide: Decider, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
+        def on_known_rows(own: GroundTruth, columns: np.ndarray) -> DecisionRule:
+            if not len(own.scored):
+                return likeliest(own, columns) if self.response == "labels" else Clip()
+            return decide(own.scored, columns if own.scored_rows is None else columns[own.scored_rows])
 
-    def score_decided(
-        self, truth: GroundTruth, decided: list[np.ndarray], rows: slice | np.ndarray = slice(None)
-    ) -> float:
-        """The mean over the targets, on some of the rows."""
-        pairs = zip(truth.take(rows).by_target(), decided, strict=True)
-        return float(np.mean([self.score(own, column[rows]) for own, column in pairs]))
+        targets = range(len(truth.task.targets))
+        if len(targets) == 1 or (self.joint and self.rule_reads_output):
+            return on_known_rows(truth, output)
+        columns = [truth.task.prediction.columns_of(target) for target in targets]
+        outputs = (flat(output[:, own]) for own in columns)
+        rules = [on_known_rows(*pair) for pair in zip(truth.by_target(), outputs, strict=True)]
+        return PerTarget(rules, columns)
+
+    def decide_model(self, truth: GroundTruth, values: np.ndarray) -> np.ndarray:
+        """What is scored of one model's `(n, columns)` predictions."""
+        prediction = truth.task.prediction.for_width(values.shape[1])
+        if truth.units is not None:
+            values = group_means(values, truth.units)
+        output = flat(prediction.encode(values) if prediction.on_class_scale else values)
+        if self.response == "labels" and np.array_equal(output, output.round()):
+            # The model has already decided.
+            if output.ndim == 1:
+                return Thresholds((np.arange(len(truth.task.classes) - 1) + 0.5).tolist()).apply(output)
+            return output.argmax(axis=1) if prediction.has_class_columns else output.astype(np.intp)
+        return self.plain_rule(truth, output).apply(output)
 
     def score_model(self, truth: GroundTruth, values: np.ndarray) -> float:
-        return self.score_decided(truth, self.decide_model(truth, values))
+        return self.score(truth, self.decide_model(truth, values))

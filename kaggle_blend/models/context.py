@@ -16,8 +16,10 @@ class ModelContext:
     @property
     def classify(self) -> bool:
         """Kappa is served better by a regression on the class."""
-        return self.task.kind in ("binary", "multiclass")
+        return bool(self.task.classes) and not self.task.target.is_ordered
 
     @property
     def outputs(self) -> int:
-        return len(self.task.classes) if self.task.kind == "multiclass" else 1
+        return (
+            len(self.task.classes) if self.task.prediction.has_class_columns and not self.task.target.is_ordered else 1
+        )

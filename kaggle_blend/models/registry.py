@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.models import search_spaces
 from kaggle_blend.models.aliases import by_main_name
 from kaggle_blend.models.context import ModelContext
@@ -45,7 +46,9 @@ def _booster(kind: str, **usual: Any) -> Callable[..., Any]:
             )
         settings = by_main_name(kind, settings)
         rate = usual["learning_rate"] * (2 if job.rows > 100_000 else 1)
-        loss = job.metric.loss if job.metric.loss in ("absolute", "relative") else "squared"
+        loss = "squared"
+        if isinstance(job.metric.loss, AbsoluteError):
+            loss = "relative" if job.metric.loss.relative else "absolute"
         return getattr(boosting, kind)(
             job.classify, usual | {"learning_rate": rate} | settings, loss, job.in_time_order, **own
         )

@@ -20,7 +20,7 @@ def calibrated_rule(derive: Decider, gain: Score, truth: GroundTruth, output: np
     weight = (
         np.ones(len(truth)) if truth.weight is None else truth.weight * truth.weight.sum() / (truth.weight**2).sum()
     )
-    if truth.task.kind == "ordinal":
+    if truth.task.target.is_ordered:
         rule = _by_linear_fit(derive, truth, expected_class(output), weight)
     elif output.ndim == 1:
         rule = _by_platt_scaling(derive, truth, output, weight)

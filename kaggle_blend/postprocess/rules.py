@@ -1,11 +1,17 @@
 """Decision rules: how blended values or probabilities become what the metric scores."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.tasks.targets import flat
+
+
+class DecisionRule(Protocol):
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        """From `(n, columns)` output, or `(n,)` if that is one column."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,27 @@ class TopK:
         return f"the {self.count} likeliest classes"
 
 
-DecisionRule = Clip | Thresholds | Argmax | TopK
+@dataclass(frozen=True)
+class PerTarget:
+    """A rule for each target, on that target's `columns`."""
+
+    rules: list[DecisionRule]
+    columns: list[slice]
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        parts = [rule.apply(flat(output[:, own])) for rule, own in zip(self.rules, self.columns, strict=True)]
+        y_pred = np.empty(output.shape, np.result_type(*{part.dtype for part in parts}), "F")
+        for own, part in zip(self.columns, parts, strict=True):
+            y_pred[:, own] = part.reshape(len(output), -1)
+        return y_pred
+
+    def __str__(self) -> str:
+        kinds = set(map(str, self.rules))
+        return kinds.pop() if len(kinds) == 1 else "a rule for each target"
+
+
+def target_rules(rule: DecisionRule) -> list[DecisionRule]:
+    return rule.rules if isinstance(rule, PerTarget) else [rule]
 
 
 def expected_class(output: np.ndarray) -> np.ndarray:
@@ -87,6 +113,12 @@ def rule_to_json(rule: DecisionRule) -> dict[str, Any]:
             return {"type": "best_class", "scale": scale, "offset": offset}
         case TopK(count):
             return {"type": "top", "count": count}
+    raise TypeError(f"{type(rule).__name__} has no stored form.")
+
+
+def rule_format(rule: DecisionRule) -> int:
+    """The oldest file format whose readers apply this rule."""
+    return 1 if all(isinstance(one, Clip | Thresholds | Argmax | TopK) for one in target_rules(rule)) else 2
 
 
 def rule_from_json(fields: dict[str, Any]) -> DecisionRule:

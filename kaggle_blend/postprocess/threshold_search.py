@@ -21,7 +21,7 @@ FIXED_POINT_STEPS = 6
 CANDIDATE_CUTS = 1_000
 
 
-def clip_to_target(truth: GroundTruth) -> Clip:
+def clip_to_target(truth: GroundTruth, output: np.ndarray) -> Clip:
     """Clip at zero if the target is never negative, and at an end where it piles up."""
     low, high = float(truth.y.min()), float(truth.y.max())
     piled = [np.count_nonzero(truth.y == end) >= max(20, len(truth) / 100) for end in (low, high)]

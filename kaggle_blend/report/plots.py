@@ -14,7 +14,7 @@ from kaggle_blend.ensemble.methods.fixed import Mean
 from kaggle_blend.errors import BlendError, pluralize
 from kaggle_blend.postprocess.rules import DecisionRule, Thresholds, expected_class
 from kaggle_blend.report.display import printable
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.targets import flat
 
 BLUE, ORANGE, GREY = "#3b7dd8", "#e8833a", "#8a8f98"
 MAX_MODELS, MAX_POINTS, LONGEST_LABEL = 15, 4_000, 32
@@ -43,7 +43,7 @@ class PlotData:
         truth = self.dataset.truth.take(self.dataset.scored_rows).by_target()[0]
         task = self.dataset.truth.task
         note = f": {_text(task.targets[0])}, first of {len(task.targets)}" if len(task.targets) > 1 else ""
-        return truth, flat(self.held_out.output[:, task.columns_of(0)]), note
+        return truth, flat(self.held_out.output[:, task.prediction.columns_of(0)]), note
 
 
 def _text(name: object) -> str:
@@ -75,7 +75,7 @@ def folds(subject: PlotData, ax: Any) -> None:
     spans = [slice(start, stop) for start, stop in zip(dataset.bounds, dataset.bounds[1:], strict=False)]
     for place, name in enumerate(names):
         decided = dataset.decided(name)
-        scores = np.array([dataset.metric.score_decided(dataset.truth, decided, rows) for rows in spans])
+        scores = np.array([dataset.metric.score_rows(dataset.truth, decided, rows) for rows in spans])
         low, first, median, third, high = np.nanpercentile(scores, [0, 25, 50, 75, 100])
         # Drawn by hand because boxplot's argument for lying down differs between matplotlib versions.
         ax.hlines(place, low, high, color=GREY, zorder=1)
@@ -131,7 +131,11 @@ def correlation(subject: PlotData, ax: Any) -> None:
     names = list(ranked.index[: MAX_MODELS + 5])
     rows = slice(None, None, 1 + len(dataset.truth) // 100_000)
     goals = [problem.goal[rows] for problem in dataset.problems]
-    goal = goals[0] == np.arange(dataset.space.width)[:, None] if dataset.problems[0].link == "log" else np.array(goals)
+    goal = (
+        goals[0] == np.arange(dataset.prediction.width)[:, None]
+        if dataset.problems[0].link == "log"
+        else np.array(goals)
+    )
     errors = np.array([(dataset.values(name, rows) - goal).ravel() for name in names])
     with np.errstate(all="ignore"):
         matrix = np.nan_to_num(np.atleast_2d(np.corrcoef(errors)))
@@ -149,8 +153,8 @@ def correlation(subject: PlotData, ax: Any) -> None:
 def distributions(subject: PlotData, ax: Any) -> None:
     if subject.test is None:
         raise BlendError("This blend has no test predictions to compare. Make it with comp.blend().")
-    (_, oof, note), space = subject.first_target(), subject.dataset.space
-    parts = [space.in_target_units(part) for part in (oof, flat(subject.test[:, space.task.columns_of(0)]))]
+    (_, oof, note), prediction = subject.first_target(), subject.dataset.prediction
+    parts = [prediction.to_model(part) for part in (oof, flat(subject.test[:, prediction.columns_of(0)]))]
     parts = [part if part.ndim == 1 else part.max(axis=1) for part in parts]
     bins = int(np.clip(np.sqrt(min(map(len, parts))), 5, 50))
     edges = np.histogram_bin_edges(np.quantile(np.concatenate(parts), [0.001, 0.999]), bins)
@@ -166,20 +170,20 @@ def distributions(subject: PlotData, ax: Any) -> None:
 
 
 def fit(subject: PlotData, ax: Any) -> None:
-    if not subject.dataset.space.holds_probabilities:
+    if not subject.dataset.prediction.holds_probabilities:
         return _residuals(subject, ax)
     has_threshold = isinstance(subject.rule, Thresholds) and len(subject.rule.cuts) == 1
     return _threshold(subject, ax) if has_threshold else _calibration(subject, ax)
 
 
 def _residuals(subject: PlotData, ax: Any) -> None:
-    (truth, output, note), space = subject.first_target(), subject.dataset.space
+    (truth, output, note), prediction = subject.first_target(), subject.dataset.prediction
     rows, y = slice(None, None, 1 + len(truth) // MAX_POINTS), truth.y
-    if space.name == "log1p":
-        output, y = space.encode(output), space.encode(y)
+    if prediction.in_log_space:
+        output, y = prediction.encode(output), prediction.encode(y)
     ax.plot(output[rows], (y - output)[rows], ".", color=BLUE, alpha=0.3, markersize=4)
     ax.axhline(0, color=ORANGE)
-    scale = "" if space.name == "plain" else f" ({space.name})"
+    scale = " (log1p)" if prediction.in_log_space else " (class scale)" if prediction.on_class_scale else ""
     _finish(ax, f"Residuals{note}", f"cross-fitted prediction{scale}", "target - prediction")
 
 

@@ -40,7 +40,7 @@ def _hidden(count: int, noun: str) -> str:
 
 def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     task, form, files = manifest.task, manifest.form, manifest.files
-    classes = format_list(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.kind == "binary" else "")
+    classes = format_list(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.target.is_binary else "")
     if form.codes:
         classes += f", submitted as {format_list(form.codes, 12)}"
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")

@@ -15,7 +15,7 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader, find_column
-from kaggle_blend.tasks.task import Task
+from kaggle_blend.tasks.column_names import label_groups
 
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z](Id|ID)")
 _ROW_NAME = re.compile(r"(row|record|case|sample)?[_ .]?(index|idx|id|key|no|nr|num|number)\.?|row", re.IGNORECASE)
@@ -238,4 +238,4 @@ def _counts_rows(rows: RowIndex) -> bool:
 def _names_its_classes(table: pa.Table, name: str, columns: list[str]) -> bool:
     labels = pc.unique(as_labels(table[name])).drop_null().to_pylist()
     fits = len(columns) - len(labels) in (0, 1)
-    return fits and bool(Task("multiclass", (name,), tuple(labels)).column_groups(columns))
+    return fits and bool(label_groups([str(label) for label in labels], columns))

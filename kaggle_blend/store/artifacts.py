@@ -19,7 +19,7 @@ from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.parquet import ChecksummedParquet
 from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.targets import flat
 
 FOLDS, SAMPLE = "folds.parquet", "sample.parquet"
 MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
@@ -40,14 +40,14 @@ class Artifacts:
         self.can_score = metric is not None or self.manifest.custom is None
         # Such a function may have been edited since a score was stored.
         self.has_custom_metric = self.manifest.custom is not None or isinstance(metric, Metric)
-        self.metric = self._metric(metric)
+        self.metric = self._metric(metric).for_target(self.task.target)
 
     def _metric(self, given: str | Metric | None) -> Scorer:
         name, custom = self.manifest.metric, self.manifest.custom
         if given is None and custom:
-            return replace(scorer_of(Metric(float, name=name, **custom)), score=self._refuse_to_score)
+            return replace(scorer_of(Metric(float, name=name, **custom)), function=self._refuse_to_score)
         metric = scorer_of(given or name)
-        if metric.name != name or (custom and custom["needs"] != metric.needs):
+        if metric.name != name or (custom and custom["needs"] != metric.response):
             raise BlendError(
                 f"{self.shown_root} was set up for the metric {name!r}, not {metric.name!r}. "
                 "Pass that one, or run `init` again to change it."

@@ -8,8 +8,10 @@ from typing import Any
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.store.parquet import check_known_format
 from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
 from kaggle_blend.tasks.task import Task
 
 MANIFEST = "competition.json"
@@ -60,10 +62,10 @@ class Manifest:
     @property
     def format(self) -> int:
         """Format 1 cannot say that the labels are in a file of their own."""
-        return 2 if "labels" in self.files else self.form.format
+        return 2 if "labels" in self.files else max(self.form.format, task_format(self.task))
 
     def write(self, root: Path) -> None:
-        fields = {"format": self.format, **asdict(self), "form": self.form.to_json()}
+        fields = {"format": self.format, **asdict(self), "task": task_to_json(self.task), "form": self.form.to_json()}
         atomic_write(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
     @classmethod
@@ -85,7 +87,14 @@ class Manifest:
         if not sound:
             raise BlendError(f"{path} is damaged or was edited. Run `init` again as before; the models are kept.")
         del fields["format"]
-        return cls(**fields | {"task": Task.from_json(fields["task"]), "form": SubmissionFormat(**fields["form"])})
+        task = task_from_json(fields["task"], "rmsle" in _built_in_names(fields))
+        return cls(**fields | {"task": task, "form": SubmissionFormat(**fields["form"])})
+
+
+def _built_in_names(fields: dict[str, Any]) -> list[str]:
+    if fields["custom"] is None:
+        return [fields["metric"]]
+    return [built_in(name).name for name in [fields["custom"]["stand_in"]] if name]
 
 
 def _checksum(fields: dict[str, Any]) -> str:

@@ -146,8 +146,8 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
     by_fold = (np.flatnonzero(numbers == fold) for fold in range(first_fold, int(numbers.max()) + 1))
     return {
         "metric": metric.name,
-        "score": metric.score_decided(truth, decided),
-        "fold_scores": [metric.score_decided(truth, decided, own) for own in by_fold],
+        "score": metric.score(truth, decided),
+        "fold_scores": [metric.score_rows(truth, decided, own) for own in by_fold],
     }
 
 

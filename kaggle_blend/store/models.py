@@ -202,7 +202,7 @@ class ModelStore:
     ) -> None:
         """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
         artifacts, manifest = self.artifacts, self.artifacts.manifest
-        labels = manifest.form.spellings if manifest.task.has_class_columns else manifest.task.targets
+        labels = manifest.form.spellings if manifest.task.prediction.has_class_columns else manifest.task.targets
         columns = ["pred"] if arrays.oof.shape[1] == 1 else [f"pred_{label}" for label in labels]
         parts = {"oof": (rows or artifacts.train_rows, arrays.oof)}
         if arrays.test is not None:

@@ -11,7 +11,9 @@ from kaggle_blend.io.dtypes import as_labels, without_exponents
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.schema.columns import SET_ASIDE, CompetitionFiles
 from kaggle_blend.submission.formats import SubmissionFormat
-from kaggle_blend.tasks.task import MAX_CLASSES, Task
+from kaggle_blend.tasks.column_names import column_groups
+from kaggle_blend.tasks.targets import MAX_CLASSES
+from kaggle_blend.tasks.task import Task
 from kaggle_blend.tasks.validation import class_code
 
 _PROBABILITY_NAME = re.compile(r"prob|chance|likel|score|auc|loss|brier|risk", re.IGNORECASE)
@@ -29,14 +31,14 @@ def infer_format(
 ) -> SubmissionFormat:
     """`written` is the target as train has it. `has_positive` if the user named the positive class."""
     spellings = _spellings(task, written)
-    wants_classes = task.has_class_columns and not metric.scores_labels
+    wants_classes = task.prediction.has_class_columns and not metric.scores_labels
     if files.sample is None or files.sample_table is None:
         columns = [f"{task.targets[0]}_{label}" for label in spellings] if wants_classes else list(task.targets)
         return SubmissionFormat([*sources, *columns], columns, sources, wants_classes, spellings)
     predicted = [name for name in files.header if name not in sources]
     label_column = _label_beside_probabilities(files, task, metric, predicted)
     predicted = [name for name in predicted if name != label_column]
-    groups = [group for group in task.column_groups(predicted).values() if len(group) == len(predicted)]
+    groups = [group for group in column_groups(task, predicted).values() if len(group) == len(predicted)]
     if not files.has_header:
         groups = _columns_by_position(files, task, predicted)
     per_class = len(task.targets) == 1 and len(predicted) > 1
@@ -51,7 +53,7 @@ def infer_format(
             f"{format_list(task.targets)}, but {files.sample.file} has one column for them. "
             "Choose a metric of labels, such as accuracy, or of values, such as rmse."
         )
-    if metric.needs == "top" and any(" " in label for label in spellings) and not per_class:
+    if metric.response == "top" and any(" " in label for label in spellings) and not per_class:
         warn("Some classes hold spaces, which also separate the guesses. Check how the competition spells them.")
     columns = groups[0] if len(predicted) > 1 else predicted
     form = SubmissionFormat(
@@ -60,7 +62,7 @@ def infer_format(
     if not task.classes or (per_class and not label_column):
         return form
     shown = _shown(files, label_column or predicted[0])
-    needs = "labels" if label_column else metric.needs
+    needs = "labels" if label_column else metric.response
     if needs in ("labels", "top") and (codes := _codes(task, shown, needs)):
         is_plain = [label.lower() for label in spellings] in _PLAINLY_CODED
         if not has_positive and not is_plain:
@@ -71,7 +73,9 @@ def infer_format(
                 f"If the competition numbers them otherwise, {cure}. To submit the labels, {SET_ASIDE}."
             )
         return replace(form, codes=codes)
-    return replace(form, spellings=_as_the_sample_spells(files, task, replace(metric, needs=needs), shown, spellings))
+    return replace(
+        form, spellings=_as_the_sample_spells(files, task, replace(metric, response=needs), shown, spellings)
+    )
 
 
 def _shown(files: CompetitionFiles, column: str) -> list[str]:
@@ -94,13 +98,13 @@ def _label_beside_probabilities(
     files: CompetitionFiles, task: Task, metric: Scorer, predicted: list[str]
 ) -> str | None:
     """The column for the label, if the sample wants probabilities too."""
-    if not task.classes or len(task.targets) > 1 or len(predicted) < 2 or metric.needs == "top":
+    if not task.classes or len(task.targets) > 1 or len(predicted) < 2 or metric.response == "top":
         return None
-    if groups := list(task.column_groups(predicted).values()):
+    if groups := list(column_groups(task, predicted).values()):
         others = [name for name in predicted if name not in groups[0]]
         return others[0] if len(others) == 1 else None
     # A confidence is that of the label beside it, not of the positive class.
-    if task.kind != "binary" or len(predicted) > 2 or any("conf" in name.lower() for name in predicted):
+    if not task.target.is_binary or len(predicted) > 2 or any("conf" in name.lower() for name in predicted):
         return None
 
     def likeness_to_a_label(name: str) -> tuple[int, int]:
@@ -120,7 +124,7 @@ def _codes(task: Task, shown: list[str], needs: str) -> list[str] | None:
     cells = {word.removesuffix(".0") for cell in shown for word in (cell.split() if needs == "top" else [cell])}
     if all(class_code(cell, task) is not None for cell in cells):
         return None
-    first = int("0" not in cells and cells != {"1"} if task.kind == "binary" else "0" not in cells)
+    first = int("0" not in cells and cells != {"1"} if task.target.is_binary else "0" not in cells)
     codes = [str(first + place) for place in range(len(task.classes))]
     # Beside classes that are numbers themselves, a lone 0 only fills the column.
     are_numbers = pd.to_numeric(pd.Series(map(str, task.classes)), errors="coerce").notna().any()
@@ -132,7 +136,7 @@ def _as_the_sample_spells(
 ) -> list[str]:
     assert files.sample
     codes = [class_code(cell, task) for cell in shown[:MAX_CLASSES]]
-    if metric.needs == "labels" and shown and all(code is None for code in codes):
+    if metric.response == "labels" and shown and all(code is None for code in codes):
         warn(
             f"{files.sample.file} holds {format_list(shown, 3)}, "
             f"but {metric.name} submits labels such as {format_list(spellings, 3)}. Check --metric."
@@ -142,7 +146,7 @@ def _as_the_sample_spells(
             f"{files.sample.file} holds labels such as {format_list(shown, 3)}, "
             f"but {metric.name} submits probabilities. Check --metric."
         )
-    if metric.needs != "labels":
+    if metric.response != "labels":
         return spellings
     known = {code: cell for code, cell in zip(codes, shown, strict=False) if code is not None}
     # A sample often shows one class only, so its style is carried over to the others.

@@ -15,7 +15,8 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.tasks.validation import ROUNDING, ROW_SUM_ROUNDING, class_code
+from kaggle_blend.tasks.prediction_types import ROUNDING, ROW_SUM_ROUNDING
+from kaggle_blend.tasks.validation import class_code
 
 
 def check_submission(path: Path, artifacts: Artifacts) -> list[Finding]:
@@ -69,7 +70,9 @@ class _Submission:
             yield from self.numbers(cells)
             return
         for name, column in cells.items():
-            yield from self.guesses(_text(column)) if self.metric.needs == "top" else self.labels(name, _text(column))
+            yield from (
+                self.guesses(_text(column)) if self.metric.response == "top" else self.labels(name, _text(column))
+            )
 
     def no_header(self) -> Iterator[Finding]:
         if not self.columns:
@@ -133,12 +136,12 @@ class _Submission:
                 "constant", "has the same prediction in every row. Check that it is the right file.", "warning"
             )
         else:
-            yield from self.values(values) if self.task.kind == "regression" else self.probabilities(values)
+            yield from self.values(values) if not self.task.classes else self.probabilities(values)
 
     def values(self, values: np.ndarray) -> Iterator[Finding]:
         y = self.artifacts.truth.y.reshape(len(self.artifacts.truth), -1)
         if (negative := (values < 0).any(axis=1)).any() and y.min() >= 0:
-            action: Action = "error" if self.metric.in_log_space else "warning"
+            action: Action = "error" if self.task.prediction.in_log_space else "warning"
             yield self._found(
                 "negative", f"is negative in {self._where(negative)}, and the target never is. Clip at 0.", action
             )
@@ -151,7 +154,7 @@ class _Submission:
 
     def probabilities(self, values: np.ndarray) -> Iterator[Finding]:
         outside = ((values < -ROUNDING) | (values > 1 + ROUNDING)).any(axis=1)
-        if outside.any() and self.metric.needs != "ranking":
+        if outside.any() and not self.metric.order_only:
             yield self._found("not-probabilities", f"is outside 0 to 1 in {self._where(outside)}. Give probabilities.")
         elif self.form.per_class and (uneven := np.abs(values.sum(axis=1) - 1) > ROW_SUM_ROUNDING).any():
             yield self._found(
@@ -194,7 +197,7 @@ class _Submission:
         codes, cells = pd.factorize(text)
         split = [cell.split() for cell in cells]
         known = set(self.form.labels)
-        wanted = min(self.metric.guesses, len(known))
+        wanted = min(self.metric.k, len(known))
         unknown = list(dict.fromkeys(guess for guesses in split for guess in guesses if guess not in known))
         for code, is_so, said, cure in (
             (

@@ -10,14 +10,9 @@ import pandas as pd
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.metrics.scorer import Needs
+from kaggle_blend.tasks.column_names import column_groups
+from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING
 from kaggle_blend.tasks.task import Task
-
-# Room for float16 and for files rounded to two decimals.
-ROUNDING = 1e-6
-ROW_SUM_ROUNDING = 0.02
-# Where only the order counts, a regressor's overshoot on a yes/no target does no harm.
-RANKING_OVERSHOOT = 1.0
 
 
 def as_numbers(who: str, values: Any, task: Task) -> np.ndarray:
@@ -46,7 +41,7 @@ def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None 
     values = as_pandas(values)
     if isinstance(values, pd.DataFrame) and classes is None and values.shape[1] > 1:
         names = [str(name) for name in values.columns]
-        for group in list(task.column_groups(names).values())[:1] if len(names) in (2, task.width) else ():
+        for group in list(column_groups(task, names).values())[:1] if len(names) in (2, task.width) else ():
             values = values.iloc[:, [names.index(name) for name in group]]
     array = as_numbers(who, values, task)
     if array.ndim == 1:
@@ -54,22 +49,17 @@ def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None 
     count = len(task.classes) if len(task.targets) == 1 else 0
     if classes is not None and array.ndim == 2:
         array = _in_class_order(who, array, task, classes)
-    if array.ndim == 2 and array.shape[1] == 1 and count and task.kind != "ordinal":
+    if array.ndim == 2 and array.shape[1] == 1 and count and not task.target.is_ordered:
         array = _labels_as_probabilities(array, task)
-    if array.ndim == 2 and array.shape[1] == 2 == count:
+    if array.ndim == 2 and array.shape[1] == 2 == count and task.target.is_binary:
         if (np.abs(array[:, 0] + array[:, 1] - 1) > ROW_SUM_ROUNDING).any():
             raise InputError(
                 "wrong-shape", f"{who} has two columns that do not add up to 1. Give one model's probabilities."
             )
         return array[:, 1:]
-    if array.ndim != 2 or array.shape[1] not in (task.width, 1 if task.kind == "ordinal" else task.width):
-        each = (
-            f"class ({format_list(task.classes)})"
-            if task.has_class_columns
-            else f"target ({format_list(task.targets)})"
-        )
+    if array.ndim != 2 or array.shape[1] not in task.prediction.widths:
         raise InputError(
-            "wrong-shape", f"{who} has shape {np.shape(values)}. Give a row a case and a column for each {each}."
+            "wrong-shape", f"{who} has shape {np.shape(values)}. Give a row a case and {task.prediction.layout}."
         )
     return array
 
@@ -90,7 +80,7 @@ def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[A
             f"{who} has {pluralize(array.shape[1], 'column')} said to be classes {format_list(classes)}, but the "
             f"classes are {format_list(task.classes)}. Name one class for each column.",
         )
-    if len(codes) == 1 and task.kind == "binary":
+    if len(codes) == 1 and task.target.is_binary:
         return array if codes == [1] else 1 - array
     ordered = np.zeros((len(array), len(task.classes)), array.dtype)
     ordered[:, np.array(codes)] = array
@@ -110,13 +100,6 @@ def class_code(label: Any, task: Task) -> int | None:
     return None
 
 
-def average_folds(tests: Sequence[np.ndarray] | np.ndarray, in_log_space: bool) -> np.ndarray:
-    """The mean of the folds' test predictions, on the scale where the metric measures errors."""
-    if in_log_space:
-        return np.expm1(np.log1p(np.maximum(tests, 0), dtype=float).mean(axis=0))
-    return np.mean(tests, axis=0, dtype=float)
-
-
 def check_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -> tuple[float, float]:
     """Return the lowest and the highest value."""
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
@@ -128,23 +111,3 @@ def check_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -
             f"(first {name_row(int(bad.argmax()))}). Make its predictions again, with a number in every row.",
         )
     return low, high
-
-
-def check_probabilities(who: str, values: np.ndarray, span: tuple[float, float], task: Task, needs: Needs) -> None:
-    if not task.holds_probabilities(values.shape[1]):
-        return
-    slack = RANKING_OVERSHOOT if needs == "ranking" and task.kind == "binary" else ROUNDING
-    if span[0] < -slack or span[1] > 1 + slack:
-        raise InputError(
-            "not-probabilities",
-            f"{who} should hold probabilities, but runs from {span[0]:.4g} to {span[1]:.4g}. Apply a sigmoid "
-            "or softmax to logits, divide a sum over folds by their number, or rescale scores to 0-1.",
-        )
-    if task.has_class_columns and len(values):
-        totals = values @ np.ones(values.shape[1], values.dtype)
-        worst = max(totals.min(), totals.max(), key=lambda total: abs(total - 1))
-        if abs(worst - 1) > ROW_SUM_ROUNDING:
-            raise InputError(
-                "not-probabilities",
-                f"{who} has class probabilities that add up to {worst:.4g}, not 1. Divide each row by its sum.",
-            )

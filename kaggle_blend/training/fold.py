@@ -195,15 +195,15 @@ def _fit_and_predict(
     task = training_data.truth.task
     weights = weight_argument(model, fold.weight_train)
     if not is_classifier(model):
-        if task.kind == "multiclass":
+        if task.prediction.has_class_columns and not task.target.is_ordered:
             raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")
-        y = task.labels(y).astype(float) if task.kind == "ordinal" else y
+        y = task.labels(y).astype(float) if task.target.is_ordered else y
         model.fit(fold.x_train, np.log1p(y) if training_data.in_log_space else y, **weights)
         values = [np.ravel(model.predict(x, **predict_argument(model))).astype(float) for x in parts]
-        if task.kind == "binary":
+        if task.target.is_binary:
             return [part.clip(0, 1) for part in values]
         return [np.expm1(part) for part in values] if training_data.in_log_space else values
-    if task.kind == "regression":
+    if not task.classes:
         raise BlendError("It is a classifier, and the metric needs values. Choose a regressor.")
     # Codes without gaps, which XGBoost insists on.
     seen, codes = np.unique(y, return_inverse=True)
@@ -216,4 +216,4 @@ def _fit_and_predict(
         _recode_class_weights(model, task, seen)
         model.fit(fold.x_train, codes, **weights)
         chances = [class_probabilities(model, x, seen, len(task.classes)) for x in parts]
-    return [part[:, 1] for part in chances] if task.kind == "binary" else chances
+    return [part[:, 1] for part in chances] if task.target.is_binary else chances

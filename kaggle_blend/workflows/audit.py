@@ -26,7 +26,7 @@ class Audit:
     ) -> None:
         self.artifacts, self.sources, self.kept, self.any_scale = artifacts, sources, kept, any_scale
         width = min(len(source.info["columns"]) for source in sources)
-        self.sampler = RowSampler(artifacts, artifacts.metric.space(artifacts.task, width))
+        self.sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(width))
         self.needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
         self.findings: list[Finding] = []
         self._glimpses: list[PredictionSample] = []
@@ -92,5 +92,5 @@ def left_out_of(artifacts: Artifacts, sources: Sequence[ModelSource]) -> dict[st
         sample = read_sample(source.name, source.file, audit.sampler) if isinstance(source, StoredModel) else None
         return sample or audit.read(source)[1]
 
-    audit.run(load, lambda name: audit.sampler.space.encode(by_name[name].read().oof))
+    audit.run(load, lambda name: audit.sampler.prediction.encode(by_name[name].read().oof))
     return {finding.model: finding.code for finding in reversed(audit.findings) if finding.action == "left out"}

@@ -17,7 +17,6 @@ from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import ModelStore, PredictionSet, StoredModel
-from kaggle_blend.tasks.validation import average_folds
 
 Parts = Mapping[int, StoredModel]
 # Entries of `params` that tell of one fold, not of the run's settings.
@@ -116,7 +115,7 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[PredictionSet, 
         oof[artifacts.folds.numbers == fold] = read[fold].oof
     test = read[REFIT].test if REFIT in read else None
     if test is None and tests:
-        test = average_folds(tests, artifacts.metric.in_log_space).astype(dtype)
+        test = artifacts.task.prediction.average(tests).astype(dtype)
     keep_folds = any(part.info.get("keep_folds") for part in parts.values())
     last = parts[folds[-1]].info
     seconds = [part.info["seconds"] for part in parts.values()]

@@ -20,7 +20,7 @@ from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.metrics.task_inference import encode_targets
+from kaggle_blend.metrics.task_inference import infer_task
 from kaggle_blend.schema.columns import CompetitionFiles
 from kaggle_blend.schema.cv import make_folds, warn_of_rare_classes
 from kaggle_blend.schema.discover import data_root, label_files, locate, stored_name
@@ -142,8 +142,9 @@ def _traits(metric: str | Metric) -> dict[str, Any] | None:
 def read_targets(
     table: pa.Table, names: Sequence[str], metric: Scorer, positive: Any, as_numbers: bool = False
 ) -> tuple[Task, np.ndarray]:
-    typed = as_values if as_numbers or metric.needs == "values" else as_labels
-    return encode_targets(pd.DataFrame({name: typed(table[name]).to_pandas() for name in names}), metric, positive)
+    typed = as_values if as_numbers or metric.reads_numbers else as_labels
+    task, _, y = infer_task(pd.DataFrame({name: typed(table[name]).to_pandas() for name in names}), metric, positive)
+    return task, y
 
 
 def rows_fingerprint(rows: RowIndex, task: Task, y: np.ndarray) -> str:
@@ -158,7 +159,7 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
         with suppress(InputError):
             info = ChecksummedParquet.open(path).info
             changed = [word for key, word in words.items() if info["fingerprints"][key] not in (prints[key], "")]
-            if len(info["columns"]) != task.width and task.kind != "ordinal":
+            if len(info["columns"]) != task.width and not task.target.is_ordered:
                 changed.append("the task")
             if changed and not _was_foreign(root, info):
                 spoilt[path.stem if path.parent.parent == root else path.parent.name] = changed[0]

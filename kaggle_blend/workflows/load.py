@@ -13,7 +13,7 @@ from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.model_info import EXPERIMENT_KEYS, ModelInfo
 from kaggle_blend.store.models import ModelStore
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
 
 

@@ -44,15 +44,15 @@ def load_and_audit(
     if not sources:
         return AuditedModels(None, findings)
     audit = Audit(artifacts, sources, kept, any_scale)
-    space = audit.sampler.space
-    (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, space)
-    check_memory(shape := (len(sources), space.width, len(order)), dtype.itemsize, meta_learner)
+    prediction = audit.sampler.prediction
+    (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, prediction)
+    check_memory(shape := (len(sources), prediction.width, len(order)), dtype.itemsize, meta_learner)
     values = np.empty(shape, dtype)
     places = {source.name: place for place, source in enumerate(sources)}
 
     def load(source: ModelSource) -> PredictionSample:
         arrays, seen = audit.read(source)
-        fill(values[places[source.name]], space.encode(arrays.oof), order)
+        fill(values[places[source.name]], prediction.encode(arrays.oof), order)
         return seen
 
     usable = audit.run(load, lambda name: values[places[name]])
@@ -70,9 +70,10 @@ def load_and_audit(
     order = order[start:]
     bounds = bounds[late:] - start
     dataset = OOFDataset(
-        list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, space
+        list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, prediction
     )
     dataset.load_oof = lambda name: catalog.sources[name].read().oof
+    dataset.prepare()
     if not late:
         dataset.known_scores = {
             name: info["score"] for name, info in infos.items() if model_info.scores_hold(artifacts, info)

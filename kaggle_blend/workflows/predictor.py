@@ -45,12 +45,12 @@ class Predictor:
 
     def predict(self, test: Any, features: Any) -> np.ndarray:
         decided = self.recipe.decide(self.output(test, features))
-        return self.recipe.task.labels(decided) if self.recipe.needs in ("labels", "top") else decided
+        return self.recipe.task.labels(decided) if self.recipe.response in ("labels", "top") else decided
 
     def predict_proba(self, test: Any, features: Any) -> np.ndarray:
         return self.recipe.probabilities(self.output(test, features))
 
     def output_of(self, predictions: np.ndarray) -> np.ndarray:
         """The way back from `Recipe.as_model`, for `(rows, columns)` predictions."""
-        space = self.recipe.space
-        return space.encode(predictions) if space.name == "class scale" else predictions
+        prediction = self.recipe.prediction
+        return prediction.encode(predictions) if prediction.on_class_scale else predictions

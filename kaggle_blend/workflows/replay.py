@@ -17,7 +17,7 @@ from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import StoredModel, saved_path, saved_paths
 from kaggle_blend.submission.formats import SubmissionFormat
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.evaluation import StoredEvaluation
 from kaggle_blend.workflows.fitted_blend import FileOrigin, FittedBlend, SubmissionRows, TestPredictions

@@ -64,15 +64,15 @@ def summarize_inputs(
     dataset: OOFDataset, recipe: Recipe, sources: Mapping[str, ModelSource], folds: int
 ) -> dict[str, InputSummary]:
     """From the test predictions, which are most like fresh ones, or from the OOF if those are few or gone."""
-    names, space = recipe.used, recipe.space
+    names, prediction = recipe.used, recipe.prediction
     if all("test" in sources[name].info["parts"] for name in names):
         with suppress(InputError):
-            tests = list(thread_map(lambda name: sample_of(sources[name].read_test(slice(None)), space), names))
+            tests = list(thread_map(lambda name: sample_of(sources[name].read_test(slice(None)), prediction), names))
             if len(tests[0]) >= MIN_TEST_ROWS:
                 return summarize(dict(zip(names, tests, strict=True)), folds)
     rows = sample_rows(len(dataset.order))
     oofs = (
-        dataset.space.in_target_units(dataset.space.decode(dataset.values(name, rows).T.astype(float)))
+        dataset.prediction.to_model(dataset.prediction.decode(dataset.values(name, rows).T.astype(float)))
         for name in names
     )
-    return summarize({name: sample_of(oof, space) for name, oof in zip(names, oofs, strict=True)}, folds)
+    return summarize({name: sample_of(oof, prediction) for name, oof in zip(names, oofs, strict=True)}, folds)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.postprocess.rules import target_rules
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, number, score_format
 from kaggle_blend.report.html import render_page
@@ -26,7 +27,11 @@ def plot_data(blend: FittedBlend) -> PlotData:
     predictor, evaluation, test = blend.predictor, blend.evaluation, blend.origin.test
     output = test.output if test else None
     return PlotData(
-        *evaluation.cross_fit, predictor.recipe.rules[0], predictor.weights, lambda: evaluation.drop_one, output
+        *evaluation.cross_fit,
+        target_rules(predictor.recipe.rule)[0],
+        predictor.weights,
+        lambda: evaluation.drop_one,
+        output,
     )
 
 

@@ -111,7 +111,7 @@ def save_model(
     unvalidated = artifacts.folds.numbers < 0
     oof = np.where(unvalidated[:, None], np.nan, arrays.oof) if unvalidated.any() else arrays.oof
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
-    sampler = RowSampler(artifacts, artifacts.metric.space(artifacts.task, oof.shape[1]))
+    sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(oof.shape[1]))
     seen = sampler.row_sample(name, arrays, info)
     for finding in check_model(seen, sampler):
         warn(finding.message + (" Blends will leave it out." if finding.action == "left out" else ""))

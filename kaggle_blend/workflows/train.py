@@ -63,7 +63,7 @@ def training_data_of(data: CompetitionData, features: Any = None, test_features:
     artifacts, is_own = data.artifacts, features is not None or test_features is not None
     x, x_test = own_features(data, features, test_features) if is_own else competition_features(data)
     return TrainingData(
-        x, x_test, replace(artifacts.truth, columns=None), artifacts.folds, artifacts.metric.in_log_space
+        x, x_test, replace(artifacts.truth, columns=None), artifacts.folds, artifacts.task.prediction.in_log_space
     )
 
 

@@ -73,10 +73,10 @@ def _table(recipe: Recipe, form: SubmissionFormat, columns: dict[str, pa.Chunked
 
 def _cells(recipe: Recipe, form: SubmissionFormat, output: np.ndarray) -> list[pa.Array]:
     if form.label_column:
-        codes = recipe.decide(output) if recipe.needs == "labels" else None
+        codes = recipe.decide(output) if recipe.response == "labels" else None
         return form.cells_with_label(recipe.probabilities(output), codes)
-    if recipe.needs in ("labels", "top") and not form.per_class:
-        return form.label_cells(recipe.decide(output), ranked=recipe.needs == "top")
+    if recipe.response in ("labels", "top") and not form.per_class:
+        return form.label_cells(recipe.decide(output), ranked=recipe.response == "top")
     values = recipe.probabilities(output) if form.per_class else recipe.decide(output)
     values = np.column_stack([1 - values, values]) if form.per_class and values.ndim == 1 else values
     return [pa.array(column) for column in values.reshape(len(values), -1).T]

@@ -20,7 +20,7 @@ AVERAGES = ["auto", "mean", "slsqp", "greedy", {"m": 3}, kb.AtMost(1), kb.Optuna
 def kinds_of(metric):
     if metric == "map@2":
         return ["multiclass"]
-    if METRICS[metric].needs == "values":
+    if METRICS[metric].response == "values":
         return ["regression"]
     return {"f1": ["binary"], "qwk": ["ordinal"]}.get(metric, ["binary", "multiclass"])
 

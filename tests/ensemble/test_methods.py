@@ -67,7 +67,7 @@ def test_the_contract(name, kind, metric, reference):
 @pytest.mark.parametrize("metric", [*METRICS, "map@2"])
 @pytest.mark.parametrize("method", ["auto", "slsqp", "greedy", "linear"])
 def test_every_metric_gains_from_blending(method, metric):
-    needs = METRICS[metric].needs if metric in METRICS else "top"
+    needs = METRICS[metric].response if metric in METRICS else "top"
     kinds = ["regression"] if needs == "values" else ["binary"] if metric == "f1" else ["binary", "multiclass"]
     for kind in kinds[needs == "top" :]:
         made = library(kind, rows=5_000, models=6)

@@ -10,8 +10,8 @@ from sklearn.linear_model import Ridge
 import kaggle_blend as kb
 from kaggle_blend.ensemble.replay_checks import suspicions
 from kaggle_blend.ensemble.summaries import sample_of, summarize
+from kaggle_blend.tasks.prediction_types import PredictionType
 from kaggle_blend.tasks.task import Task
-from kaggle_blend.tasks.transforms import Space
 
 pytestmark = pytest.mark.filterwarnings("error::kaggle_blend.BlendWarning")
 
@@ -34,9 +34,9 @@ def predictions(shape, rows, seed, shift=0.0, spread=1.0):
 
 
 def doubts(shape, fresh):
-    space = Space("plain", SHAPES[shape][0])
-    before = summarize({name: sample_of(p, space) for name, p in predictions(shape, 600, 1000).items()}, folds=5)
-    return suspicions({name: sample_of(p, space) for name, p in fresh.items()}, before, space)
+    prediction = PredictionType("plain", SHAPES[shape][0])
+    before = summarize({name: sample_of(p, prediction) for name, p in predictions(shape, 600, 1000).items()}, folds=5)
+    return suspicions({name: sample_of(p, prediction) for name, p in fresh.items()}, before, prediction)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -16,7 +16,7 @@ from kaggle_blend.errors import BlendError
 def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
     best = float(dataset.model_scores.iloc[0])
     rows = {f"best single ({dataset.model_scores.index[0]})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
-    any_scale = dataset.metric.needs == "ranking" and not all(map(holds_probabilities, dataset.problems))
+    any_scale = dataset.metric.order_only and not all(map(holds_probabilities, dataset.problems))
     for name, method in METHODS.items():
         if any_scale and not method.tags.scale_invariant:
             continue

@@ -23,7 +23,7 @@ def drop_one(dataset: OOFDataset, held_out: CrossFitResult) -> pd.Series:
     if len(dataset.names) == 1:
         return pd.Series(np.nan, dataset.names, name="drop_one")
     with single_threaded_blas():
-        problems = map(in_ranks, dataset.problems) if held_out.tags.scale_invariant else dataset.problems
+        problems = map(in_ranks, held_out.problems) if held_out.tags.scale_invariant else held_out.problems
         rises = [_rises(*pair, dataset.splits) for pair in zip(problems, held_out.combiners, strict=True)]
     return pd.Series(np.mean(rises, axis=0), dataset.names, name="drop_one").sort_values(ascending=False, kind="stable")
 

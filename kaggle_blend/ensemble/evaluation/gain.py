@@ -49,11 +49,11 @@ class Gain:
         return "a real gain" if self.value > 0 else "the single model is better"
 
 
-def gain_over_best(dataset: OOFDataset, decided: list[np.ndarray], score: float) -> Gain:
+def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Gain:
     name = dataset.model_scores.index[0]
     single = model_decided(dataset, name)
     # Scored afresh, as the blend is, so that equal predictions differ by exactly nothing.
-    model_score = dataset.metric.score_decided(dataset.truth.take(dataset.scored_rows), single)
+    model_score = dataset.metric.score(dataset.truth.take(dataset.scored_rows), single)
     value = dataset.metric.sign * (score - model_score) or 0.0
     return Gain(name, model_score, value, paired_margin(dataset, decided, single))
 
@@ -61,7 +61,9 @@ def gain_over_best(dataset: OOFDataset, decided: list[np.ndarray], score: float)
 def blend_gain(dataset: OOFDataset, held_out: CrossFitResult) -> Gain:
     gain = gain_over_best(dataset, held_out.decided, held_out.score)
     # Recalibration keeps the order of a single column.
-    could_help = dataset.metric.loss and (dataset.metric.needs != "ranking" or dataset.truth.task.has_class_columns)
+    could_help = dataset.metric.loss and (
+        not dataset.metric.order_only or dataset.truth.task.prediction.has_class_columns
+    )
     if not (gain.value > gain.margin and held_out.tags.recalibrates and could_help):
         return gain
     matrix = dataset.matrix.select([dataset.names.index(gain.model)])
@@ -85,11 +87,11 @@ class _Recalibration(Method):
         return RidgePath.of(problem, nonlinear=True).fit(train_masks)
 
 
-def model_decided(dataset: OOFDataset, name: str) -> list[np.ndarray]:
-    return [column[dataset.scored_rows] for column in dataset.decided(name)]
+def model_decided(dataset: OOFDataset, name: str) -> np.ndarray:
+    return dataset.decided(name)[dataset.scored_rows]
 
 
-def paired_margin(dataset: OOFDataset, first: list[np.ndarray], second: list[np.ndarray]) -> float:
+def paired_margin(dataset: OOFDataset, first: np.ndarray, second: np.ndarray) -> float:
     """Half the interval for the difference in score, by batch means or, with few rows, the jackknife."""
     from scipy.special import stdtrit
 
@@ -97,14 +99,17 @@ def paired_margin(dataset: OOFDataset, first: list[np.ndarray], second: list[np.
     sizes = np.bincount(batches)
     count = len(sizes)
     rarest = len(truth)
-    if truth.task.classes:
-        rarest = min(int(np.bincount(own.y).min()) for own in truth.by_target())
+    if truth.task.target.has_codes:
+        rarest = min(
+            int(own.scored.class_totals().min() if own.weight is None else np.bincount(own.scored.y, minlength=1).min())
+            for own in truth.by_target()
+        )
     alone = rarest >= count * ROWS_PER_BATCH and sizes.max() < 1.2 * sizes.min()
     parts = np.split(np.argsort(batches, kind="stable"), np.cumsum(sizes)[:-1])
     differences = np.empty(count)
     for batch, own in enumerate(parts):
         rows = own if alone else np.flatnonzero(batches != batch)
-        differences[batch] = dataset.metric.score_decided(truth, first, rows) - dataset.metric.score_decided(
+        differences[batch] = dataset.metric.score_rows(truth, first, rows) - dataset.metric.score_rows(
             truth, second, rows
         )
     differences = differences[np.isfinite(differences)]

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.scratch import scratch, with_scratch
-from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix, RowSelection
+from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix
 from kaggle_blend.parallel import thread_map
+from kaggle_blend.tasks.ground_truth import RowSelection
+from kaggle_blend.tasks.links import Link
 
-Link = Literal["identity", "logit", "log"]
 Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # The lowest and highest probability that a link takes from each model, `(models, 2)`. None stands for `LINK_CLIP`.
 Clips = np.ndarray | None
@@ -33,18 +34,6 @@ def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None, cl
     if link == "logit":
         out /= np.subtract(1, out, out=scratch(out.shape, out.dtype))
     return np.log(out, out=out)
-
-
-def inverse_link(scores: np.ndarray, link: Link) -> np.ndarray:
-    """Classes run along the first axis."""
-    if link == "identity":
-        return scores
-    if link == "logit":
-        # NumPy's exp is vectorised, and SciPy's expit is not.
-        return 1 / (1 + np.exp(-np.maximum(scores, -80)))
-    from scipy.special import softmax
-
-    return softmax(scores, axis=0)
 
 
 def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -2,12 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.scratch import scratch
+from kaggle_blend.tasks.ground_truth import RowSelection
 
-RowSelection = slice | np.ndarray
+
+class Matrix(Protocol):
+    @property
+    def shape(self) -> tuple[int, int, int]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def block(self, rows: RowSelection) -> np.ndarray:
+        """`(models, columns, rows)`, which may be a view or scratch memory."""
+
+    def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        """`(models, 1, rows)`, with each row's own column."""
+
+    def select(self, models: Sequence[int]) -> "Matrix": ...
+
+    def columns(self, wanted: slice) -> "Matrix": ...
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,6 @@ class DenseMatrix:
         return block
 
     def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
-        """`(models, 1, rows)`, with each row's own column."""
         return self.block(rows)[:, columns, np.arange(len(columns))][:, None]
 
     def select(self, models: Sequence[int]) -> "DenseMatrix":
@@ -101,4 +118,40 @@ class ArrayViewMatrix:
         return replace(self, wanted=self.wanted[wanted])
 
 
-Matrix = DenseMatrix | ArrayViewMatrix
+@dataclass(frozen=True)
+class MatrixView:
+    """Some `rows` of another matrix, less `offsets` and over `scale`.
+
+    With `groups`, a code for each row here, `offsets` is `(models, groups)`.
+    """
+
+    base: Matrix
+    rows: np.ndarray | None = None
+    offsets: np.ndarray | float = 0.0
+    scale: float = 1.0
+    groups: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        models, width, rows = self.base.shape
+        return models, width, rows if self.rows is None else len(self.rows)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.base.dtype
+
+    def block(self, rows: RowSelection) -> np.ndarray:
+        values = self.base.block(rows if self.rows is None else self.rows[rows])
+        if isinstance(self.offsets, np.ndarray) and self.groups is not None:
+            return values - self.offsets.take(self.groups[rows], axis=1)[:, None]
+        return values if (self.offsets, self.scale) == (0, 1) else (values - self.offsets) / self.scale
+
+    def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        return self.block(rows)[:, columns, np.arange(len(columns))][:, None]
+
+    def select(self, models: Sequence[int]) -> "MatrixView":
+        offsets = self.offsets[list(models)] if isinstance(self.offsets, np.ndarray) else self.offsets
+        return replace(self, base=self.base.select(models), offsets=offsets)
+
+    def columns(self, wanted: slice) -> "MatrixView":
+        return replace(self, base=self.base.columns(wanted))

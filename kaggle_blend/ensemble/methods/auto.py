@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Average, Combiner, Mixture
-from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, inverse_link
+from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.methods.fixed import Mean
 from kaggle_blend.ensemble.methods.greedy import Greedy
-from kaggle_blend.ensemble.optim.losses import LogOfAverage
 from kaggle_blend.ensemble.optim.objective import GramObjective
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath, softmin_weights
 from kaggle_blend.ensemble.optim.simplex import fit_weights, rough_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask, RowChunk
+from kaggle_blend.metrics.row_losses import LogOfAverage
+from kaggle_blend.tasks.links import inverse_link
 
 # The average steadies the stack where rows are few. From here on it was measured to add nothing.
 STACK_ALONE_FROM, ROWS_PER_MODEL = 100_000, 200

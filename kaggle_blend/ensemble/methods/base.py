@@ -65,7 +65,7 @@ class Method(ABC):
 
 
 def average_of(problem: BlendProblem, weights: np.ndarray) -> Average:
-    can_overshoot = problem.link != "identity" and weights.min() < 0 and problem.metric.needs != "ranking"
+    can_overshoot = problem.link != "identity" and weights.min() < 0 and not problem.metric.order_only
     return Average(weights, OVERSHOOT_FLOOR if can_overshoot else None)
 
 

@@ -16,7 +16,7 @@ from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.postprocess.rules import expected_class
 from kaggle_blend.progress import progress
 from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.transforms import Space
+from kaggle_blend.tasks.prediction_types import PredictionType
 
 WITNESS_ROWS = 16
 
@@ -39,7 +39,7 @@ class EstimatorCombiner(Combiner):
     name: str
     check_predictions: Sequence[float] = ()
     fitted: Any = None
-    space: Space | None = None
+    prediction: PredictionType | None = None
     seen: np.ndarray | None = None
     floor: float | None = None
 
@@ -47,14 +47,14 @@ class EstimatorCombiner(Combiner):
         return self.predict(design_matrix(columns))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        if self.space is None:
+        if self.prediction is None:
             raise BlendError(
                 f"This blend's meta-learner is a {self.name}, which is not stored. "
                 f"Pass it again: kb.load_blend(path, method={self.name}(...))."
             )
         if self.seen is not None:
-            chances = class_probabilities(self.fitted, x, self.seen, len(self.space.task.classes))
-            by_class = self.space.holds_probabilities and self.space.task.has_class_columns
+            chances = class_probabilities(self.fitted, x, self.seen, len(self.prediction.target.classes))
+            by_class = self.prediction.holds_probabilities and self.prediction.has_class_columns
             return chances.T if by_class else expected_class(chances)[None]
         output = np.asarray(self.fitted.predict(x), float).reshape(len(x), -1).T
         if self.floor is not None:
@@ -86,9 +86,9 @@ class Estimator(Method):
         if not is_classifier(self.estimator):
             return
         pairing = f"Method {self.name} is a classifier, and metric {metric.name!r} needs"
-        if metric.needs == "values":
+        if metric.reads_numbers:
             raise BlendError(f"{pairing} values. Choose a regressor.")
-        if metric.needs == "probabilities" and not hasattr(self.estimator, "predict_proba"):
+        if metric.response == "probabilities" and not hasattr(self.estimator, "predict_proba"):
             raise BlendError(f"{pairing} probabilities, which it does not give. Choose one with predict_proba.")
 
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> list[EstimatorCombiner]:
@@ -106,7 +106,7 @@ class Estimator(Method):
             seen, y = np.unique(problem.truth.y[rows], return_inverse=True)
         elif problem.link == "log":
             y, floor = np.eye(problem.matrix.shape[1])[y], OVERSHOOT_FLOOR
-        elif problem.link == "logit" and problem.metric.needs != "ranking":
+        elif problem.link == "logit" and not problem.metric.order_only:
             floor = OVERSHOOT_FLOOR
         weight = problem.truth.take(rows).weight
         x = training_matrix(problem, folds)
@@ -116,5 +116,5 @@ class Estimator(Method):
         except (TypeError, ValueError) as fault:
             cause = str(fault).splitlines()[0]
             raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from fault
-        learned = EstimatorCombiner(self.name, (), model, problem.space, seen, floor)
+        learned = EstimatorCombiner(self.name, (), model, problem.prediction, seen, floor)
         return replace(learned, check_predictions=learned.predict(witnesses)[-1].tolist())

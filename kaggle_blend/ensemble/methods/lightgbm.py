@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Average, Combiner
-from kaggle_blend.ensemble.matrix.blocks import Link, PredictionSource, apply_link, inverse_link
+from kaggle_blend.ensemble.matrix.blocks import PredictionSource, apply_link
 from kaggle_blend.ensemble.methods.base import Method, MethodTags, check_positive
 from kaggle_blend.ensemble.methods.estimator import design_matrix, training_matrix
 from kaggle_blend.ensemble.optim.simplex import fit_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.errors import BlendError, pluralize
+from kaggle_blend.metrics.losses import AbsoluteError, SquaredError
 from kaggle_blend.parallel import threads_for
 from kaggle_blend.progress import progress
-from kaggle_blend.tasks.task import flat
+from kaggle_blend.tasks.links import Link, inverse_link
+from kaggle_blend.tasks.targets import flat
 
 MAX_ROUNDS, PATIENCE = 2_000, 30
 SETTINGS = {
@@ -109,7 +111,7 @@ class LightGBM(Method):
         weight = np.ones(len(y)) if problem.weight is None else problem.weight[rows].astype(float)
         if problem.link == "identity":
             # LightGBM holds labels in float32, so it is given only what is left to explain.
-            if problem.metric.loss == "relative":
+            if problem.metric.loss == AbsoluteError(relative=True):
                 weight = weight / np.maximum(np.abs(y), np.abs(y).mean() / 100) * np.abs(y).mean()
             y, offsets = y - offsets[:, 0], 0 * offsets
         settings = _overridden({**SETTINGS, **_objective(problem), "num_threads": threads_for(x.size)}, self.params)
@@ -129,7 +131,7 @@ def _overridden(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str,
 
 def _objective(problem: BlendProblem) -> dict[str, Any]:
     if problem.link == "identity":
-        return {"objective": "l1" if problem.metric.loss in ("absolute", "relative") else "l2"}
+        return (problem.metric.loss or SquaredError()).lightgbm
     if problem.link == "logit":
         return {"objective": "binary"}
     return {"objective": "multiclass", "num_class": problem.matrix.shape[1]}

@@ -86,6 +86,6 @@ class Optuna(Method):
                 study.enqueue_trial(
                     {str(part): min(1.0, float(start[row > 0].sum())) for part, row in enumerate(parts)}
                 )
-            fits = (problem.cv_folds[-1] + 2) * len(problem.space.task.targets)
+            fits = (problem.cv_folds[-1] + 2) * len(problem.prediction.target.names)
             study.optimize(objective, n_trials=self._trials, timeout=self.seconds and self.seconds / fits)
         return max(tried, key=lambda pair: pair[0])[1]

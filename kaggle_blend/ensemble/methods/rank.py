@@ -12,10 +12,10 @@ from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.errors import BlendError, pluralize
+from kaggle_blend.metrics.losses import SquaredError
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.validation import check_probabilities
 
 MAX_KNOTS = 1_025
 
@@ -78,7 +78,7 @@ def in_ranks(problem: BlendProblem) -> BlendProblem:
         values = np.empty(problem.matrix.shape, problem.matrix.dtype)
         for model, ranks in enumerate(values):
             ranks[:] = [_rank(column, _table(column)) for column in problem.column(model, problem.all_folds)]
-        metric = replace(problem.metric, loss="squared") if problem.metric.loss else problem.metric
+        metric = replace(problem.metric, loss=SquaredError()) if problem.metric.loss else problem.metric
         return replace(problem, matrix=DenseMatrix(values), metric=metric)
 
     return problem.cached("in ranks", make)
@@ -89,7 +89,9 @@ def holds_probabilities(problem: BlendProblem) -> bool:
     for model, name in enumerate(problem.names):
         values = problem.column(model, problem.all_folds).T
         try:
-            check_probabilities(name, values, (values.min(), values.max()), problem.truth.task, problem.metric.needs)
+            problem.truth.task.prediction.validate(
+                name, values, (values.min(), values.max()), problem.metric.order_only
+            )
         except BlendError:
             return False
     return True
@@ -100,7 +102,7 @@ class Rank(Method):
     tags = MethodTags(scale_invariant=True)
 
     def check(self, metric: Scorer, truth: GroundTruth) -> None:
-        if metric.needs != "ranking":
+        if not (metric.order_only or metric.response == "scores"):
             raise BlendError(
                 f"Method 'rank' keeps only the order of the rows, and metric {metric.name!r} needs more. "
                 "Choose mean or auto."

@@ -9,15 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import (
-    Clips,
-    InMemoryBlock,
-    Link,
-    PredictionSource,
-    apply_link,
-    correlations,
-    inverse_link,
-)
+from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, PredictionSource, apply_link, correlations
 from kaggle_blend.ensemble.matrix.scratch import scratch
 from kaggle_blend.ensemble.optim.curves import Bumps, Curve, Ramps
 from kaggle_blend.ensemble.optim.losses import subsample, subsample_errors
@@ -32,6 +24,7 @@ from kaggle_blend.ensemble.optim.terms import (
     Weights,
 )
 from kaggle_blend.ensemble.problem import BlendProblem
+from kaggle_blend.tasks.links import Link, inverse_link
 
 MAX_INTERACTIONS = 16
 # The share of the weights' slope that the nonlinear terms must leave, so that no two levels are tied.

@@ -8,11 +8,13 @@ import numpy as np
 
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, block_rows
 from kaggle_blend.ensemble.matrix.scratch import scratch, with_scratch
-from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, RowSelection
+from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix
 from kaggle_blend.ensemble.optim.design import AverageDesign, Design, StackDesign, fold_reference
-from kaggle_blend.ensemble.optim.losses import LogOfAverage, Loss, Squared, average_loss, stack_loss
+from kaggle_blend.ensemble.optim.losses import average_loss, stack_loss
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask, RowChunk
+from kaggle_blend.metrics.row_losses import LogOfAverage, RowLoss, Squared
 from kaggle_blend.parallel import thread_map
+from kaggle_blend.tasks.ground_truth import RowSelection
 
 HESSIAN_ROWS = 30_000
 HESSIAN_ROWS_PER_PARAMETER = 150
@@ -29,7 +31,7 @@ class Evaluation:
 
 class Objective(Protocol):
     problem: BlendProblem
-    loss: Loss
+    loss: RowLoss
 
     @property
     def is_sampled(self) -> bool:
@@ -47,7 +49,7 @@ class Objective(Protocol):
 class ChunkedObjective:
     """Any loss, by passes over the rows."""
 
-    def __init__(self, problem: BlendProblem, design: Design, loss: Loss) -> None:
+    def __init__(self, problem: BlendProblem, design: Design, loss: RowLoss) -> None:
         self.problem, self.design, self.loss = problem, design, loss
         self._true_class_only = isinstance(loss, LogOfAverage) and loss.y is None
         wanted = max(HESSIAN_ROWS, HESSIAN_ROWS_PER_PARAMETER * design.size)
@@ -113,7 +115,7 @@ class GramObjective:
 
     is_sampled = False
 
-    def __init__(self, problem: BlendProblem, design: Design, loss: Loss) -> None:
+    def __init__(self, problem: BlendProblem, design: Design, loss: RowLoss) -> None:
         self.problem, self.design, self.loss = problem, design, loss
         models = problem.model_count
         if isinstance(design, StackDesign):

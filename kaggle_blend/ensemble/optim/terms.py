@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, Link, PredictionSource
+from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, PredictionSource
 from kaggle_blend.ensemble.optim.curves import Curve
+from kaggle_blend.tasks.links import Link
 
 # These scale the terms, and so set how hard the one penalty holds each of them.
 CLASS_MIXING_SCALE, CLASS_INTERACTION_SCALE, INTERACTION_SCALE = 3.6, 1.4, 0.7
