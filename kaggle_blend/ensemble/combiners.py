@@ -29,6 +29,11 @@ class Combiner(ABC):
         return np.ones(models, bool)
 
     @property
+    def stack_share(self) -> float:
+        """How much of the output comes from a linear stack."""
+        return 0.0
+
+    @property
     def lone_model(self) -> int | None:
         """The model whose predictions come out unchanged, if that is all that happens."""
         return None
@@ -86,6 +91,10 @@ class LinearCombiner(Combiner):
     def min_format(self) -> int:
         return self.design.min_format
 
+    @property
+    def stack_share(self) -> float:
+        return 1.0
+
     def combine(self, columns: PredictionSource) -> np.ndarray:
         scores = self.design.forward(columns, self.coef[None])[0][:, 0]
         return inverse_link(scores.astype(float, copy=False), self.design.link)
@@ -102,7 +111,9 @@ class LinearCombiner(Combiner):
 
     def __str__(self) -> str:
         shape = "curved" if self.design.nonlinear else "linear"
-        return f"{shape} stack of {pluralize(self.design.models, 'model')} (penalty {float(f'{self.alpha:.2g}'):,.10g})"
+        notes = f"penalty {float(f'{self.alpha:.2g}'):,.10g}"
+        notes += "" if self.design.clips is None else ", extreme probabilities kept apart"
+        return f"{shape} stack of {pluralize(self.design.models, 'model')} ({notes})"
 
 
 @dataclass(frozen=True)
@@ -116,6 +127,10 @@ class Mixture(Combiner):
     @property
     def min_format(self) -> int:
         return self.stack.min_format
+
+    @property
+    def stack_share(self) -> float:
+        return self.share
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         return np.sum([share * part.combine(columns) for share, part in self._parts()], axis=0)
@@ -138,6 +153,34 @@ class Mixture(Combiner):
 
     def __str__(self) -> str:
         return " + ".join(f"{share:.0%} {part}" for share, part in self._parts())
+
+
+@dataclass(frozen=True)
+class Wrapper(Combiner):
+    """Another combiner, with something done to its input or its output. `fields` leave out `inner`."""
+
+    inner: Combiner
+
+    @property
+    def min_format(self) -> int:
+        return 2
+
+    @property
+    def stack_share(self) -> float:
+        return self.inner.stack_share
+
+    def model_weights(self) -> np.ndarray | None:
+        return self.inner.model_weights()
+
+    def uses(self, models: int) -> np.ndarray:
+        return self.inner.uses(models)
+
+    @abstractmethod
+    def fields(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Wrapper": ...
 
 
 @dataclass(frozen=True)

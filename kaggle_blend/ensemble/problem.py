@@ -131,7 +131,8 @@ class BlendProblem:
         return zip(spans, run(partial(with_scratch, work), spans), strict=True)
 
     def block(self, span: RowChunk) -> InMemoryBlock:
-        return InMemoryBlock(self.matrix, span.rows, None if self.features is None else self.features[span.rows])
+        features = None if self.features is None else self.features[span.rows]
+        return InMemoryBlock(self.matrix, span.rows, features, fold=span.fold)
 
     def rows_of(self, folds: FoldMask) -> slice | np.ndarray:
         chosen = np.flatnonzero(folds)

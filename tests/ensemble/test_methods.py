@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 import kaggle_blend as kb
-from kaggle_blend.ensemble.methods import auto
+from kaggle_blend.ensemble.optim import mixture
 from kaggle_blend.ensemble.methods.registry import METHODS
 from kaggle_blend.metrics.registry import METRICS
 
@@ -175,7 +175,7 @@ def test_linear_tends_to_least_squares():
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
 def test_auto_does_not_lose_to_logistic_regression_on_many_rows(kind, monkeypatch):
-    monkeypatch.setattr(auto, "STACK_ALONE_FROM", 30_000)
+    monkeypatch.setattr(mixture, "STACK_ALONE_FROM", 30_000)
     made = library(kind, rows=40_000, test_rows=80_000)
     for part in (made.oof, made.test):
         # A model that confuses its classes, which one weight a model cannot undo.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import cho_solve
 
-from kaggle_blend.ensemble.combiners import Combiner, LinearCombiner, Mixture
+from kaggle_blend.ensemble.combiners import Combiner, LinearCombiner
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
 from kaggle_blend.ensemble.dataset import FoldSplit, OOFDataset
 from kaggle_blend.ensemble.methods.rank import in_ranks
@@ -33,7 +33,7 @@ def _rises(problem: BlendProblem, combiners: list[Combiner], splits: list[FoldSp
 
     Each has its loss with all the models, and then without each.
     """
-    shares = [one.share if isinstance(one, Mixture) else float(isinstance(one, LinearCombiner)) for one in combiners]
+    shares = [one.stack_share for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
     stacks = RidgePath.of(problem, nonlinear=False).fit([split.training for split in splits]) if any(shares) else []
     of_average, of_stack = np.zeros((2, problem.model_count + 1))

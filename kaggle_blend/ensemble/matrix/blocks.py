@@ -87,6 +87,8 @@ class InMemoryBlock:
     rows: RowSelection
     features: np.ndarray | None = None
     classes: np.ndarray | None = None
+    # The problem's fold that all the rows are in, if that is known.
+    fold: int | None = None
     _views: dict[tuple[Link, int], np.ndarray] = field(default_factory=dict, init=False)
 
     def view(self, link: Link, clips: Clips = None) -> np.ndarray:

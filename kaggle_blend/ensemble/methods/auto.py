@@ -1,90 +1,48 @@
-"""The default: a curved stack mixed with a weighted average, in the shares that held-out rows favour."""
+"""The default: a stack mixed with an average, and whichever remedies each training set's own rows favour."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-
-from kaggle_blend.ensemble.combiners import Average, Combiner, Mixture
-from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock
+from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.methods.fixed import Mean
 from kaggle_blend.ensemble.methods.greedy import Greedy
-from kaggle_blend.ensemble.optim.objective import GramObjective
-from kaggle_blend.ensemble.optim.ridge_path import RidgePath, softmin_weights
-from kaggle_blend.ensemble.optim.simplex import fit_weights, rough_weights
-from kaggle_blend.ensemble.problem import BlendProblem, FoldMask, RowChunk
-from kaggle_blend.metrics.row_losses import LogOfAverage
-from kaggle_blend.tasks.links import inverse_link
-
-# The average steadies the stack where rows are few. From here on it was measured to add nothing.
-STACK_ALONE_FROM, ROWS_PER_MODEL = 100_000, 200
-SHARES = np.linspace(0, 1, 11)
+from kaggle_blend.ensemble.optim.mixture import fit_mixture
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.remedies.evidence import repaired, trial_problem
+from kaggle_blend.ensemble.remedies.fold_scales import Aligned, FoldMaps, choose_fold_maps
+from kaggle_blend.ensemble.remedies.inputs import fit_with_best_inputs
+from kaggle_blend.ensemble.remedies.rounding import with_rounding
+from kaggle_blend.ensemble.training_sets import fit_apart, fit_by_choice
 
 
+@dataclass(frozen=True, kw_only=True)
 class Auto(Method):
+    """Without `finish` there is no median and no snapping, so the output is a smooth start for corrections."""
+
+    finish: bool = True
     name = "auto"
     tags = MethodTags(recalibrates=True)
 
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]:
         if problem.model_count == 1:
             return Mean().fit(problem, train_masks)
+        if problem.linear_only:
+            return self._fit_aligned(problem, None, list(train_masks))
+        return fit_by_choice(partial(self._fit_aligned, problem), choose_fold_maps(problem, train_masks), train_masks)
+
+    def _fit_aligned(self, problem: BlendProblem, maps: FoldMaps | None, masks: list[FoldMask]) -> Sequence[Combiner]:
+        if maps is not None:
+            names = [problem.names[own.model] for own in maps.maps]
+            return [Aligned(one, names, maps) for one in self._fit_aligned(repaired(problem, maps), None, masks)]
         if problem.metric.loss is None:
-            return Greedy().fit(problem, train_masks)
-        ridge_path = RidgePath.of(problem, nonlinear=True)
-        stacks = ridge_path.fit(train_masks)
-        if len(problem.truth) >= STACK_ALONE_FROM and _has_rows_to_spare(problem):
-            return stacks
-        weights = fit_weights(problem, train_masks)
-        losses = _mixture_losses(problem, ridge_path, train_masks)
-        shares = [round(float(softmin_weights(loss, ridge_path.quadratics.dispersion) @ SHARES), 2) for loss in losses]
-        return list(map(Mixture, map(Average, weights), stacks, shares))
+            return Greedy().fit(problem, masks)
+        return fit_apart(self._fit_stacks, problem, masks)
 
-
-def _has_rows_to_spare(problem: BlendProblem) -> bool:
-    """Among classes, only the rows outside the commonest one tell much."""
-    truth = problem.truth
-    telling = len(truth) - np.bincount(truth.y).max() if truth.task.classes else len(truth)
-    return bool(telling >= ROWS_PER_MODEL * problem.model_count)
-
-
-def _mixture_losses(problem: BlendProblem, ridge_path: RidgePath, train_masks: Sequence[FoldMask]) -> np.ndarray:
-    """For each training set and share, the loss on its own folds of fits that left those folds out."""
-    inner: list[list[tuple[int, np.ndarray, np.ndarray]]] = [[] for _ in range(problem.fold_count)]
-    for number, training in enumerate(train_masks):
-        alpha_weights = ridge_path.alpha_weights(training)
-        for fitted, held in problem.inner_splits(training):
-            for fold in np.flatnonzero(held).tolist():
-                inner[fold].append((number, rough_weights(problem, fitted), alpha_weights @ ridge_path.path(fitted)))
-    fits = {fold: [np.array(part) for part in zip(*found, strict=True)] for fold, found in enumerate(inner) if found}
-    losses = np.zeros((len(train_masks), len(SHARES)))
-    objective = ridge_path.quadratics.objective
-    if isinstance(objective, GramObjective):
-        # Both parts are linear in the stack's own parameters, so no pass is needed.
-        for fold, (numbers, weights, coefs) in fits.items():
-            averages = np.pad(weights, ((0, 0), (0, coefs.shape[1] - weights.shape[1])))
-            mixed = (averages + SHARES[:, None, None] * (coefs - averages)).reshape(-1, coefs.shape[1])
-            losses[numbers] += objective.losses(mixed, np.arange(problem.fold_count) == fold).reshape(len(SHARES), -1).T
-        return losses
-    needed = np.isin(np.arange(problem.fold_count), list(fits))
-    for span, found in problem.each_chunk(lambda span: _span_losses(ridge_path, span, *fits[span.fold][1:]), needed):
-        losses[fits[span.fold][0]] += found
-    return losses
-
-
-def _span_losses(ridge_path: RidgePath, span: RowChunk, weights: np.ndarray, coefs: np.ndarray) -> np.ndarray:
-    objective = ridge_path.quadratics.objective
-    problem, loss = objective.problem, objective.loss
-    block = problem.block(span)
-    stacked = inverse_link(ridge_path.design.forward(block, coefs)[0], problem.link)
-    if problem.link == "log":
-        block = InMemoryBlock(problem.matrix, span.rows, classes=problem.goal[span.rows])
-        loss = LogOfAverage(None)
-        stacked = np.take_along_axis(stacked, problem.goal[None, None, span.rows], axis=0)
-    averaged = block.sums("identity", weights)
-    if problem.link == "logit":
-        stacked, averaged = (np.abs(1 - problem.goal[span.rows] - part.clip(0, 1)) for part in (stacked, averaged))
-        loss = LogOfAverage(None)
-    weight = None if problem.weight is None else problem.weight[span.rows]
-    apart = stacked - averaged
-    values = (loss.value(averaged + share * apart, span.rows) for share in SHARES.tolist())
-    return np.array([(value if weight is None else value * weight).sum(axis=1) for value in values]).T
+    def _fit_stacks(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> list[Combiner]:
+        if problem.linear_only:
+            return [fit.combiner for fit in fit_mixture(problem, train_masks)]
+        trial = trial_problem(problem)
+        fits = fit_with_best_inputs(problem, trial, train_masks)
+        return with_rounding(problem, trial, fits, train_masks) if self.finish else [fit.combiner for fit in fits]

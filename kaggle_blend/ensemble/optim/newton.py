@@ -45,13 +45,14 @@ class FoldQuadratics:
         hessian = np.tensordot(folds, self.hessians, 1)
         return Quadratic(point.coef, float(folds @ point.losses), folds @ point.gradients, hessian)
 
-    @property
-    def dispersion(self) -> float:
-        return dispersion_at(self.objective, self.expansion_point)
+    def dispersion(self, folds: FoldMask) -> float:
+        return dispersion_at(self.objective, self.expansion_point, folds)
 
 
-def dispersion_at(objective: Objective, point: Evaluation) -> float:
-    return max(objective.loss.dispersion(point.losses.sum() / objective.problem.matrix.shape[2]), 1e-200)
+def dispersion_at(objective: Objective, point: Evaluation, folds: FoldMask) -> float:
+    """From those folds alone, so that no other fold's targets set the scale of their penalty."""
+    rows = folds @ np.diff(objective.problem.bounds)
+    return max(objective.loss.dispersion(folds @ point.losses / max(rows, 1)), 1e-200)
 
 
 class NewtonState:
@@ -146,7 +147,9 @@ def fit_quadratics(
     state.min_decrease = EXPANSION_TOLERANCE * start.losses.sum()
     if objective.is_sampled and penalty is not None:
         # Chance alone moves a fold's loss by about a unit for each parameter, which hides a nearer point's worth.
-        state.min_decrease = min(5 * len(start.coef) * first.dispersion, 0.005 * start.losses.sum())
+        state.min_decrease = min(
+            5 * len(start.coef) * first.dispersion(objective.problem.all_folds), 0.005 * start.losses.sum()
+        )
     minimize_batch([state])
     if state.point is start:
         return first

@@ -50,17 +50,18 @@ class RidgePath:
         coef = design.prior_mean.copy()
         coef[: design.models] = starting_weights(problem)
         start = objective.points(coef[None])[0]
-        penalty = self.penalty(self.default_alpha, dispersion_at(objective, start))
+        penalty = self.penalty(self.default_alpha, dispersion_at(objective, start, problem.all_folds))
         self.quadratics = fit_quadratics(objective, start, self.ordered_minimum, penalty)
         self._paths: dict[bytes, np.ndarray] = {}
 
     @classmethod
-    def of(cls, problem: BlendProblem, nonlinear: bool) -> "RidgePath":
-        return problem.cached(("ridge path", nonlinear), lambda: cls(problem, nonlinear))
+    def of(cls, problem: BlendProblem, nonlinear: bool, clips: Clips = None) -> "RidgePath":
+        key = ("ridge path", nonlinear, None if clips is None else clips.tobytes())
+        return problem.cached(key, lambda: cls(problem, nonlinear, clips))
 
     def penalty(self, alpha: float, dispersion: float | None = None) -> Quadratic:
         chosen, fixed = self.design.penalties
-        hessian = (dispersion or self.quadratics.dispersion) * (alpha * chosen + fixed)
+        hessian = (dispersion or self.quadratics.dispersion(self.problem.all_folds)) * (alpha * chosen + fixed)
         return Quadratic(self.design.prior_mean, 0.0, np.zeros(self.design.size), hessian)
 
     def ordered_minimum(self, model: Quadratic) -> np.ndarray:
@@ -75,11 +76,10 @@ class RidgePath:
         """The coefficients at every alpha, from one eigendecomposition of the quadratic model."""
         if folds.tobytes() not in self._paths:
             model, prior_mean = self.quadratics.quadratic(folds), self.design.prior_mean
-            lower = cholesky(model.hessian + self.penalty(self.default_alpha).hessian)
+            dispersion = self.quadratics.dispersion(folds)
+            lower = cholesky(model.hessian + self.penalty(self.default_alpha, dispersion).hessian)
             whiten = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
-            eigenvalues, axes = np.linalg.eigh(
-                whiten @ self.design.penalties[0] @ whiten.T * self.quadratics.dispersion
-            )
+            eigenvalues, axes = np.linalg.eigh(whiten @ self.design.penalties[0] @ whiten.T * dispersion)
             axes = whiten.T @ axes
             eigenvalues = eigenvalues.clip(0, 1 / self.default_alpha)
             shrinkage = 1 + np.outer(self.alphas - self.default_alpha, eigenvalues)
@@ -91,7 +91,7 @@ class RidgePath:
         losses = np.zeros(len(self.alphas))
         for fitted, held in self.problem.inner_splits(training):
             losses += self.quadratics.quadratic(held).at(self.path(fitted))
-        return softmin_weights(losses, self.quadratics.dispersion)
+        return softmin_weights(losses, self.quadratics.dispersion(training))
 
     def alpha(self, training: FoldMask) -> float:
         return float(np.exp(self.alpha_weights(training) @ np.log(self.alphas)))
@@ -105,7 +105,9 @@ class RidgePath:
             list(thread_map(self.path, inner.values()))
         alphas = [self.alpha(folds) for folds in train_masks]
         states = [
-            NewtonState(self.quadratics, folds, self.ordered_minimum, self.penalty(alpha))
+            NewtonState(
+                self.quadratics, folds, self.ordered_minimum, self.penalty(alpha, self.quadratics.dispersion(folds))
+            )
             for folds, alpha in zip(train_masks, alphas, strict=True)
         ]
         return [LinearCombiner(self.design, *pair) for pair in zip(minimize_batch(states), alphas, strict=True)]

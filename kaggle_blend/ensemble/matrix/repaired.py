@@ -1,0 +1,49 @@
+"""Another matrix, with some values changed as each block is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.scratch import scratch
+from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix
+from kaggle_blend.tasks.ground_truth import RowSelection
+
+
+class Repair(Protocol):
+    def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
+        """Change in place `values`, which hold those `models` and `rows` of `source`."""
+
+
+@dataclass(frozen=True)
+class RepairedMatrix:
+    source: Matrix
+    change: Repair
+    models: Sequence[int] | None = None
+    wanted: range | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        models, columns, rows = self.source.shape
+        return len(self.models or range(models)), len(self.wanted or range(columns)), rows
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def block(self, rows: RowSelection) -> np.ndarray:
+        values = (self.source.select(self.models) if self.models else self.source).block(rows)
+        if not isinstance(self.source, ArrayViewMatrix | RepairedMatrix):
+            values = np.positive(values, out=scratch(values.shape, values.dtype))
+        self.change.repair(values, self.models or range(len(values)), self.source, rows)
+        return values[:, self.wanted] if self.wanted else values
+
+    def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
+        return self.block(rows)[:, columns, np.arange(len(columns))][:, None]
+
+    def select(self, models: Sequence[int]) -> "RepairedMatrix":
+        return replace(self, models=[self.models[model] for model in models] if self.models else list(models))
+
+    def columns(self, wanted: slice) -> "RepairedMatrix":
+        return replace(self, wanted=(self.wanted or range(self.shape[1]))[wanted])

@@ -1,0 +1,128 @@
+"""Choosing how the stack reads the models: with which clip, and within which limits.
+
+Each candidate is fitted to the trial rows, and compared with the best so far on folds that neither has seen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kaggle_blend.ensemble.matrix.blocks import Clips
+from kaggle_blend.ensemble.optim.mixture import StackFit, fit_mixture, held_out_outputs
+from kaggle_blend.ensemble.optim.ridge_path import RidgePath
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.remedies.evidence import output_losses, repaired, training_rows, z_score
+from kaggle_blend.ensemble.remedies.outliers import Excess, Limited, Limits, candidate_limits, sample_misses_outliers
+from kaggle_blend.ensemble.remedies.tails import MIN_TAIL_SHARE, wide_clips
+from kaggle_blend.ensemble.training_sets import fit_by_choice
+
+# Up to here the OOF rows may well hold none of the wild rows that the test rows do, so limits are kept unless they
+# are seen to hurt. Beyond, they must be seen to help.
+MAX_GUARDED_ROWS = 5_000
+GUARD_Z, LIMITS_Z, CLIPS_Z = -1.0, 0.5, 0.0
+# With many rows a trial costs as much as the fit, and a thin tail is not worth it.
+MIN_SAMPLED_TAIL_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """Whether the clips are wide, the place of the limits among the candidates, and the models that they hold."""
+
+    wide: bool = False
+    candidate: int = 0
+    limited: tuple[int, ...] = ()
+
+
+class _InputSearch:
+    def __init__(self, problem: BlendProblem, trial: BlendProblem) -> None:
+        self.problem, self.trial = problem, trial
+        self.clips = wide_clips(problem, MIN_TAIL_SHARE if trial is problem else MIN_SAMPLED_TAIL_SHARE)
+        self.is_guarded = problem.matrix.shape[2] <= MAX_GUARDED_ROWS
+        self._fits: dict[tuple[bool, _Inputs, bytes], StackFit] = {}
+
+    def clips_of(self, wide: bool) -> Clips:
+        return self.clips if wide else None
+
+    def limits(self, wide: bool) -> list[tuple[Limits, Excess]]:
+        def make() -> list[tuple[Limits, Excess]]:
+            return [(one, Excess.of(self.trial, one)) for one in candidate_limits(self.problem, self.clips_of(wide))]
+
+        return self.trial.cached(("limits", wide), make)
+
+    def fit(self, rows: BlendProblem, inputs: _Inputs, train_masks: list[FoldMask]) -> list[StackFit]:
+        keys = [(rows is self.problem, inputs, training.tobytes()) for training in train_masks]
+        if missing := {key: mask for key, mask in zip(keys, train_masks, strict=True) if key not in self._fits}:
+            self._fits.update(zip(missing, self._fit(rows, inputs, list(missing.values())), strict=True))
+        return [self._fits[key] for key in keys]
+
+    def _fit(self, rows: BlendProblem, inputs: _Inputs, train_masks: list[FoldMask]) -> list[StackFit]:
+        if not inputs.limited:
+            return fit_mixture(rows, train_masks, self.clips_of(inputs.wide))
+        limits, excess = self.limits(inputs.wide)[inputs.candidate]
+        limits = limits.only(inputs.limited)
+        if self.changes_nothing(inputs):
+            fits = self.fit(rows, _Inputs(inputs.wide), train_masks)
+        else:
+            fits = fit_mixture(repaired(rows, limits), train_masks, self.clips_of(inputs.wide))
+        names = ([rows.names[model] for model in np.flatnonzero(excess.wild(training))] for training in train_masks)
+        return [fit.wrapped(partial(Limited, limits=limits, names=own)) for fit, own in zip(fits, names, strict=True)]
+
+    def changes_nothing(self, inputs: _Inputs) -> bool:
+        excess = self.limits(inputs.wide)[inputs.candidate][1]
+        return self.trial is self.problem and not excess.beyond[:, inputs.limited].any()
+
+    def better(
+        self, held: list[_Inputs], tried: list[_Inputs], train_masks: Sequence[FoldMask], min_z: float
+    ) -> list[_Inputs]:
+        """For each training set, what it `tried` if that beats what it `held` by `min_z` standard errors."""
+        places = [place for place, pair in enumerate(zip(held, tried, strict=True)) if pair[0] != pair[1]]
+        masks, chosen = [train_masks[place] for place in places], list(held)
+        rivals = (
+            fit_by_choice(partial(self.fit, self.trial), [own[place] for place in places], masks)
+            for own in (held, tried)
+        )
+        for place, training, *fits in zip(places, masks, *rivals, strict=True):
+            if self._advantage(fits, training) >= min_z:
+                chosen[place] = tried[place]
+        return chosen
+
+    def _advantage(self, fits: Sequence[StackFit], training: FoldMask) -> float:
+        first, second = (held_out_outputs(self.trial, fit) for fit in fits)
+        if first is None or second is None:
+            return 0.0
+        rows = training_rows(self.trial, training)
+        return z_score(output_losses(self.trial, first, rows) - output_losses(self.trial, second, rows))
+
+    def with_limits(self, inputs: _Inputs, training: FoldMask) -> _Inputs:
+        excesses = [excess for _, excess in self.limits(inputs.wide)]
+        candidate = int(np.argmax([(training @ excess.gains).sum() for excess in excesses]))
+        excess = excesses[candidate]
+        # Of two models, only the targets can tell which one is wild.
+        limited = excess.not_vindicated(training) if self.is_guarded and len(excesses) == 1 else excess.wild(training)
+        return (
+            replace(inputs, candidate=candidate, limited=tuple(np.flatnonzero(limited).tolist()))
+            if limited.any()
+            else inputs
+        )
+
+    def choose(self, train_masks: Sequence[FoldMask]) -> list[_Inputs]:
+        chosen = [_Inputs()] * len(train_masks)
+        if self.clips is not None:
+            chosen = self.better(chosen, [_Inputs(wide=True)] * len(chosen), train_masks, CLIPS_Z)
+        tried = list(map(self.with_limits, chosen, train_masks))
+        chosen = [
+            new if self.is_guarded and self.changes_nothing(new) else old
+            for old, new in zip(chosen, tried, strict=True)
+        ]
+        return self.better(chosen, tried, train_masks, GUARD_Z if self.is_guarded else LIMITS_Z)
+
+
+def fit_with_best_inputs(problem: BlendProblem, trial: BlendProblem, train_masks: Sequence[FoldMask]) -> list[StackFit]:
+    if problem.link == "identity" and trial is not problem:
+        # The stack's pass leaves the products that the next test needs.
+        RidgePath.of(problem, nonlinear=True)
+        trial = problem if sample_misses_outliers(problem, trial) else trial
+    search = _InputSearch(problem, trial)
+    return fit_by_choice(partial(search.fit, problem), search.choose(train_masks), train_masks)

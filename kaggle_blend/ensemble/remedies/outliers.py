@@ -1,0 +1,186 @@
+"""Wild rows: each model is kept within a limit of what the others say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.combiners import Combiner, Wrapper
+from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, LazyPredictions, PredictionSource
+from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix
+from kaggle_blend.ensemble.matrix.storage import Matrix
+from kaggle_blend.ensemble.optim.design import AverageDesign
+from kaggle_blend.ensemble.optim.losses import subsample
+from kaggle_blend.ensemble.optim.objective import GramObjective
+from kaggle_blend.ensemble.problem import BlendProblem, FoldMask, RowChunk
+from kaggle_blend.ensemble.remedies.consensus import Consensus, quantiles, sampled_consensus
+from kaggle_blend.ensemble.remedies.evidence import score_losses
+from kaggle_blend.errors import format_list
+from kaggle_blend.metrics.row_losses import Squared
+from kaggle_blend.tasks.ground_truth import RowSelection
+from kaggle_blend.tasks.links import inverse_link
+
+# The limit is twice the 99th percentile of a model's distance. For normal errors that is three times the 90th,
+# which takes its place if the 99th is so far above the 90th that it is itself wild.
+LIMIT_99, LIMIT_90, MAX_TAIL_RATIO = 2.0, 3.0, 6.0
+# A model is wild if this share of its squared distance lies beyond its limit.
+MIN_WILD_SHARE = 0.2
+# The models' variance about their mean is this many times the sample's if the sample missed wild rows.
+MISSED_VARIANCE = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """`widths`, `(models, columns, 1)`, are in the consensus's units, and infinite for a model that is left alone.
+
+    Where the median is further out than `reach`, they grow in proportion, so that models can extrapolate together.
+    """
+
+    consensus: Consensus
+    widths: np.ndarray
+    reach: np.ndarray
+
+    def only(self, models: Sequence[int]) -> "Limits":
+        is_limited = np.isin(np.arange(len(self.widths)), models)[:, None, None]
+        return replace(self, widths=np.where(is_limited, self.widths, np.inf))
+
+    def distances(self, values: np.ndarray, models: Sequence[int], median: np.ndarray) -> np.ndarray:
+        distances = self.consensus.standardized(values, models)
+        distances -= median
+        distances /= np.maximum(1, np.abs(median) / self.reach.astype(median.dtype))
+        return distances
+
+    def limit(self, values: np.ndarray, model: int, median: np.ndarray) -> np.ndarray:
+        """Limit one model's `(columns, rows)` in place, and return the rows that changed."""
+        consensus, width = self.consensus, self.widths[model]
+        distances = self.distances(values[None], [model], median)[0]
+        rows = np.flatnonzero((np.abs(distances) > width).any(axis=0))
+        if len(rows):
+            middle = median[:, rows]
+            scores = middle + distances[:, rows].clip(-width, width) * np.maximum(1, np.abs(middle) / self.reach)
+            values[:, rows] = inverse_link(consensus.location[model] + consensus.scale[model] * scores, consensus.link)
+        return rows
+
+    def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
+        median = self.consensus.median(source.select(self.consensus.anchors).block(rows))
+        for own, model in zip(values, models, strict=True):
+            if np.isfinite(self.widths[model, 0, 0]):
+                self.limit(own, model, median)
+
+
+@dataclass(frozen=True)
+class Limited(Wrapper):
+    """`inner` on limited predictions. `names` are the models that were found wild."""
+
+    limits: Limits
+    names: list[str]
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        if isinstance(columns, InMemoryBlock):
+            return self.inner.combine(replace(columns, matrix=RepairedMatrix(columns.matrix, self.limits)))
+        assert isinstance(columns, LazyPredictions)
+        consensus = self.limits.consensus
+        median = consensus.median(np.array(list(columns.select(consensus.anchors).each()), float))
+
+        def load(model: int) -> np.ndarray:
+            values = columns.loaders[model]()
+            if np.isfinite(self.limits.widths[model, 0, 0]):
+                values = values.astype(float)
+                self.limits.limit(values.T, model, median)
+            return values
+
+        loaders = [partial(load, model) for model in range(len(columns.loaders))]
+        return self.inner.combine(replace(columns, loaders=loaders))
+
+    def uses(self, models: int) -> np.ndarray:
+        return self.inner.uses(models) | np.isin(np.arange(models), self.limits.consensus.anchors)
+
+    def fields(self) -> dict[str, Any]:
+        limits = self.limits
+        return {
+            "consensus": limits.consensus.fields(),
+            "widths": [own.tolist() if np.isfinite(own).all() else None for own in limits.widths[:, :, 0]],
+            "reach": limits.reach[:, 0].tolist(),
+            "names": self.names,
+        }
+
+    @classmethod
+    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Limited":
+        reach = np.array(fields["reach"], float)[:, None]
+        widths = np.array([own or [np.inf] * len(reach) for own in fields["widths"]], float)[:, :, None]
+        return cls(inner, Limits(Consensus.from_fields(fields["consensus"]), widths, reach), fields["names"])
+
+    def __str__(self) -> str:
+        return f"{self.inner}, wild rows limited" + (f" (found in {format_list(self.names, 3)})" if self.names else "")
+
+
+def candidate_limits(problem: BlendProblem, clips: Clips) -> list[Limits]:
+    """From the predictions alone. Two models have no median, so each is tried as the other's anchor."""
+    consensus, scores = sampled_consensus(problem, clips)
+    values = subsample(problem)[1]
+    candidates = []
+    for anchors in [consensus.anchors] if problem.model_count > 2 else [[0], [1]]:
+        own = replace(consensus, anchors=anchors)
+        median = own.median(values[anchors]).astype(scores.dtype)
+        reach = np.maximum(quantiles(np.abs(median), [0.99])[0], 1)
+        usual, high = quantiles(np.abs(scores - median), (0.9, 0.99))
+        widths = np.where((high > MAX_TAIL_RATIO * usual) & (usual > 1e-6), LIMIT_90 * usual, LIMIT_99 * high)
+        # A model that has never left the median gives no scale to judge it by.
+        is_median = (widths < 1e-6).any(axis=1, keepdims=True)
+        candidates.append(Limits(own, np.where(is_median, np.inf, widths), reach))
+    return candidates
+
+
+@dataclass(frozen=True)
+class Excess:
+    """For each fold and model: its squared distance, the part beyond its limit, and the loss saved by limiting it."""
+
+    squares: np.ndarray
+    beyond: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def of(cls, problem: BlendProblem, limits: Limits) -> "Excess":
+        consensus, models = limits.consensus, range(problem.model_count)
+
+        def measure(chunk: RowChunk) -> np.ndarray:
+            values = problem.matrix.block(chunk.rows)
+            median = consensus.median(values[consensus.anchors])
+            distances = limits.distances(values, models, median)
+            np.abs(distances, out=distances)
+            model, row = np.nonzero((distances > limits.widths.astype(values.dtype)).any(axis=1))
+            # From here on, only the few cells that pass a limit, as (cells, columns).
+            sizes, widths = distances[model, :, row], limits.widths[model, :, 0]
+            before = consensus.linked(values[model, :, row][:, :, None], model.tolist())[:, :, 0]
+            middle = consensus.location[model, :, 0] + consensus.scale[model, :, 0] * median[:, row].T
+            after = middle + (before - middle) * widths / np.maximum(sizes, widths)
+            losses = score_losses(problem, np.stack([before.T, after.T], axis=1), chunk.start + row)
+            parts = (np.maximum(sizes**2 - widths**2, 0).sum(axis=1), losses[0] - losses[1])
+            squares = np.einsum("mcr,mcr->m", distances, distances)
+            return np.array([squares, *(np.bincount(model, part, len(values)) for part in parts)])
+
+        totals = np.zeros((3, problem.fold_count, problem.model_count))
+        for chunk, found in problem.each_chunk(measure):
+            totals[:, chunk.fold] += found
+        return cls(*totals)
+
+    def not_vindicated(self, training: FoldMask) -> np.ndarray:
+        """A model that was right on the rows where it stood alone knows something, and is never limited."""
+        return training @ self.gains >= 0
+
+    def wild(self, training: FoldMask) -> np.ndarray:
+        return self.not_vindicated(training) & (training @ self.beyond > MIN_WILD_SHARE * (training @ self.squares))
+
+
+def sample_misses_outliers(problem: BlendProblem, sample: BlendProblem) -> bool:
+    """Values have no bound, so one row in a million can matter. It shows in the products that a fit needs anyway."""
+
+    def variances(rows: BlendProblem) -> np.ndarray:
+        objective = GramObjective(rows, AverageDesign(rows.model_count), Squared(rows.goal))
+        products = objective.hessians(np.zeros(rows.model_count)).sum(axis=0) / rows.matrix.shape[2]
+        # The targets cancel in a difference between two models' errors.
+        return products.diagonal() - 2 * products.mean(axis=0) + products.mean()
+
+    return bool((variances(problem) > MISSED_VARIANCE * variances(sample)).any())
