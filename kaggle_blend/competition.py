@@ -28,13 +28,18 @@ from kaggle_blend.workflows.add import add_files
 from kaggle_blend.workflows.blend import blend_competition, check_competition
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.init import init_competition
-from kaggle_blend.workflows.load import Predictions, load_predictions
+from kaggle_blend.workflows.load import Predictions, load_predictions, prediction_tables
+from kaggle_blend.workflows.rename import remove_saved, rename_saved
 
 Names = str | Sequence[str]
 
 
 def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _flattened(groups: Sequence[Names]) -> list[str]:
+    return [name for names in groups for name in _listed(names)]
 
 
 def init(
@@ -134,6 +139,8 @@ class Competition(DisplayMixin):
         params: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         keep_folds: bool = False,
+        folds: Any = None,
+        note: str | None = None,
     ) -> float | None:
         """Check and save probabilities, or values in the target's units, and return the OOF score.
 
@@ -142,8 +149,8 @@ class Competition(DisplayMixin):
         and the model is published when its last fold arrives. `keep_folds` keeps each fold's own test
         predictions. `params` and `seconds` are recorded.
         """
-        info = {"params": {str(key): value for key, value in (params or {}).items()}, "seconds": seconds}
-        return saving.save_given(self._artifacts, name, oof, test, classes, fold, keep_folds, info, overwrite)
+        given = saving.GivenModel(oof, test, classes, fold, folds, keep_folds)
+        return saving.save_given(self._artifacts, name, given, saving.experiment_info(params, seconds, note), overwrite)
 
     def score(self, oof: Any) -> float:
         """The score of out-of-fold predictions, as `save` takes them, without saving."""
@@ -153,13 +160,21 @@ class Competition(DisplayMixin):
         """A model's or a saved blend's `.oof` and `.test` in file order, with `.fold_tests` and `.info`."""
         return load_predictions(self._artifacts, name)
 
-    def models(self) -> pd.DataFrame:
-        """The CV scores, best first, read from the files' footers."""
-        return Catalog.read(self._artifacts).summary()
+    def models(self, *patterns: Names) -> pd.DataFrame:
+        """List the models and saved blends, best first."""
+        return Catalog.read(self._artifacts).summary(_flattened(patterns))
 
-    def remove(self, *names: str) -> None:
+    def predictions(self, *patterns: Names) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the out-of-fold table and the test table, with a column for each model."""
+        return prediction_tables(self._artifacts, _flattened(patterns))
+
+    def rename(self, old: str, new: str) -> None:
+        """Rename a model or a saved blend."""
+        rename_saved(self._artifacts, old, new)
+
+    def remove(self, *names: Names) -> list[str]:
         """Delete models, saved blends or unfinished folds."""
-        ModelStore(self._artifacts).remove(list(names))
+        return remove_saved(self._artifacts, _flattened(names))
 
     def add(
         self,
@@ -171,13 +186,14 @@ class Competition(DisplayMixin):
         column: Names | None = None,
         classes: Sequence[Any] | None = None,
         overwrite: bool = False,
+        prefix: str = "",
     ) -> pd.DataFrame:
         """Bring in prediction files and folders, or one named pair. Returns what was taken and skipped.
 
         `id` (`[]` for file order), `column` and `classes` settle files that can be read in two ways.
         """
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
-        return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, overwrite))
+        return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
 
     def estimator(self, name: str, **settings: Any) -> Any:
         """A built-in model as a scikit-learn Pipeline for this task, such as `estimator("svm", C=3)`."""

@@ -84,18 +84,23 @@ def competition_facts(artifacts: Artifacts) -> dict[str, object]:
     }
 
 
-def summary_table(board: pd.DataFrame, metric: str, most: int | None = None) -> Table:
-    shown, style = board[:most], score_format(board["score"][:most])
+def summary_table(summary: pd.DataFrame, metric: str, most: int | None = None) -> Table:
+    shown, style = summary[:most], score_format(summary["score"][:most])
+    header = ("model", metric, "fold std", "seconds", "status", "note")[: 6 if shown["note"].str.len().any() else 5]
     rows = [
-        (row.name, number(row.score, style), number(row.fold_std, style), number(row.seconds, ".1f"), row.status)
+        (
+            row.name,
+            number(row.score, style),
+            number(row.fold_std, style),
+            number(row.seconds, ".1f"),
+            row.status,
+            row.note,
+        )
         for row in shown.itertuples()
     ]
-    note = (
-        _hidden(len(board) - len(shown), "model")
-        if rows
-        else "No models yet. Run `train`, `add`, or a script that saves one."
-    )
-    return Table(("model", metric, "fold std", "seconds", "status"), rows, (1, 2, 3), note)
+    none = "No models. Run `train`, `add`, or a script that saves one."
+    note = _hidden(len(summary) - len(shown), "model") if rows else none
+    return Table(header, [row[: len(header)] for row in rows], (1, 2, 3), note)
 
 
 def trained_table(results: pd.DataFrame, metric: str) -> Table:

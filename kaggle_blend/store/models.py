@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.io.ids import RowIndex, fingerprint
@@ -85,6 +85,9 @@ class StoredModel:
     def read_test(self, columns: slice) -> np.ndarray:
         return _matrix(self.file.read([1], self.info.columns[columns], verify=False)[0])
 
+    def read_fold_test(self, fold: int, columns: slice) -> np.ndarray:
+        return _matrix(self.file.read([2 + fold], self.info.columns[columns], verify=False)[0])
+
 
 def _matrix(table: pa.Table) -> np.ndarray:
     columns = [column.to_numpy() for column in table.columns]
@@ -145,14 +148,29 @@ class ModelStore:
     def __init__(self, artifacts: Artifacts) -> None:
         self.artifacts, self.root = artifacts, artifacts.root
 
+    @property
+    def column_labels(self) -> Sequence[str]:
+        """What each column stands for, where a model has several."""
+        manifest = self.artifacts.manifest
+        prediction = manifest.task.prediction
+        return manifest.form.spellings if prediction.has_class_columns else prediction.column_names
+
     def path(self, name: str, folder: str = MODELS) -> Path:
         return saved_path(self.root / folder, name)
 
+    def parts_folder(self, name: str) -> Path:
+        return _entry(self.root / PARTS, name)
+
     def part_path(self, name: str, fold: int) -> Path:
-        return _entry(self.root / PARTS, name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
+        return self.parts_folder(name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
 
     def paths(self, folder: str = MODELS) -> dict[str, Path]:
         return saved_paths(self.root / folder)
+
+    def names(self) -> list[str]:
+        """Of models, saved blends and unfinished models alike."""
+        unfinished = (unquote(folder.name) for folder in (self.root / PARTS).glob("*/"))
+        return sorted({*self.paths(), *self.paths(BLENDS), *unfinished})
 
     def saved_folds(self, name: str) -> list[int]:
         return [fold for fold in range(self.artifacts.folds.count) if self.part_path(name, fold).is_file()]
@@ -202,8 +220,7 @@ class ModelStore:
     ) -> None:
         """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
         artifacts, manifest = self.artifacts, self.artifacts.manifest
-        labels = manifest.form.spellings if manifest.task.prediction.has_class_columns else manifest.task.targets
-        columns = ["pred"] if arrays.oof.shape[1] == 1 else [f"pred_{label}" for label in labels]
+        columns = ["pred"] if arrays.oof.shape[1] == 1 else [f"pred_{label}" for label in self.column_labels]
         parts = {"oof": (rows or artifacts.train_rows, arrays.oof)}
         if arrays.test is not None:
             parts["test"] = artifacts.test_rows, arrays.test
@@ -234,27 +251,18 @@ class ModelStore:
         write_parquet(path, _with_one_schema(tables, columns), {**ModelInfo.from_footer({**info, **facts})}, overwrite)
 
     def drop_parts(self, name: str) -> None:
-        shutil.rmtree(self.part_path(name, 0).parent, ignore_errors=True)
+        shutil.rmtree(self.parts_folder(name), ignore_errors=True)
 
-    def remove(self, names: list[str]) -> None:
-        """All or nothing, so that a slip in one name removes none."""
-        stored = {name: [p for p in (self.path(name), self.path(name, BLENDS)) if p.exists()] for name in names}
-        absent = [name for name in names if not stored[name] and not self.part_path(name, 0).parent.is_dir()]
-        if unknown := absent or [name for name in names if self._other_case(name)]:
+    def remove(self, name: str) -> None:
+        try:
+            for path in filter(os.path.lexists, (self.path(name), self.path(name, BLENDS))):
+                path.unlink()
+                (path.parent / ".samples" / path.name).unlink(missing_ok=True)
+        except OSError as error:
             raise BlendError(
-                f"There is no saved model {format_list(unknown)}; there are {format_list(self.paths()) or 'none'}. "
-                "Files that you dropped into the folder are yours to delete."
-            )
-        for name, paths in stored.items():
-            try:
-                for path in paths:
-                    os.unlink(path)
-                    (path.parent / ".samples" / path.name).unlink(missing_ok=True)
-            except OSError as error:
-                raise BlendError(
-                    f"Cannot remove {name!r} ({error.strerror}). Use --exclude to blend without it."
-                ) from error
-            self.drop_parts(name)
+                f"Cannot remove {name!r} ({error.strerror}). Use exclude= (--exclude) to blend without it."
+            ) from error
+        self.drop_parts(name)
 
 
 def already_saved(what: str) -> BlendError:

@@ -107,6 +107,10 @@ class ChecksummedParquet:
         file = pq.ParquetFile(pa.BufferReader(data), metadata=self.metadata)
         return [file.read_row_group(group, columns, use_threads=False) for group in groups]
 
+    def rewrite(self, path: Path, info: dict[str, Any]) -> None:
+        """Write the same rows under another footer."""
+        write_parquet(path, self.read(range(self.metadata.num_row_groups)), info)
+
 
 def _damaged(path: Path) -> InputError:
     if not path.is_file():

@@ -1,6 +1,6 @@
 """`add`: other people's files become stored models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -11,15 +11,16 @@ import numpy as np
 
 from kaggle_blend.audit.single_model import other_folds
 from kaggle_blend.audit.validation import check_valid, repaired
-from kaggle_blend.errors import BlendError, pluralize
+from kaggle_blend.errors import BlendError, format_list, pluralize
 from kaggle_blend.findings import Finding, InputError
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.importers.scan import ImportedModel, Scanner, Skipped
-from kaggle_blend.importers.walk import files_under
+from kaggle_blend.importers.walk import Listing, files_under
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.manifest import MANIFEST
 from kaggle_blend.store.model_info import finding_to_json
-from kaggle_blend.store.models import ModelStore, PredictionSet
+from kaggle_blend.store.models import ModelStore, PredictionSet, StoredModel, file_name, saved_paths
 from kaggle_blend.workflows.save import save_model
 
 MAX_REASONS = 30
@@ -39,7 +40,8 @@ class ImportResult:
 def prepared(name: str, found: ImportedModel, artifacts: Artifacts) -> tuple[PredictionSet, dict[str, Any]]:
     arrays, notes = repaired(name, found.arrays, artifacts)
     if found.extra_rows:
-        message = f"{name!r} has {pluralize(found.extra_rows, 'row')} with ids that this competition lacks, which were dropped."
+        rows = pluralize(found.extra_rows, "row")
+        message = f"{name!r} has {rows} with ids that this competition lacks, which were dropped."
         notes.append(Finding("extra-ids", name, message, "repaired"))
     first_fold = check_valid(name, arrays, artifacts)
     oof = np.where(artifacts.folds.numbers[:, None] < 0, np.nan, arrays.oof)
@@ -52,15 +54,15 @@ def prepared(name: str, found: ImportedModel, artifacts: Artifacts) -> tuple[Pre
     }
 
 
-def free_name(names: Sequence[str], taken: Any) -> str:
+def free_name(names: Sequence[str], taken: Container[str]) -> str:
     return next(name for name in chain(names, (f"{names[0]}_{n}" for n in count(2))) if name.casefold() not in taken)
 
 
 class Importer:
-    def __init__(self, artifacts: Artifacts, hints: ReadOptions, overwrite: bool) -> None:
+    def __init__(self, artifacts: Artifacts, hints: ReadOptions, prefix: str, overwrite: bool) -> None:
         self.artifacts = artifacts
         self.scanner = Scanner(artifacts, hints)
-        self.overwrite = overwrite
+        self.prefix, self.overwrite = prefix, overwrite
         store = ModelStore(artifacts)
         self.taken = {name.casefold() for name in (*store.paths(), *store.paths(BLENDS))}
         self.added: set[str] = set()
@@ -71,6 +73,7 @@ class Importer:
                 self.by_digest[info.digest] = name, info["score"]
 
     def pair(self, name: str, oof: Path, test: Path | None) -> ImportResult:
+        name = self.prefix + name
         found = self.scanner.pair(name, oof, test)
         arrays, info = prepared(name, found, self.artifacts)
         known = self.by_digest.get(arrays.digest)
@@ -81,7 +84,8 @@ class Importer:
     def paths(self, paths: Sequence[Path]) -> Iterator[ImportResult]:
         listings = [files_under(path) for path in paths]
         files = [file for listing in listings for file in listing.files]
-        passed = [ImportResult("", "skipped", None, *note) for listing in listings for note in listing.notes()]
+        blends = [outcome for listing in listings for outcome in _saved_blends(listing)]
+        passed = blends + [ImportResult("", "skipped", None, *note) for listing in listings for note in listing.notes()]
         if not files:
             raise BlendError(
                 f"There is no parquet, CSV, feather, .npy or .npz file in {', '.join(map(str, paths))}. "
@@ -98,7 +102,7 @@ class Importer:
         yield from passed
 
     def _take(self, found: ImportedModel) -> ImportResult:
-        name = free_name(found.names, self.added if self.overwrite else self.taken)
+        name = free_name([self.prefix + name for name in found.names], self.added if self.overwrite else self.taken)
         arrays, info = prepared(name, found, self.artifacts)
         if known := self.by_digest.get(arrays.digest):
             self.added.add(known[0].casefold())
@@ -110,7 +114,31 @@ class Importer:
         self.taken.add(name.casefold())
         self.added.add(name.casefold())
         self.by_digest[arrays.digest] = name, score
-        return ImportResult(name, "added", score, found.source, " ".join(note["message"] for note in info["notes"]))
+        notes = [note["message"] for note in info["notes"]]
+        if arrays.folds is not None or info.get("other_folds"):
+            notes.append("It was made on other folds.")
+        return ImportResult(name, "added", score, found.source, " ".join(notes))
+
+
+def _saved_blends(listing: Listing) -> list[ImportResult]:
+    """Take the `blends` folders out of what was passed over, and give a line for each blend in them.
+
+    As models they would enter every later blend beside their own inputs, so they come only when asked for.
+    """
+    outcomes = []
+    for paths in listing.passed.values():
+        for folder in [path for path in paths if path.name == BLENDS and (path.parent / MANIFEST).is_file()]:
+            paths.remove(folder)
+            for name, path in saved_paths(folder).items():
+                try:
+                    note = (
+                        f"{path} is the saved blend {name!r} of {format_list(StoredModel.open(path).info.parents, 4)}. "
+                        "Add that file to use it as a model, or open it with kb.load_blend."
+                    )
+                except InputError as error:
+                    note = str(error)
+                outcomes.append(ImportResult(name, "skipped", None, str(path), note))
+    return outcomes
 
 
 def _reasons(skipped: Sequence[ImportResult]) -> str:
@@ -128,9 +156,13 @@ def add_files(
     oof: str | Path | None,
     test: str | Path | None,
     hints: ReadOptions,
+    prefix: str,
     overwrite: bool,
 ) -> list[ImportResult]:
-    importer = Importer(artifacts, hints, overwrite)
+    if not isinstance(prefix, str):
+        raise BlendError(f"prefix= must be text, not a {type(prefix).__name__}.")
+    file_name(f"{prefix}model")
+    importer = Importer(artifacts, hints, prefix, overwrite)
     if paths and not (name or oof or test):
         outcomes = list(importer.paths([expanded(path) for path in paths]))
         if all(outcome.status == "skipped" for outcome in outcomes):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -25,6 +26,7 @@ from kaggle_blend.workflows.predictor import Predictor
 from kaggle_blend.workflows.replayable import lower_levels, summarize_inputs, why_no_replay
 
 MAX_WARNINGS = 20
+_warned_of_folds: WeakKeyDictionary[CompetitionData, set[str | None]] = WeakKeyDictionary()
 
 
 def blend_competition(
@@ -48,6 +50,7 @@ def blend_competition(
     names = catalog.select(models, exclude)
     audited = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
     dataset = _usable(audited, strict)
+    _warn_of(audited.findings, _warned_of_folds.setdefault(data, set()))
     dataset.features = train_features
     fit = fit_blend(dataset, chosen)
     sources = {name: catalog.sources[name] for name in dataset.names}
@@ -65,7 +68,7 @@ def blend_competition(
         parents={name: source.info.digest for name, source in sources.items()},
         why_not_saved=why_no_replay(catalog, fit.recipe, below),
     )
-    if untested := [name for name in fit.recipe.used if "test" not in sources[name].info.parts]:
+    if untested := [name for name in fit.recipe.used if not sources[name].info.has_test]:
         why = (
             f"{format_list(untested, 3)} has no test predictions"
             if artifacts.has_test
@@ -94,9 +97,24 @@ def _features(data: CompetitionData, names: Sequence[str]) -> tuple[pd.DataFrame
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
     findings = audited.findings
     if strict and findings:
-        raise BlendError(f"Stopped by --strict at {pluralize(len(findings), 'finding')}. {_some(findings)}")
+        raise BlendError(
+            f"Stopped by strict=True (--strict) at {pluralize(len(findings), 'finding')}. {_some(findings)}"
+        )
     if audited.dataset is None:
         raise BlendError(f"No model is usable. {_some(findings)}")
+    return audited.dataset
+
+
+def _warn_of(findings: Sequence[Finding], on_other_folds: set[str | None]) -> None:
+    """Other folds are a lasting trait of a model, so they get one warning for all, and none that was given before."""
+    names = [finding.model for finding in findings if finding.code == "other-folds"]
+    if new := [name for name in names if name not in on_other_folds]:
+        warn(
+            f"{pluralize(len(new), 'model')} ({format_list(new, 12)}) came from other folds than this competition's, "
+            "which can flatter a blend's score a little. To be exact, train over comp.split(). [other-folds]"
+        )
+        on_other_folds.update(new)
+    findings = [finding for finding in findings if finding.code != "other-folds"]
     for finding in findings[:MAX_WARNINGS]:
         lead = "" if finding.action == "warning" else f"{finding.action.capitalize()}: "
         warn(f"{lead}{finding.message} [{finding.code}]")
@@ -106,7 +124,6 @@ def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
             f"There are {len(findings) - MAX_WARNINGS} more findings, of which {left_out} leave a model out. "
             "`check` lists all."
         )
-    return audited.dataset
 
 
 def _some(findings: Sequence[Finding]) -> str:

@@ -1,9 +1,10 @@
 """Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,34 @@ from kaggle_blend.store.models import ModelSource, ModelStore
 from kaggle_blend.workflows.audit import left_out_of
 from kaggle_blend.workflows.fold_parts import joined_folds
 
+BLEND_PREFIX = "blends/"
+
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
     """The names that match, and the patterns that match none. A name matches itself, whatever it holds."""
-    found = {p: [p] if p in names else [name for name in names if fnmatchcase(name, p)] for p in patterns}
+    # macOS may store an accent apart from its letter.
+    spelt = {name: normalize("NFC", name) for name in names}
+
+    def matches(pattern: str) -> list[str]:
+        if pattern in spelt:
+            return [pattern]
+        pattern = normalize("NFC", pattern)
+        same = [name for name in names if spelt[name] == pattern]
+        return same or [name for name in names if fnmatchcase(spelt[name], pattern)]
+
+    found = {pattern: matches(pattern) for pattern in patterns}
     matched = {name for matches in found.values() for name in matches}
     return [name for name in names if name in matched], [pattern for pattern, matches in found.items() if not matches]
+
+
+def matching_saved(
+    patterns: Sequence[str], names: Sequence[str], blends: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """As `matching`, where a pattern that starts with `blends/` matches saved blends alone."""
+    of_blends = [pattern.removeprefix(BLEND_PREFIX) for pattern in patterns if pattern.startswith(BLEND_PREFIX)]
+    first, unmatched = matching([pattern for pattern in patterns if not pattern.startswith(BLEND_PREFIX)], names)
+    second, also = matching(of_blends, sorted(blends))
+    return sorted({*first, *second}), unmatched + [BLEND_PREFIX + pattern for pattern in also]
 
 
 @dataclass
@@ -68,6 +91,13 @@ class Catalog:
     def names(self) -> list[str]:
         return sorted({*self.sources, *(fault.model for fault in self.faults if fault.model)})
 
+    def source(self, name: str) -> ModelSource:
+        if name in self.sources:
+            return self.sources[name]
+        reasons = [fault.message for fault in self.faults if fault.model == name]
+        known = format_list(self.names) or "none yet"
+        raise BlendError(reasons[0] if reasons else f"There is no model {name!r}. There are {known}.")
+
     def select(self, models: Sequence[str], exclude: Sequence[str]) -> list[str]:
         """A saved blend is chosen only by its name, or by a pattern that starts with `blends/`."""
         plain = [name for name in self.names if name not in self.blends]
@@ -77,16 +107,16 @@ class Catalog:
                 f"There are no models in {self.artifacts.shown_root} yet. Run `kaggle-blend train`, "
                 "bring some in with `add`, or save one with comp.fit or comp.save."
             )
-        for_blends = [p.removeprefix("blends/") for p in models if p.startswith("blends/") or p in blends]
-        for_models = [p for p in models if not p.startswith("blends/") and p not in blends]
+        for_blends = [p.removeprefix(BLEND_PREFIX) for p in models if p.startswith(BLEND_PREFIX) or p in blends]
+        for_models = [p for p in models if not p.startswith(BLEND_PREFIX) and p not in blends]
         (first, unmatched), (second, also) = matching(for_models, plain), matching(for_blends, blends)
         if unmatched or also:
             raise BlendError(f"No model matches {format_list(unmatched + also)}. There are {format_list(self.names)}.")
         excluded, unmatched = matching(exclude, self.names)
         if unmatched:
-            warn(f"--exclude {format_list(unmatched)} matches no model.")
+            warn(f"exclude= (--exclude) {format_list(unmatched)} matches no model.")
         if not (chosen := [name for name in first + second if name not in excluded]):
-            raise BlendError("--exclude leaves no model to blend. Exclude fewer.")
+            raise BlendError("exclude= (--exclude) leaves no model to blend. Exclude fewer.")
         return chosen
 
     def changed_parents(self, name: str) -> list[str]:
@@ -106,20 +136,25 @@ class Catalog:
         message = f"{made}, which changed since. Blend and save it again."
         return [Finding("stale-blend", name, message, "warning")] if changed else []
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, patterns: Sequence[str] = ()) -> pd.DataFrame:
         models = [self.sources[name] for name in sorted(self.sources) if name not in self.blends]
         left_out = left_out_of(self.artifacts, models)
-        rows = list(thread_map(lambda source: self._row(source, left_out.get(source.name)), self.sources.values()))
+        chosen = set(matching_saved(patterns or ["*"], self.names, self.blends)[0])
+        sources = [source for name, source in self.sources.items() if name in chosen]
+        rows = list(thread_map(lambda source: self._row(source, left_out.get(source.name)), sources))
         progress = dict(ModelStore(self.artifacts).unfinished())
-        broken = {fault.model: fault for fault in self.faults if fault.model not in self.sources}
+        broken = {
+            fault.model: fault for fault in self.faults if fault.model in chosen and fault.model not in self.sources
+        }
         rows += [
             {"name": name, "status": progress.get(name or "", f"unusable: {fault.code}")}
             for name, fault in broken.items()
         ]
-        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved"]
-        board = pd.DataFrame(rows, columns=columns).astype({"score": float, "fold_std": float, "seconds": float})
+        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved", "note"]
+        summary = pd.DataFrame(rows, columns=columns).astype({"score": float, "fold_std": float, "seconds": float})
         ascending = not self.artifacts.metric.greater_is_better
-        return board.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
+        summary["note"] = summary["note"].fillna("").astype(str)
+        return summary.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
 
     def _row(self, source: ModelSource, left_out: str | None) -> dict[str, Any]:
         info, artifacts, notes = source.info, self.artifacts, []
@@ -134,7 +169,7 @@ class Catalog:
                 return {"name": source.name, "status": f"unusable: {error.code}"}
         if source.name in self.blends:
             notes.append("stale blend" if self.changed_parents(source.name) else "blend")
-        if "test" not in info.parts and artifacts.test_is_real:
+        if not info.has_test and artifacts.test_is_real:
             notes.append("no test predictions")
         if left_out not in (None, "no-test"):
             notes.append(f"left out: {left_out}")
@@ -149,4 +184,5 @@ class Catalog:
             "seconds": info.seconds,
             "fold_scores": by_fold,
             "saved": info.saved,
+            "note": info.note,
         }

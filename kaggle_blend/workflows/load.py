@@ -1,18 +1,20 @@
-"""One model's predictions, for the user."""
+"""Saved predictions, for the user: one model's, or many as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.findings import InputError
+from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.model_info import EXPERIMENT_KEYS, ModelInfo
-from kaggle_blend.store.models import ModelStore
+from kaggle_blend.store.models import ModelSource, ModelStore
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
 
@@ -40,16 +42,8 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
         stored = store.open(paths[0])
         arrays, info = stored.read(with_fold_tests=True), stored.info
     else:
-        catalog = Catalog.read(artifacts)
-        if name not in catalog.sources:
-            reasons = [fault.message for fault in catalog.faults if fault.model == name]
-            raise BlendError(
-                reasons[0]
-                if reasons
-                else f"There is no model {name!r}. There are {format_list(catalog.names) or 'none yet'}."
-            )
-        arrays = catalog.sources[name].read()
-        info = catalog.sources[name].info
+        source = Catalog.read(artifacts).source(name)
+        arrays, info = source.read(), source.info
     if artifacts.can_score and not model_info.scores_hold(artifacts, info):
         with suppress(InputError):
             info = ModelInfo.from_footer({**info, **model_info.scores(artifacts, arrays.oof, info.first_fold)})
@@ -59,3 +53,29 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
         None if arrays.fold_tests is None else np.array([flat(own) for own in arrays.fold_tests]),
         {key: info.get(key) for key in ("metric", "score", "fold_scores", "saved", *EXPERIMENT_KEYS)},
     )
+
+
+def prediction_tables(artifacts: Artifacts, patterns: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    catalog = Catalog.read(artifacts)
+    names = catalog.select(patterns or ["*"], ())
+    if unusable := [name for name in names if name not in catalog.sources and name not in patterns]:
+        warn(f"{format_list(unusable)} is unfinished or unusable, so the tables lack it. `check` says why.")
+    sources = [catalog.source(name) for name in [name for name in names if name not in unusable] or names]
+    if untested := [source.name for source in sources if artifacts.has_test and not source.info.has_test]:
+        warn(f"{format_list(untested)} has no test predictions, so it is NaN in the test table.")
+    outputs = ModelStore(artifacts).column_labels
+    labels = [label for source in sources for label in _column_names(source, outputs)]
+    if repeated := list(pd.Index(labels)[pd.Index(labels).duplicated()]):
+        raise BlendError(f"Two models would both have the column {format_list(repeated)}. Rename one of them.")
+    sets = list(thread_map(lambda source: source.read(), sources))
+    rows = artifacts.manifest.test_rows
+    tests = [np.full((rows, own.oof.shape[1]), np.nan, own.oof.dtype) if own.test is None else own.test for own in sets]
+    return _table([own.oof for own in sets], labels), _table(tests, labels)
+
+
+def _column_names(source: ModelSource, labels: Sequence[str]) -> list[str]:
+    return [source.name] if len(source.info.columns) == 1 else [f"{source.name}_{label}" for label in labels]
+
+
+def _table(models: Sequence[np.ndarray], labels: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(np.concatenate([values.T for values in models]).T, columns=labels, copy=False)

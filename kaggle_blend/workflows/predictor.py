@@ -16,12 +16,16 @@ from kaggle_blend.importers.new_rows import RowOrder, match_rows
 
 @dataclass(frozen=True)
 class Predictor:
-    """`below` holds the recipes of saved blends among the inputs. `summarize_inputs` is called on first need."""
+    """`below` holds the recipes of saved blends among the inputs. `summarize_inputs` is called on first need.
+
+    `former_names` maps the old names of renamed inputs to their present ones.
+    """
 
     recipe: Recipe
     id_names: Sequence[str] = ("id",)
     below: Mapping[str, Recipe] = field(default_factory=dict)
     summarize_inputs: Callable[[], dict[str, InputSummary]] = dict
+    former_names: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def summarized(self) -> Recipe:
@@ -39,8 +43,10 @@ class Predictor:
 
     def output(self, test: Any, features: Any, order: RowOrder | None = None) -> np.ndarray:
         """For fresh rows, before the decision rule."""
-        wanted = {*self.models, *self.below}
+        wanted = {*self.models, *self.below, *self.former_names}
         models, others = match_rows("test", test, {"features": features}, self.id_names, order, wanted)
+        renamed = {now: models[old] for old, now in self.former_names.items() if old in models}
+        models = renamed | models
         return fresh_output(self.summarized, dict(self.below), models, others["features"])
 
     def predict(self, test: Any, features: Any) -> np.ndarray:

@@ -43,7 +43,9 @@ def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts
         else:
             recipe = _refitted(saved.name, dict(info.parents), recipe, method, competition)
     stored = saved.read()
-    predictor = Predictor(recipe, info["ids"][1] or list(form.sources.values()), below)
+    predictor = Predictor(
+        recipe, info["ids"][1] or list(form.sources.values()), below, former_names=info.get("former_names", {})
+    )
     origin = FileOrigin(
         data=competition,
         test=None if stored.test is None else TestPredictions(predictor.output_of(stored.test), flat(stored.test)),

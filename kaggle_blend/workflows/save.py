@@ -3,9 +3,9 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.models import ModelStore, PredictionSet, already_saved
 from kaggle_blend.store.provenance import provenance
 from kaggle_blend.workflows.fold_parts import Parts, complete, conflict_between, join, open_folds
+from kaggle_blend.workflows.own_folds import fold_order, read_own_folds
 
 _IMPORTED_NS = time.time_ns()
 
@@ -63,36 +64,59 @@ def fold_part(artifacts: Artifacts, fold: int) -> tuple[Split, np.ndarray]:
     return replace(Split.oof(artifacts), label=f"fold {fold}", rows=own, required=None, y=artifacts.truth.y[rows]), rows
 
 
+@dataclass(frozen=True)
+class GivenModel:
+    """What a script hands to `comp.save`, before it is read."""
+
+    oof: Any
+    test: Any = None
+    classes: Sequence[Any] | None = None
+    fold: int | None = None
+    folds: Any = None
+    keep_folds: bool = False
+
+
+def experiment_info(params: Mapping[str, Any] | None, seconds: float | None, note: str | None) -> dict[str, Any]:
+    if not isinstance(note, str | None):
+        raise BlendError(f"note= must be text, not a {type(note).__name__}. Put settings in params=.")
+    return {"params": {str(key): value for key, value in (params or {}).items()}, "seconds": seconds, "note": note}
+
+
 def save_given(
-    artifacts: Artifacts,
-    name: str,
-    oof: Any,
-    test: Any,
-    classes: Sequence[Any] | None,
-    fold: int | None,
-    keep_folds: bool,
-    info: dict[str, Any],
-    overwrite: bool,
+    artifacts: Artifacts, name: str, given: GivenModel, info: dict[str, Any], overwrite: bool
 ) -> float | None:
-    store = ModelStore(artifacts)
-    store.check_free(name, overwrite)
-    values, folds = read_given(
-        artifacts, name, oof, Split.oof(artifacts) if fold is None else fold_part(artifacts, fold)[0], classes
-    )
-    on_test = None if test is None else read_given(artifacts, name, test, Split.test(artifacts), classes)[0]
-    if fold is not None:
-        save_fold(artifacts, name, fold, PredictionSet(values, on_test), info | {"keep_folds": keep_folds}, overwrite)
-        return assemble(artifacts, name, overwrite)[1]
-    if keep_folds and (test is None or len(test) != artifacts.folds.count):
+    ModelStore(artifacts).check_free(name, overwrite)
+    arrays = _read_model(artifacts, name, given)
+    if given.fold is None:
+        return save_model(artifacts, name, arrays, info, overwrite)
+    save_fold(artifacts, name, given.fold, arrays, info | {"keep_folds": given.keep_folds}, overwrite)
+    return assemble(artifacts, name, overwrite)[1]
+
+
+def _read_model(artifacts: Artifacts, name: str, given: GivenModel) -> PredictionSet:
+    """In file order."""
+
+    def on_test(values: Any) -> np.ndarray:
+        return read_given(artifacts, name, values, Split.test(artifacts), given.classes)[0]
+
+    if given.fold is not None and given.folds is not None:
+        raise BlendError("fold= names one of this competition's folds, so it cannot go with folds=. Leave one out.")
+    part = Split.oof(artifacts) if given.fold is None else fold_part(artifacts, given.fold)[0]
+    oof, folds = read_given(artifacts, name, given.oof, part, given.classes)
+    test = None if given.test is None else on_test(given.test)
+    if given.fold is not None:
+        return PredictionSet(oof, test)
+    if given.folds is not None:
+        folds = read_own_folds(artifacts, name, given.folds, given.oof)
+    if not given.keep_folds:
+        return PredictionSet(oof, test, folds)
+    order = fold_order(folds, artifacts.folds.numbers)
+    if given.test is None or len(given.test) != len(order):
         raise BlendError(
             f"keep_folds needs test predictions for each fold of {name!r}. Give them as a list, or use fold=."
         )
-    by_fold = (
-        [read_given(artifacts, name, own, Split.test(artifacts), classes)[0] for own in test] if keep_folds else None
-    )
-    return save_model(
-        artifacts, name, PredictionSet(values, on_test, folds, np.array(by_fold) if by_fold else None), info, overwrite
-    )
+    by_fold = [on_test(own) for own in given.test]
+    return PredictionSet(oof, test, folds, np.array([by_fold[fold] for fold in order]))
 
 
 def score_given(artifacts: Artifacts, oof: Any) -> float:
@@ -161,8 +185,9 @@ def assemble(artifacts: Artifacts, name: str, overwrite: bool) -> tuple[bool, fl
         raise
     if early := _possible_leftovers(parts):
         warn(
-            f"{name!r} was completed with fold {format_list(early)}, saved before its fold 0. If that was another run's, "
-            "save it again with overwrite=True. Give each run its own params= to keep them apart."
+            f"{name!r} was completed with fold {format_list(early)}, saved before its fold 0. "
+            "If that was another run's, save it again with overwrite=True. "
+            "Give each run its own params= to keep them apart."
         )
         _set_aside(store, name, parts)
     else:

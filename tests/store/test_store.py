@@ -58,7 +58,7 @@ def test_frames_join_on_the_id_and_a_shuffled_index_is_not_guessed_at():
     ],
 )
 def test_unusable_predictions_are_refused_at_once(change, message):
-    comp, made = competition(saved=False)
+    comp, made = competition(metric="logloss", saved=False)
     with pytest.raises(kb.BlendError, match=message):
         comp.save("m", oof=made.oof["m0"], test=change(made.test["m0"]))
     assert comp.models().empty
@@ -128,12 +128,12 @@ def test_a_killed_save_leaves_the_old_model_or_the_new(call, survivor):
     script = f"""
 import os, kaggle_blend as kb
 from kaggle_blend.store import parquet
-comp, publish = kb.Competition(), sealed.publish
+comp, publish = kb.Competition(), parquet.atomic_write
 oof, test = comp.load("m1")
 def doomed(*arguments, **options):
     os.{call} = lambda *_: os._exit(9)
     publish(*arguments, **options)
-sealed.publish = doomed
+parquet.atomic_write = doomed
 comp.save("m0", oof=oof, test=test, overwrite=True)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
@@ -199,9 +199,9 @@ def test_folds_can_be_saved_one_at_a_time():
     assert np.array_equal(loaded.fold_tests[4], made.test["m0"] + 4)
 
 
-def test_the_leaderboard_reads_only_footers(monkeypatch):
+def test_listing_the_models_scores_none_again(monkeypatch):
     _, made = competition()
-    monkeypatch.setattr(parquet.ChecksummedParquet, "read", None)
+    monkeypatch.setattr("kaggle_blend.store.model_info.scores", None)
     board = kb.Competition().models()
     assert board["score"].tolist() == pytest.approx(
         sorted((roc_auc_score(made.y, p) for p in made.oof.values()), reverse=True)

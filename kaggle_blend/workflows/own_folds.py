@@ -1,0 +1,59 @@
+"""The folds on which a model was made, where they are not the competition's."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kaggle_blend.audit.single_model import other_folds
+from kaggle_blend.errors import BlendError
+from kaggle_blend.folds import UNVALIDATED, given_folds
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.importers.align import Split, align, carried_ids
+from kaggle_blend.store.artifacts import Artifacts
+
+
+def read_own_folds(artifacts: Artifacts, name: str, folds: Any, oof: Any) -> np.ndarray:
+    """Each train row's fold. Folds that have no ids are for the rows of `oof`, in its order."""
+    who, rows = f"folds= of {name!r}", artifacts.train_rows
+    folds, oof = as_pandas(folds), as_pandas(oof)
+    is_indexed = isinstance(oof, pd.Series | pd.DataFrame)
+    if not isinstance(folds, pd.Series | pd.DataFrame):
+        folds = pd.Series(_labels(who, folds, len(oof)), oof.index if is_indexed else None)
+    if not carried_ids(folds, rows.names) and len(folds) == len(oof) and (ids := carried_ids(oof, rows.names)):
+        if folds.index.is_unique and folds.index.isin(oof.index).all():
+            folds = folds.loc[oof.index]
+        columns = {key: column.to_pandas() for key, column in zip(ids.names, ids.ids, strict=True)}
+        folds = pd.DataFrame(folds).reset_index(drop=True).assign(**columns)
+    labels = pd.DataFrame(align(who, folds, Split.oof(artifacts)))
+    if labels.shape[1] != 1:
+        raise BlendError(f"{who} has {labels.shape[1]} columns besides the id. Give one, with each row's fold.")
+    return given_folds(labels.iloc[:, 0].to_numpy(), who).numbers
+
+
+def _labels(who: str, folds: Any, rows: int) -> np.ndarray:
+    """From a label for each row, or from pairs of train and validation positions."""
+    cure = "Give each row's fold, or the (train, validation) pairs that a splitter's split() gives."
+    if isinstance(folds, str) or not np.iterable(folds):
+        raise BlendError(f"{who} is a {type(folds).__name__}. {cure}")
+    folds = folds if isinstance(folds, np.ndarray) else list(folds)
+    if len(folds) and np.iterable(folds[0]) and not isinstance(folds[0], str) and len(folds[0]) == 2:
+        labels = np.full(rows, UNVALIDATED)
+        try:
+            for number, (_, held) in enumerate(folds):
+                if (labels[held] != UNVALIDATED).any():
+                    raise BlendError(f"{who} validates some rows twice. Give the folds of one repeat.")
+                labels[held] = number
+        except IndexError:
+            raise BlendError(f"{who} has positions that are not among the {rows:,} rows. {cure}") from None
+        return labels
+    if np.size(folds) != rows or len(folds) != rows:
+        raise BlendError(f"{who} has {np.size(folds):,} values for {rows:,} rows. {cure}")
+    return np.ravel(folds)
+
+
+def fold_order(own: np.ndarray | None, frozen: np.ndarray) -> list[int]:
+    """The model's folds in the order of ours, if they are ours under other numbers, and otherwise in its own."""
+    if own is None or other_folds(own, frozen) is not None:
+        return list(range(int((frozen if own is None else own).max()) + 1))
+    return [int(own[frozen == fold].max()) for fold in range(int(frozen.max()) + 1)]
