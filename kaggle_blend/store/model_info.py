@@ -146,6 +146,7 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
     by_fold = (np.flatnonzero(numbers == fold) for fold in range(first_fold, int(numbers.max()) + 1))
     return {
         "metric": metric.name,
+        "metric_revision": metric.revision,
         "score": metric.score(truth, decided),
         "fold_scores": [metric.score_rows(truth, decided, own) for own in by_fold],
     }
@@ -157,6 +158,7 @@ def scores_hold(artifacts: Artifacts, info: ModelInfo) -> bool:
 
 
 def is_scored_alike(artifacts: Artifacts, info: ModelInfo) -> bool:
-    """Whether a footer has scores under today's metric name, weights and folds."""
+    """Whether a footer has scores under today's metric and its revision, weights and folds."""
     theirs, ours = info.fingerprints, artifacts.manifest.fingerprints
-    return info.score is not None and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))
+    is_current = info.score is not None and info.metric_revision == artifacts.metric.revision
+    return is_current and all(theirs.get(key) == ours[key] for key in ("scoring", "folds"))

@@ -151,9 +151,10 @@ class Catalog:
             for name, fault in broken.items()
         ]
         columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved", "note"]
-        summary = pd.DataFrame(rows, columns=columns).astype({"score": float, "fold_std": float, "seconds": float})
+        summary = pd.DataFrame([{"note": ""} | row for row in rows], columns=columns).astype(
+            {"score": float, "fold_std": float, "seconds": float}
+        )
         ascending = not self.artifacts.metric.greater_is_better
-        summary["note"] = summary["note"].fillna("").astype(str)
         return summary.sort_values(["score", "name"], ascending=[ascending, True], ignore_index=True)
 
     def _row(self, source: ModelSource, left_out: str | None) -> dict[str, Any]:
@@ -184,5 +185,5 @@ class Catalog:
             "seconds": info.seconds,
             "fold_scores": by_fold,
             "saved": info.saved,
-            "note": info.note,
+            "note": info.note or "",
         }

@@ -9,8 +9,8 @@ from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
-from kaggle_blend.store.models import ModelStore, StoredModel
-from kaggle_blend.workflows.catalog import matching_saved
+from kaggle_blend.store.models import ModelStore, StoredModel, file_name
+from kaggle_blend.workflows.catalog import BLEND_PREFIX, matching_saved
 
 # Where a recipe has an entry for each input.
 _BY_NAME = ("inputs", "rescalings")
@@ -21,6 +21,7 @@ def remove_saved(artifacts: Artifacts, patterns: Sequence[str]) -> list[str]:
     store = ModelStore(artifacts)
     names, unmatched = matching_saved(patterns, store.names(), store.paths(BLENDS))
     if unmatched:
+        file_name(unmatched[0].removeprefix(BLEND_PREFIX))  # A path gets its own refusal.
         raise _not_saved(store, unmatched, "delete")
     for name in names:
         store.remove(name)
