@@ -39,6 +39,15 @@ class CrossFitResult:
     decided: np.ndarray
     score: float
 
+    def as_model(self, splits: Sequence[FoldSplit]) -> np.ndarray:
+        """The output as a base model would give it, each fold under its own rule."""
+        parts = _by_split(self.output, splits)
+        return np.concatenate([recipe.as_model(part) for recipe, part in zip(self.recipes, parts, strict=True)])
+
+
+def _by_split(output: np.ndarray, splits: Sequence[FoldSplit]) -> list[np.ndarray]:
+    return np.split(output, [split.rows.start - splits[0].rows.start for split in splits[1:]])
+
 
 @dataclass(frozen=True)
 class FitResult:
@@ -66,11 +75,16 @@ def fit_blend(dataset: OOFDataset, method: Method, crossfit: bool = True) -> Fit
         return FitResult(dataset, recipe, fit_score, _held_out(fits, splits, held[0], recipe) if crossfit else None)
 
 
+def fit_combiners(dataset: OOFDataset, method: Method) -> list[Combiner]:
+    """Those of `fit_blend`'s recipe, alone."""
+    return [own[0] for own in _Fits(dataset, method, [dataset.columns[0].all_folds]).combiners]
+
+
 def _held_out(fits: "_Fits", splits: list[FoldSplit], output: np.ndarray, final: Recipe) -> CrossFitResult:
     dataset, metric = fits.dataset, fits.dataset.metric
     shared = metric.fits_rule and not metric.rule_reads_output
     rules = dataset.target_rules if shared else [fits.rule(number) for number in range(1, len(splits) + 1)]
-    parts = np.split(flat(output), [split.rows.start - splits[0].rows.start for split in splits[1:]])
+    parts = _by_split(flat(output), splits)
     decided = np.concatenate([rule.apply(part) for rule, part in zip(rules, parts, strict=True)])
     lone, *others = {combiner.lone_model for own in fits.combiners for combiner in own[1:]}
     if lone is not None and not others and dataset.load_oof and final.passes_through:

@@ -1,7 +1,7 @@
 """All the models' out-of-fold predictions, held once, with what they are scored against."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -103,6 +103,9 @@ class OOFDataset:
             models[name][:] = rescaled(models[name].T, self.rescalings[name]).T
 
         list(thread_map(rescale, scaled))
+
+    def select(self, models: Sequence[int]) -> "OOFDataset":
+        return replace(self, names=[self.names[model] for model in models], matrix=self.matrix.select(models))
 
     @cached_property
     def encoding(self) -> FeatureEncoding | None:

@@ -1,7 +1,7 @@
 """A fitted blend, complete enough to be applied to fresh predictions anywhere."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -145,6 +145,13 @@ class Recipe:
     def as_model(self, output: np.ndarray) -> np.ndarray:
         """As a base model would give them: probabilities, or values in the target's units."""
         return flat(self.prediction.to_model(output)) if self.response in ("labels", "top") else self.decide(output)
+
+    def from_model(self, values: np.ndarray) -> tuple["Recipe", np.ndarray]:
+        """The way back from `as_model`: an output, and the recipe to take it on, less a rule that is already in it."""
+        output = values.reshape(len(values), -1)
+        if self.response not in ("labels", "top"):
+            return replace(self, rule=Clip()), output
+        return self, self.prediction.encode(output) if self.prediction.on_class_scale else output
 
     def probabilities(self, output: np.ndarray) -> np.ndarray:
         if not self.task.classes:

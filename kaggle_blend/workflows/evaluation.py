@@ -61,7 +61,7 @@ class CrossFitEvaluation(Evaluation):
     @cached_property
     def oof(self) -> np.ndarray:
         dataset = self._fit.dataset
-        return dataset.in_file_order(self._fit.recipe.as_model(self._held_out.output), dataset.scored_rows)
+        return dataset.in_file_order(self._held_out.as_model(dataset.splits), dataset.scored_rows)
 
 
 class StoredEvaluation(Evaluation):
