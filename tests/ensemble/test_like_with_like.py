@@ -135,7 +135,9 @@ def test_a_cap_on_rank_takes_any_scale():
     assert blend.models == plain.models
     assert blend.predict(scaled) == pytest.approx((sum(rankdata(scaled[name]) for name in blend.models) - 1) / 1_200)
     assert blend.drop_one.to_dict() == pytest.approx(plain.drop_one.to_dict())
-    assert list(blend.compare().dropna().index) == ["rank"]
+    assert blend.compare().loc["rank", "score"] == pytest.approx(
+        kb.blend(made.oof, made.y, metric="auc", method="rank").score, 1e-4
+    )
 
 
 def test_the_class_ranks_of_a_row_add_up_to_one():

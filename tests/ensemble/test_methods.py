@@ -263,7 +263,7 @@ def test_class_columns_of_a_frame_go_by_label():
     [
         ({"oof": {"a": np.full(599, 0.5)}}, "'a' has 599 rows"),
         ({"oof": {"a": np.r_[np.nan, np.full(599, 0.5)]}}, "'a' has NaN in 1 row"),
-        ({"oof": {"a": np.full(600, 7.0)}}, "should hold probabilities"),
+        ({"oof": {"a": np.full(600, 7.0)}, "metric": "logloss"}, "should hold probabilities"),
         ({"oof": {"a": np.full((600, 3), 0.3)}}, r"shape \(600, 3\)"),
         ({"oof": {"a": pd.Series(0.5, range(600)), "b": pd.Series(0.5, range(599, -1, -1))}}, "different orders"),
         ({"oof": np.zeros((600, 2))}, "must map model names"),
