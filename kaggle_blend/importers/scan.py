@@ -272,9 +272,8 @@ class Scanner:
             orphan = InputError("no-test", f"{name!r} ({oof[0]}) has no {lack}. {cure}")
             yield _Unpaired.of(group, oof[0], self.oof, oof[1], Skipped(str(oof[0]), orphan, None if failed else name))
         elif test:
-            orphan = InputError(
-                "no-oof", f"{name!r} ({test[0]}) has no OOF file to fit a weight on. Put one beside it."
-            )
+            cure = "Put one beside it, or enter its leaderboard score: `record NAME --public X --file FILE`."
+            orphan = InputError("no-oof", f"{name!r} ({test[0]}) has no OOF file to fit a weight on. {cure}")
             is_meant = group.stem and test[0].role != "submission" and not failed
             yield _Unpaired.of(
                 group, test[0], self.test, test[1], Skipped(str(test[0]), orphan, name if is_meant else None)

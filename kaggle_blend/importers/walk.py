@@ -8,13 +8,13 @@ from pathlib import Path
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.files import File, is_hidden
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, LEDGER, MODELS, PARTS, SAMPLE, STUDIES
 from kaggle_blend.store.manifest import MANIFEST
 
 MAX_FILES = 20_000
 # Beyond this many files passed over for one reason, they share a line.
 MAX_LISTED = 100
-_OURS = {MODELS, BLENDS, PARTS, STUDIES, FOLDS, SAMPLE, MANIFEST}
+_OURS = {MODELS, BLENDS, PARTS, STUDIES, LEDGER, FOLDS, SAMPLE, MANIFEST}
 
 
 @dataclass

@@ -23,6 +23,7 @@ from kaggle_blend.tasks.targets import flat
 
 FOLDS, SAMPLE = "folds.parquet", "sample.parquet"
 MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
+LEDGER = "ledger"
 # A code competition ships a few placeholder test rows.
 STUB_ROWS = 20
 

@@ -11,11 +11,11 @@ from kaggle_blend.importers.pair_files import group_files
 from kaggle_blend.importers.prediction_file import PredictionFile
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.io.files import expanded
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, LEDGER, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import MANIFEST
 
-_STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES)
+_STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES, LEDGER)
 
 
 def output_path(

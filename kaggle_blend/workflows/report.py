@@ -1,14 +1,21 @@
 """Showing a blend: its printout, its plots and its page."""
 
+import math
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.postprocess.rules import target_rules
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, number, score_format
-from kaggle_blend.report.html import render_page
-from kaggle_blend.report.plots import PlotData
+from kaggle_blend.report.html import Drawing, render_page
+from kaggle_blend.report.leaderboard import ledger_tables
+from kaggle_blend.report.leaderboard_plot import plot_leaderboard
+from kaggle_blend.report.plots import PlotData, draw
 from kaggle_blend.workflows.fitted_blend import FittedBlend
+from kaggle_blend.workflows.submissions import ledger_frame
 
 REPORT_ROWS = 40
 
@@ -16,8 +23,11 @@ REPORT_ROWS = 40
 def blend_tables(blend: FittedBlend) -> list[Table]:
     recipe, evaluation = blend.predictor.recipe, blend.evaluation
     gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
+    answer = tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain)
+    if math.isnan(evaluation.fit_score) and evaluation.score is None:
+        answer = Table((), [answer.rows[0], (recipe.metric, "no CV score: it holds submissions without OOF")])
     return [
-        tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain),
+        answer,
         tables.models_table(recipe, blend.predictor.weights, scores),
         tables.left_out_table(blend.left_out, tables.MAX_ROWS),
     ]
@@ -35,6 +45,22 @@ def plot_data(blend: FittedBlend) -> PlotData:
     )
 
 
+def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
+    if kind != "leaderboard":
+        return draw(plot_data(blend), kind, ax)
+    if blend.origin.data is None:
+        raise BlendError("This blend has no competition, and so no leaderboard. Make it with comp.blend().")
+    return plot_leaderboard(ledger_frame(blend.origin.data.artifacts)[1], blend.predictor.recipe.metric, ax)
+
+
+def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
+    if blend.origin.data is None:
+        return [], []
+    (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.predictor.recipe.metric
+    shown = ledger_tables(frame, standings, metric, REPORT_ROWS) if len(frame) else []
+    return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
+
+
 def write_report(blend: FittedBlend, path: str | Path) -> Path:
     path = blend.origin.output_path(path)
     recipe, evaluation = blend.predictor.recipe, blend.evaluation
@@ -44,6 +70,8 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
     models = tables.models_table(
         recipe, blend.predictor.weights, evaluation.model_scores, evaluation.drop_one, REPORT_ROWS
     )
-    page = render_page(headline, answer, models, tables.findings_table(blend.origin.findings), plot_data(blend))
+    page = render_page(
+        headline, answer, models, tables.findings_table(blend.origin.findings), plot_data(blend), *_leaderboard(blend)
+    )
     atomic_write(path, [page.encode()])
     return path

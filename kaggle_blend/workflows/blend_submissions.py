@@ -1,0 +1,129 @@
+"""Blending submissions that have no OOF predictions: by their public scores, or with a share that is given."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.io.files import expanded
+from kaggle_blend.leaderboard import scales
+from kaggle_blend.leaderboard.archive import Archive
+from kaggle_blend.leaderboard.entry import Entry
+from kaggle_blend.leaderboard.ledger import Ledger
+from kaggle_blend.leaderboard.predictions import predictions_of
+from kaggle_blend.leaderboard.public_weights import formula_for, public_weights
+from kaggle_blend.leaderboard.sampling import draw_rows
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.workflows.candidates import read_predictions
+from kaggle_blend.workflows.catalog import Catalog, matching
+from kaggle_blend.workflows.fitted_blend import FittedBlend
+from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
+
+# With more, the weights would only follow the public rows' noise further.
+MAX_SUBMISSIONS = 50
+# For all submissions together. How they differ is known far better from this many than their scores are.
+MAX_SAMPLE_CELLS = 20_000_000
+
+
+def blend_by_public_scores(data: CompetitionData, patterns: Sequence[str], exclude: Sequence[str]) -> FittedBlend:
+    artifacts, archive = data.artifacts, Archive(data.artifacts)
+    entries, formula = _chosen(archive, patterns, exclude), formula_for(artifacts)
+    scale = formula.scale if formula else "ranks" if scales.only_order_counts(artifacts) else "values"
+    count, width = artifacts.manifest.test_rows, artifacts.task.width
+    rows = draw_rows(count, MAX_SAMPLE_CELLS // (width * len(entries)), None, np.random.default_rng(0))
+    # Each is read once for the weights and once for the sum, so that only one is in memory at a time.
+    samples = [predictions_of(archive, entry.name, entry.source)[rows] for entry in entries]
+    prediction = artifacts.task.prediction.for_width(min(sample.shape[1] for sample in samples))
+    scores = np.array([entry.public for entry in entries])
+    samples = [scales.encode(sample, scale, prediction) for sample in samples]
+    weights = public_weights(formula, samples, scores, artifacts.metric.sign)
+    blended = sum(
+        weight * scales.encode(predictions_of(archive, entry.name, entry.source), scale, prediction)
+        for entry, weight in zip(entries, weights, strict=True)
+        if weight
+    )
+    output = scales.decode(np.asarray(blended), scale, prediction)
+    warn(
+        "These weights fit the public rows, so the blend's public score will flatter it, and it has no CV score. "
+        "Keep an entry with a good CV score among your final two."
+    )
+    how = "weighted by their public scores" if formula else f"the best by a cautious rule for {artifacts.metric.name}"
+    description = f"the {scale} of {pluralize(len(entries), 'submission')}, {how}"
+    named = {entry.name: float(weight) for entry, weight in zip(entries, weights, strict=True)}
+    rule = rule_without_oof(artifacts, output)
+    return unvalidated_blend(data, "public", description, named, prediction, output, rule=rule)
+
+
+def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -> list[Entry]:
+    """The best first, and one of each content."""
+    scored = [entry for entry in Ledger.read(archive.artifacts.root).entries if entry.public is not None]
+    usable = {entry.name: entry for entry in scored if archive.has(entry.source)}
+    (names, unmatched), (excluded, unused) = (matching(given, list(usable)) for given in (patterns, exclude))
+    if usable and unmatched:
+        raise BlendError(
+            f"No entry with predictions matches {format_list(unmatched)}. There are {format_list(usable)}."
+        )
+    if unused:
+        warn(f"exclude= (--exclude) {format_list(unused)} matches no entry.")
+    by_content = {usable[name].content: usable[name] for name in reversed(names) if name not in excluded}
+    if len(by_content) < 2:
+        raise BlendError(
+            f"`public` needs two different submissions with public scores and predictions, and has {len(by_content)}. "
+            "Add them with `record NAME --public X --file F`, or comp.record(name, public=, test=)."
+        )
+    sign = archive.artifacts.metric.sign
+    return sorted(by_content.values(), key=lambda entry: (-sign * (entry.public or 0), entry.name))[:MAX_SUBMISSIONS]
+
+
+def mix_in(blend: FittedBlend, shares: Mapping[str | Path, float]) -> FittedBlend:
+    data, test, recipe = blend.origin.data, blend.origin.test, blend.predictor.recipe
+    if data is None or test is None:
+        raise BlendError("mix needs a blend with its competition's test predictions. Make it with comp.blend().")
+    own_share, prediction = _own_share(shares), recipe.prediction
+    own = prediction.encode(np.reshape(test.values, (len(test.values), -1)).astype(float))
+    blended, weights = own_share * own, blend.predictor.weights
+    named = {key: own_share * float(w) for key, w in ({recipe.method: 1} if weights is None else weights).items()}
+    for name, share in shares.items():
+        values = _predictions_named(data, str(name))
+        if values.shape[1] < own.shape[1]:
+            values = scales.votes(values, data.artifacts.task.classes)
+        values = prediction.encode(values.astype(float))
+        if scales.only_order_counts(data.artifacts) and scales.is_on_other_scale(values, own):
+            warn(f"{str(name)!r} is on another scale than the blend, so its ranks were given the blend's values.")
+            values = scales.on_scale_of(values, own)
+        blended += share * values
+        named[str(name)] = named.get(str(name), 0) + float(share)
+    description = f"{own_share:.0%} of the {recipe.method} blend, and fixed shares of {format_list(shares, 4)}"
+    output = prediction.decode(blended)
+    return unvalidated_blend(
+        data, "mix", description, named, prediction, output, rule=recipe.rule, spread=recipe.spread
+    )
+
+
+def _own_share(shares: Mapping[str | Path, float]) -> float:
+    if not isinstance(shares, Mapping) or not shares or not all(isinstance(name, str | Path) for name in shares):
+        raise BlendError('mix takes a share for each entry or file, such as {"public_notebook.csv": 0.3}.')
+    if bad := [name for name, share in shares.items() if not isinstance(share, Real) or not 0 <= share <= 1]:
+        raise BlendError(f"The share of {format_list(bad)} is not a number from 0 to 1. Give 0.3 for 30%.")
+    if (total := math.fsum(shares.values())) > 1 + 1e-9:
+        raise BlendError(f"The shares add up to {total:g}. Keep them to 1 in all; the blend gets the rest.")
+    return max(0.0, 1 - total)
+
+
+def _predictions_named(data: CompetitionData, name: str) -> np.ndarray:
+    """A file comes first, since an entry may be named after an earlier file at that path."""
+    artifacts, ledger = data.artifacts, Ledger.read(data.artifacts.root)
+    archive, entry = Archive(artifacts), ledger.find(name)
+    if expanded(name).is_file():
+        return read_predictions(artifacts, expanded(name))
+    if entry:
+        return predictions_of(archive, name, entry.source)
+    if (source := Catalog.read(artifacts).sources.get(name)) and (test := source.read().test) is not None:
+        return test
+    known = format_list(one.name for one in reversed(ledger.entries)) or "none"
+    raise BlendError(
+        f"{name!r} is no file, entry of the ledger, or model with test predictions. The entries are {known}."
+    )
