@@ -18,6 +18,11 @@ class Combiner(ABC):
         """The oldest file format whose readers apply this combiner rightly."""
         return 1
 
+    @property
+    def uses_features(self) -> bool:
+        """Whether it reads original columns, if there are any."""
+        return False
+
     @abstractmethod
     def combine(self, columns: PredictionSource) -> np.ndarray: ...
 
@@ -209,6 +214,10 @@ class SubsetCombiner(Combiner):
     @property
     def min_format(self) -> int:
         return self.inner.min_format
+
+    @property
+    def uses_features(self) -> bool:
+        return self.inner.uses_features
 
     @property
     def lone_model(self) -> int | None:

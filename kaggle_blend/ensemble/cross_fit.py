@@ -193,7 +193,7 @@ class _Fits:
             shares=[shares[index] for index in range(len(shares))],
             rule=rule,
             rescalings=rescalings,
-            encoding=dataset.encoding if self.method.tags.is_meta_learner else None,
+            encoding=dataset.encoding if any(combiner.uses_features for combiner in combiners) else None,
             spread=spread,
         )
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.ensemble.features import FeatureEncoding
+from kaggle_blend.ensemble.features import FeatureEncoding, OneHotEncoding, OrdinalEncoding
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.rescaling import Rescalings, fit_rescalings, needs_rescaling, rescaled, takes_any_scale
@@ -72,6 +72,8 @@ class OOFDataset:
     # Gives the named model's `(train rows, columns)` as they came, neither encoded nor rounded to float32.
     load_oof: Callable[[str], np.ndarray] | None = None
     rescalings: Rescalings = field(default_factory=dict)
+    # Whether each feature becomes one number, and not a column for each category.
+    ordinal_features: bool = False
     _rules: dict[str, list[DecisionRule]] = field(default_factory=dict, init=False)
     _subproblems: dict[bool, list[Subproblem]] = field(default_factory=dict, init=False)
 
@@ -109,7 +111,9 @@ class OOFDataset:
 
     @cached_property
     def encoding(self) -> FeatureEncoding | None:
-        return None if self.features is None else FeatureEncoding.of(self.features)
+        if self.features is None or self.features.columns.empty:
+            return None
+        return OrdinalEncoding.of(self.features) if self.ordinal_features else OneHotEncoding.of(self.features)
 
     @cached_property
     def columns(self) -> list[BlendProblem]:

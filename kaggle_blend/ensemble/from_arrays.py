@@ -74,6 +74,7 @@ def dataset_from_arrays(
         metric,
         prediction,
         truth.columns,
+        ordinal_features=method.tags.picks_features,
         load_oof=lambda name: columns[names.index(name)],
     )
     dataset.prepare(spans)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kaggle_blend.ensemble.codecs import combiner_from_json, combiner_to_json
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
-from kaggle_blend.ensemble.features import FeatureEncoding
+from kaggle_blend.ensemble.features import FeatureEncoding, encoding_from_json
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
@@ -115,7 +115,10 @@ class Recipe:
     def output(self, load: Loader, features: Any = None, units: np.ndarray | None = None) -> np.ndarray:
         """`(rows, columns)` before the decision rule. Rows with one code in `units` are averaged first."""
         if self.encoding and features is None:
-            raise BlendError("The blend was fitted with features. Pass the same columns for these rows in features=.")
+            raise BlendError(
+                f"The blend was fitted with features ({format_list(self.encoding.names)}). "
+                "Pass the same columns for these rows in features=."
+            )
         encoded = self.encoding.encode(pd.DataFrame(features)) if self.encoding else None
         load = _ReadAhead(load, len(self.names)) if len(self.shares) > 1 else load
 
@@ -194,7 +197,7 @@ class Recipe:
             "task": task_to_json(self.task),
             "combiners": [combiner_to_json(combiner) for combiner in self.combiners],
             "rules": [rule_to_json(rule) for rule in self._rules],
-            "features": self.encoding and self.encoding.categories,
+            "features": self.encoding and self.encoding.to_json(),
             "spread": self.spread,
             "inputs": {name: summary.to_json() for name, summary in self.inputs.items()},
         }
@@ -222,7 +225,7 @@ class Recipe:
             rescalings={
                 name: list(map(Rescaling.from_json, own)) for name, own in fields.get("rescalings", {}).items()
             },
-            encoding=FeatureEncoding(fields["features"]) if fields["features"] else None,
+            encoding=encoding_from_json(fields["features"]),
             spread=fields["spread"],
             inputs={name: InputSummary.from_json(summary) for name, summary in fields.get("inputs", {}).items()},
         )

@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import pandas as pd
-
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
 from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
-from kaggle_blend.io.table import find_column
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.validate import check_submission
@@ -22,6 +19,7 @@ from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.evaluation import evaluation_of
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
 from kaggle_blend.workflows.load_and_audit import AuditedModels, load_and_audit
+from kaggle_blend.workflows.original_columns import named_features, picked_features
 from kaggle_blend.workflows.predictor import Predictor
 from kaggle_blend.workflows.replayable import lower_levels, summarize_inputs, why_no_replay
 
@@ -43,7 +41,7 @@ def blend_competition(
     chosen.check(artifacts.metric, artifacts.truth)
     if features:
         chosen.check_learner()
-    train_features, test_features = _features(data, features)
+    train_features, test_features = named_features(data, features)
     catalog = Catalog.read(artifacts)
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
@@ -51,7 +49,9 @@ def blend_competition(
     audited = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
     dataset = _usable(audited, strict)
     _warn_of(audited.findings, _warned_of_folds.setdefault(data, set()))
-    dataset.features = train_features
+    if chosen.tags.picks_features and not features:
+        train_features, test_features = picked_features(data, dataset)
+    dataset.features, dataset.ordinal_features = train_features, chosen.tags.picks_features
     fit = fit_blend(dataset, chosen)
     sources = {name: catalog.sources[name] for name in dataset.names}
     below = lower_levels(catalog, fit.recipe.used)
@@ -80,18 +80,6 @@ def blend_competition(
         output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
         origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output)))
     return FittedBlend(predictor, evaluation_of(fit), origin)
-
-
-def _features(data: CompetitionData, names: Sequence[str]) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-    if not names:
-        return None, None
-    train, test = data.train, data.frozen_test()
-    usable = [name for name in train if name not in data.manifest.task.targets and (test is None or name in test)]
-    found = [find_column(name, usable) for name in names]
-    if not all(found):
-        unknown = [name for name, column in zip(names, found, strict=True) if not column]
-        raise BlendError(f"{format_list(unknown)} cannot be a feature. Train and test share {format_list(usable, 12)}.")
-    return train[found], None if test is None else test[found]
 
 
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:

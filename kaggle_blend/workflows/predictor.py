@@ -41,6 +41,12 @@ class Predictor:
     def models(self) -> list[str]:
         return needed_inputs(self.recipe, dict(self.below))
 
+    @property
+    def feature_names(self) -> list[str]:
+        """The original columns that any level reads."""
+        encodings = [recipe.encoding for recipe in (self.recipe, *self.below.values()) if recipe.encoding]
+        return list(dict.fromkeys(name for encoding in encodings for name in encoding.names))
+
     def output(self, test: Any, features: Any, order: RowOrder | None = None) -> np.ndarray:
         """For fresh rows, before the decision rule."""
         wanted = {*self.models, *self.below, *self.former_names}

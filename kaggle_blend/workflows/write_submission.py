@@ -14,6 +14,7 @@ from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.formats import SubmissionFormat, write_submission
 from kaggle_blend.workflows.fitted_blend import FittedBlend
+from kaggle_blend.workflows.original_columns import features_beside_ids
 from kaggle_blend.workflows.predictor import Predictor
 
 
@@ -59,6 +60,7 @@ def _fresh_submission(predictor: Predictor, form: SubmissionFormat, test: Any, i
     by_source = {form.sources[name]: column for name, column in columns.items()}
     keys = [by_source[name] for name in predictor.id_names]
     order = RowOrder(RowIndex(predictor.id_names, keys, len(keys[0])), index) if keys else None
+    features = features_beside_ids(ids, predictor.feature_names) if features is None else features
     output = predictor.output(test, features, order)
     if any(len(column) != len(output) for column in columns.values()):
         raise BlendError(f"test has {len(output):,} rows, and ids has another number. Give the same rows in both.")

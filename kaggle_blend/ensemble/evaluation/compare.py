@@ -20,6 +20,9 @@ def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
     for name, method in METHODS.items():
         if any_scale and not method.tags.scale_invariant:
             continue
+        # It may take minutes, so it is there only for a blend that was made with it.
+        if method.tags.picks_features and not dataset.ordinal_features:
+            continue
         try:
             method.check(dataset.metric, dataset.truth)
         except BlendError:

@@ -23,6 +23,8 @@ class MethodTags:
     needs_smooth_loss: bool = False
     # It takes features, runs its own threads, and may memorise its training rows.
     is_meta_learner: bool = False
+    # It takes features, each as one number, and picks a competition's by itself if none are named.
+    picks_features: bool = False
     # It cross-validates within its training rows.
     uses_inner_cv: bool = True
     # It uses only the order of each model's predictions, which need not be probabilities.
@@ -52,8 +54,10 @@ class Method(ABC):
         return (list(self.fit(problem, train_masks)) for problem in problems)
 
     def check_learner(self) -> None:
-        if not self.tags.is_meta_learner:
-            raise BlendError(f"Method {self.name!r} cannot use features. Choose lightgbm or a scikit-learn estimator.")
+        if not (self.tags.is_meta_learner or self.tags.picks_features):
+            raise BlendError(
+                f"Method {self.name!r} cannot use features. Choose lightgbm, thorough or a scikit-learn estimator."
+            )
 
     def check(self, metric: Scorer, truth: GroundTruth) -> None:
         """Refuse a pairing that makes no sense, before any predictions are read."""

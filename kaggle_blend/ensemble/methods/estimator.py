@@ -18,7 +18,7 @@ from kaggle_blend.progress import progress
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import PredictionType
 
-WITNESS_ROWS = 16
+CHECK_ROWS = 16
 
 
 def design_matrix(columns: PredictionSource) -> np.ndarray:
@@ -43,6 +43,8 @@ class EstimatorCombiner(Combiner):
     seen: np.ndarray | None = None
     floor: float | None = None
 
+    uses_features = True
+
     def combine(self, columns: PredictionSource) -> np.ndarray:
         return self.predict(design_matrix(columns))
 
@@ -53,9 +55,9 @@ class EstimatorCombiner(Combiner):
                 f"Pass it again: kb.load_blend(path, method={self.name}(...))."
             )
         if self.seen is not None:
-            chances = class_probabilities(self.fitted, x, self.seen, len(self.prediction.target.classes))
+            proba = class_probabilities(self.fitted, x, self.seen, len(self.prediction.target.classes))
             by_class = self.prediction.holds_probabilities and self.prediction.has_class_columns
-            return chances.T if by_class else expected_class(chances)[None]
+            return proba.T if by_class else expected_class(proba)[None]
         output = np.asarray(self.fitted.predict(x), float).reshape(len(x), -1).T
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
@@ -110,11 +112,11 @@ class Estimator(Method):
             floor = OVERSHOOT_FLOOR
         weight = problem.truth.take(rows).weight
         x = training_matrix(problem, folds)
-        witnesses = x[np.linspace(0, len(x) - 1, WITNESS_ROWS, dtype=int)]
+        checked = x[np.linspace(0, len(x) - 1, CHECK_ROWS, dtype=int)]
         try:
             model.fit(x, y, **weight_argument(model, weight))
-        except (TypeError, ValueError) as fault:
-            cause = str(fault).splitlines()[0]
-            raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from fault
+        except (TypeError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise BlendError(f"The meta-learner {self.name} failed ({cause}). Check it and its features.") from error
         learned = EstimatorCombiner(self.name, (), model, problem.prediction, seen, floor)
-        return replace(learned, check_predictions=learned.predict(witnesses)[-1].tolist())
+        return replace(learned, check_predictions=learned.predict(checked)[-1].tolist())

@@ -1,30 +1,35 @@
-"""LightGBM as the meta-learner, boosting onward from the weighted average."""
+"""LightGBM as the meta-learner, boosting onward from the default blend."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Average, Combiner
+from kaggle_blend.ensemble.corrections.inputs import scores_of
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource, apply_link
+from kaggle_blend.ensemble.methods.auto import Auto
 from kaggle_blend.ensemble.methods.base import Method, MethodTags, check_positive
 from kaggle_blend.ensemble.methods.estimator import design_matrix, training_matrix
-from kaggle_blend.ensemble.optim.simplex import fit_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.errors import BlendError, pluralize
 from kaggle_blend.metrics.losses import AbsoluteError, SquaredError
-from kaggle_blend.parallel import threads_for
+from kaggle_blend.parallel import single_threaded_blas, threads_for
 from kaggle_blend.progress import progress
 from kaggle_blend.tasks.links import Link, inverse_link
 from kaggle_blend.tasks.targets import flat
 
+if TYPE_CHECKING:
+    import lightgbm
+
 MAX_ROUNDS, PATIENCE = 2_000, 30
+# A leaf holds at least one row in so many, within these limits.
+LEAF_DIVISOR, ROWS_PER_LEAF = 100, (40, 200)
 SETTINGS = {
     "learning_rate": 0.05,
     "num_leaves": 8,
-    "min_data_in_leaf": 40,
     "feature_fraction": 0.6,
     "lambda_l2": 10.0,
     "deterministic": True,
@@ -48,41 +53,82 @@ ALIASES = {
 
 
 @dataclass(frozen=True)
-class LightGBMCombiner(Combiner):
-    """`trees` is LightGBM's own text format. They see the models, any features, and the average."""
+class _Boosted(Combiner):
+    """`trees` is LightGBM's own text format. They see the models, any features, and the output of `inner`."""
 
-    start: Average
+    inner: Combiner
     link: Link
     trees: str
 
+    uses_features = True
+
     @cached_property
-    def _booster(self) -> Any:
+    def _booster(self) -> "lightgbm.Booster":
         import lightgbm
 
         return lightgbm.Booster(model_str=self.trees)
 
+    def _scores(self, start: np.ndarray) -> np.ndarray:
+        return scores_of(start, self.link)
+
     def combine(self, columns: PredictionSource) -> np.ndarray:
-        start = self.start.combine(columns)
+        start = self.inner.combine(columns)
         x = np.hstack([design_matrix(columns), start.T], dtype=np.float32)
-        correction = self._booster.predict(x, raw_score=True, num_threads=threads_for(x.size)).reshape(len(x), -1).T
-        return inverse_link(apply_link(start, self.link) + correction, self.link)
-
-    def fields(self) -> dict[str, Any]:
-        return {"start": self.start.fields(), "link": self.link, "trees": self.trees}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "LightGBMCombiner":
-        return cls(Average.from_fields(fields["start"]), fields["link"], fields["trees"])
+        correction = self._booster.predict(x, raw_score=True, num_threads=threads_for(x.size))
+        return inverse_link(self._scores(start) + np.reshape(correction, (len(x), -1)).T, self.link)
 
     def __str__(self) -> str:
-        return f"LightGBM, {pluralize(self._booster.current_iteration(), 'round')} on top of a {self.start}"
+        return f"LightGBM, {pluralize(self._booster.current_iteration(), 'round')} on top of a {self.inner}"
+
+
+class LightGBMCombiner(_Boosted):
+    min_format = 2
+
+    def fields(self) -> dict[str, Any]:
+        return {"link": self.link, "trees": self.trees}
+
+    @classmethod
+    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "LightGBMCombiner":
+        return cls(inner, fields["link"], fields["trees"])
+
+
+class BoostedAverage(_Boosted):
+    """What format 1 holds: trees on top of a weighted average, whose probabilities are clipped as a model's are."""
+
+    inner: Average
+
+    def _scores(self, start: np.ndarray) -> np.ndarray:
+        return apply_link(start, self.link)
+
+    def fields(self) -> dict[str, Any]:
+        return {"start": self.inner.fields(), "link": self.link, "trees": self.trees}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "BoostedAverage":
+        return cls(Average.from_fields(fields["start"]), fields["link"], fields["trees"])
 
 
 @dataclass(frozen=True, kw_only=True)
 class LightGBM(Method):
-    """A LightGBM meta-learner. `params` are LightGBM's own. Unless given, `rounds` is found by early stopping."""
+    """A LightGBM meta-learner that boosts onward from the default blend.
 
-    params: Mapping[str, Any] = field(default_factory=dict)
+    The trees see each model's predictions, then any features, and last the default blend's prediction.
+
+    Parameters
+    ----------
+    params : mapping, optional
+        LightGBM's own parameters, under any of their names. They replace ours.
+    rounds : int, optional
+        How many rounds to boost. By default it is found by early stopping on the last quarter of the training rows.
+
+    Examples
+    --------
+    >>> blend = kb.blend(oof, y, metric="auc", method=kb.LightGBM(params={"num_leaves": 4}, rounds=5))
+    >>> blend.predict(test).shape
+    (100,)
+    """
+
+    params: Mapping[str, object] = field(default_factory=dict)
     rounds: int | None = None
     name = "lightgbm"
     tags = MethodTags(needs_smooth_loss=True, is_meta_learner=True, recalibrates=True)
@@ -91,30 +137,38 @@ class LightGBM(Method):
         check_positive("LightGBM", rounds=self.rounds)
 
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> list[LightGBMCombiner]:
-        import lightgbm
+        from lightgbm.basic import LightGBMError
 
         boosted = []
-        with progress("lightgbm", len(train_masks)) as advance:
-            for folds, weights in zip(train_masks, fit_weights(problem, train_masks), strict=True):
+        with progress(self.name, len(train_masks)) as advance:
+            with single_threaded_blas():
+                starts = Auto().fit(problem, train_masks)
+            for folds, start in zip(train_masks, starts, strict=True):
                 try:
-                    boosted.append(self._fit_one(lightgbm, problem, folds, Average(weights)))
-                except lightgbm.basic.LightGBMError as fault:
-                    raise BlendError(f"The LightGBM meta-learner failed ({fault}). Check its params.") from fault
+                    boosted.append(self._fit_one(problem, folds, start))
+                except LightGBMError as error:
+                    raise BlendError(f"The LightGBM meta-learner failed ({error}). Check its params.") from error
                 advance()
         return boosted
 
-    def _fit_one(self, lightgbm: Any, problem: BlendProblem, folds: FoldMask, start: Average) -> LightGBMCombiner:
+    def _fit_one(self, problem: BlendProblem, folds: FoldMask, start: Combiner) -> LightGBMCombiner:
+        import lightgbm
+
         rows = problem.rows_of(folds)
-        averaged = problem.output(start.combine, folds)
-        x = np.hstack([training_matrix(problem, folds), averaged.T], dtype=np.float32)
-        y, offsets = problem.goal[rows], apply_link(averaged, problem.link).T
+        blended = problem.output(start.combine, folds)
+        x = np.hstack([training_matrix(problem, folds), blended.T], dtype=np.float32)
+        y, offsets = problem.goal[rows], scores_of(blended, problem.link).T
         weight = np.ones(len(y)) if problem.weight is None else problem.weight[rows].astype(float)
         if problem.link == "identity":
             # LightGBM holds labels in float32, so it is given only what is left to explain.
             if problem.metric.loss == AbsoluteError(relative=True):
                 weight = weight / np.maximum(np.abs(y), np.abs(y).mean() / 100) * np.abs(y).mean()
             y, offsets = y - offsets[:, 0], 0 * offsets
-        settings = _overridden({**SETTINGS, **_objective(problem), "num_threads": threads_for(x.size)}, self.params)
+        sized = {
+            "min_data_in_leaf": int(np.clip(len(y) // LEAF_DIVISOR, *ROWS_PER_LEAF)),
+            "num_threads": threads_for(x.size),
+        }
+        settings = _overridden({**SETTINGS, **sized, **_objective(problem)}, self.params)
         data = lightgbm.Dataset(x, y, weight=weight, init_score=flat(offsets), params=settings, free_raw_data=False)
         rounds, held = self.rounds, np.arange(len(y)) >= 0.75 * len(y)
         if rounds is None and held.any():
@@ -124,12 +178,12 @@ class LightGBM(Method):
         return LightGBMCombiner(start, problem.link, lightgbm.train(settings, data, rounds or 1).model_to_string())
 
 
-def _overridden(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+def _overridden(ours: Mapping[str, object], theirs: Mapping[str, object]) -> dict[str, object]:
     kept = {name: value for name, value in ours.items() if ALIASES.get(name, set()).isdisjoint(theirs)}
     return kept | dict(theirs)
 
 
-def _objective(problem: BlendProblem) -> dict[str, Any]:
+def _objective(problem: BlendProblem) -> Mapping[str, object]:
     if problem.link == "identity":
         return (problem.metric.loss or SquaredError()).lightgbm
     if problem.link == "logit":

@@ -15,10 +15,12 @@ from kaggle_blend.ensemble.methods.linear import Linear
 from kaggle_blend.ensemble.methods.optuna import Optuna
 from kaggle_blend.ensemble.methods.rank import Rank
 from kaggle_blend.ensemble.methods.slsqp import Slsqp
+from kaggle_blend.ensemble.methods.thorough import Thorough
 from kaggle_blend.errors import BlendError
 
 METHODS: dict[str, Method] = {
-    method.name: method for method in (Auto(), Mean(), Rank(), Slsqp(), Greedy(), Optuna(), Linear(), LightGBM())
+    method.name: method
+    for method in (Auto(), Thorough(), Mean(), Rank(), Slsqp(), Greedy(), Optuna(), Linear(), LightGBM())
 }
 
 

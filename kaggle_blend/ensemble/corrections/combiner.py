@@ -1,0 +1,96 @@
+"""A blend with fitted corrections added to its scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.ensemble.combiners import Combiner
+from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, scores_of
+from kaggle_blend.ensemble.corrections.learner import Learner
+from kaggle_blend.ensemble.corrections.network import Network
+from kaggle_blend.ensemble.corrections.trees import Trees
+from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, Link, PredictionSource
+from kaggle_blend.parallel import thread_map
+from kaggle_blend.tasks.links import inverse_link
+
+LEARNER_TYPES: dict[str, type[Network | Trees]] = {"network": Network, "trees": Trees}
+CHUNK_CELLS = 32_768
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`step` times the mean of some learners of one kind."""
+
+    name: str
+    step: float
+    learners: Sequence[Learner]
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.step * np.mean([learner.predict(inputs) for learner in self.learners], axis=0)
+
+    def fields(self) -> dict[str, Any]:
+        return {"name": self.name, "step": self.step, "learners": [learner.fields() for learner in self.learners]}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Correction":
+        learners = [LEARNER_TYPES[own["type"]].from_fields(own) for own in fields["learners"]]
+        return cls(fields["name"], fields["step"], learners)
+
+
+@dataclass(frozen=True)
+class CorrectedCombiner(Combiner):
+    """The learners see the models through the `(views, models)` weights in `directions`."""
+
+    inner: Combiner
+    link: Link
+    directions: np.ndarray
+    basis: Basis
+    center: float
+    corrections: Sequence[Correction]
+
+    @property
+    def min_format(self) -> int:
+        return 2
+
+    @property
+    def uses_features(self) -> bool:
+        return bool(self.basis.knots)
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        scores = scores_of(self.inner.combine(columns), self.link)
+        views = columns.sums(self.link, self.directions)
+        features = np.empty((scores.shape[1], 0)) if columns.features is None else columns.features
+        size = max(1, CHUNK_CELLS // len(scores))
+
+        def corrected(start: int) -> np.ndarray:
+            rows = slice(start, start + size)
+            own = features[rows].astype(np.float32)
+            inputs = Inputs(self.link, scores[:, rows], views[..., rows], own, self.basis.expand(own), self.center)
+            return inputs.scores + sum(correction.predict(inputs) for correction in self.corrections)
+
+        # Blocks in memory are already spread over the threads.
+        run = thread_map if isinstance(columns, LazyPredictions) else map
+        return inverse_link(np.concatenate(list(run(corrected, range(0, scores.shape[1], size))), axis=1), self.link)
+
+    def model_weights(self) -> np.ndarray | None:
+        return self.inner.model_weights()
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "link": self.link,
+            "directions": self.directions.tolist(),
+            "basis": self.basis.fields(),
+            "center": self.center,
+            "corrections": [correction.fields() for correction in self.corrections],
+        }
+
+    @classmethod
+    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "CorrectedCombiner":
+        corrections = [Correction.from_fields(own) for own in fields["corrections"]]
+        basis = Basis.from_fields(fields["basis"])
+        return cls(inner, fields["link"], np.array(fields["directions"]), basis, fields["center"], corrections)
+
+    def __str__(self) -> str:
+        return f"{self.inner}, corrected by " + " + ".join(f"{one.step:.0%} {one.name}" for one in self.corrections)

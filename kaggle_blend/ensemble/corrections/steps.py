@@ -1,0 +1,109 @@
+"""How far to follow each correction, by the loss on rows that its learners did not see.
+
+Corrections are `(kinds, columns, rows)`. Near its least, the loss of steps `s` is `s'Gs / 2 - b's`. The signal `b`
+is the same for one learner as for the mean of several, but the mean has less noise, and so a smaller `G`.
+
+Out-of-fold predictions bias `b`. A fold's targets went into the predictions that a learner trains on, and the
+learner's targets into the fold's predictions, and each of the two lowers `b`. Test rows have only the second, and
+rows of a learner's own fold have neither. So the signal on test rows is halfway between that on another fold
+and that on the learner's own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaggle_blend.ensemble.corrections.learner import Residuals, Rows
+from kaggle_blend.tasks.links import inverse_link
+
+# A learner is already regularised, so it is never followed beyond its own fit.
+MAX_STEP = 1.0
+MIN_STEP = 0.02
+# Each signal is lowered by so many standard errors, so that noise seldom gets a step.
+STANDARD_ERRORS = 1.0
+RANDOM_FOLD_BINS, RANDOM_FOLD_LEVEL = 64, 1e-4
+
+
+@dataclass(frozen=True)
+class Signal:
+    """`b` and its standard error, and the correction at which the loss was expanded."""
+
+    value: np.ndarray
+    error: np.ndarray
+    expansion_point: np.ndarray
+
+
+def held_out_signal(residuals: Residuals, held: np.ndarray) -> Signal:
+    """The loss is expanded at its least, since a strong correction goes beyond where it is quadratic."""
+    from scipy.optimize import minimize
+
+    size = len(residuals.weight) * residuals.curvature * residuals.unit**2
+
+    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = residuals.value_and_gradient(np.tensordot(steps, held, 1))
+        return value / size, np.tensordot(held, gradient) / size
+
+    bounds, options = [(0, MAX_STEP)] * len(held), {"ftol": 1e-12, "gtol": 1e-8, "maxiter": 30}
+    steps = minimize(loss, np.zeros(len(held)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    point = np.tensordot(steps, held, 1)
+    value = _gram(residuals, held, point) @ steps - size * loss(steps)[1]
+    return Signal(value, _slopes(residuals, held)[1], point)
+
+
+def signal_on_test_rows(residuals: Residuals, by_fold: np.ndarray, by_row: np.ndarray, folds: int) -> Signal:
+    """From held-out folds, and from held-out random rows, which share a fold with one training row in `folds`."""
+    signal = held_out_signal(residuals, by_row)
+    rise, error = _slopes(residuals, by_row - by_fold)
+    further = (folds / 2 - 1) * np.maximum(rise - STANDARD_ERRORS * error, 0)
+    return Signal(signal.value + further, signal.error, signal.expansion_point)
+
+
+def best_steps(residuals: Residuals, signal: Signal, corrections: np.ndarray, rows: Rows = slice(None)) -> np.ndarray:
+    """`corrections` are for some of the rows. They give `G` alone, which needs no targets, so they may be in-sample."""
+    from scipy.optimize import lsq_linear
+
+    some = residuals.take(rows)
+    gram = _gram(some, corrections, signal.expansion_point[:, rows]) * len(residuals.weight) / len(some.weight)
+    if not gram.trace() > 0:
+        return np.zeros(len(gram))
+    factor = np.linalg.cholesky(gram / gram.trace() + 1e-9 * np.eye(len(gram)))
+    wanted = np.linalg.solve(factor, (signal.value - STANDARD_ERRORS * signal.error) / gram.trace())
+    steps = lsq_linear(factor.T, wanted, (0, MAX_STEP), "bvls").x.round(2)
+    return np.where(steps < MIN_STEP, 0, steps)
+
+
+def _slopes(residuals: Residuals, corrections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How fast the loss falls along each correction, and the standard error of that."""
+    by_row = -np.einsum("kcr,cr->kr", corrections, residuals.value_and_gradient(0)[1])
+    return by_row.sum(axis=1), by_row.std(axis=1) * by_row.shape[1] ** 0.5
+
+
+def _gram(residuals: Residuals, corrections: np.ndarray, point: np.ndarray) -> np.ndarray:
+    if len(point) == 1:
+        return np.tensordot(corrections * residuals.hessian(point), corrections, ((1, 2), (1, 2)))
+    proba = inverse_link(residuals.scores + point, "log")
+    apart = corrections - (corrections * proba).sum(axis=1, keepdims=True)
+    return np.tensordot(apart * (proba * residuals.weight), apart, ((1, 2), (1, 2)))
+
+
+def folds_are_random(folds: np.ndarray, features: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether rows were dealt to folds one by one, as far as tests can tell.
+
+    Under groups or time, a learner could recognise a held-out row's relatives, which test rows do not have. Then
+    some column's distribution differs between the folds, or rows with neighbouring scores tend to share one.
+    """
+    from scipy.special import chdtrc, ndtr
+
+    folds = np.unique(folds, return_inverse=True)[1]
+    shares, rng = np.bincount(folds) / len(folds), np.random.default_rng(0)
+    ordered, alike = folds[np.lexsort([rng.random(len(folds)), scores])], shares @ shares
+    p_values = [ndtr((alike - np.mean(ordered[1:] == ordered[:-1])) / np.sqrt(alike * (1 - alike) / len(folds)))]
+    for column in features.T:
+        edges = np.unique(np.sort(column)[:: max(1, len(column) // RANDOM_FOLD_BINS)])
+        cells = np.searchsorted(edges, column, "right") * len(shares) + folds
+        counts = np.bincount(cells, minlength=(len(edges) + 1) * len(shares)).reshape(-1, len(shares))
+        counts = counts[counts.sum(axis=1) * shares.min() >= 5]
+        if len(counts) > 1:
+            expected = counts.sum(axis=1, keepdims=True) * shares
+            p_values.append(chdtrc((len(counts) - 1) * (len(shares) - 1), ((counts - expected) ** 2 / expected).sum()))
+    return bool(min(p_values) > RANDOM_FOLD_LEVEL)
