@@ -12,16 +12,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.audit.peer_group import mean_square, on_one_scale
+from kaggle_blend.audit.peer_group import on_one_scale
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.statistics import mean_square
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import Finding
 from kaggle_blend.store.competition_data import CompetitionData
 
 # Our fold loop cannot make these mistakes. It can be given test features in the wrong order.
-NOT_BY_ESTIMATORS = ("leak", "test-scale", "oof-misaligned", "classes-swapped")
-DRIFT_CAN_CAUSE = ("leak", "test-scale", "test-misaligned", "classes-swapped")
-MAX_ROWS, MAX_COLUMNS, MAX_CATEGORIES = 3_000, 200, 20
+NOT_BY_ESTIMATORS = ("leak", "test-scale", "oof-misaligned", "classes-swapped", "reversed")
+DRIFT_CAN_CAUSE = ("leak", "test-scale", "test-misaligned", "classes-swapped", "reversed")
+MAX_ROWS, MAX_COLUMNS, MAX_CATEGORIES, MAX_TARGETS = 3_000, 200, 20, 20
 
 Surrogate = Callable[[np.ndarray], np.ndarray]
 
@@ -30,23 +31,23 @@ class Drift:
     def __init__(self, sampler: RowSampler) -> None:
         self.sampler = sampler
 
-    def review(self, finding: Finding, seen: PredictionSample) -> Finding:
+    def review(self, finding: Finding, sample: PredictionSample) -> Finding:
         """The finding as it is, or a warning if drift may explain it."""
         if finding.action != "left out":
             return finding
-        if seen.by_estimator and finding.code in NOT_BY_ESTIMATORS:
+        if sample.facts.by_estimator and finding.code in NOT_BY_ESTIMATORS:
             cause = "holds the target" if finding.code == "leak" else "is made differently for train and test"
             message = (
                 f"{finding.message.rpartition('. ')[0]}. It was fitted fold by fold here, so it stays. "
                 f"If one of its features {cause}, exclude it."
             )
             return replace(finding, message=message, action="warning")
-        if finding.code in DRIFT_CAN_CAUSE and self._explains(seen, finding.code == "leak"):
+        if finding.code in DRIFT_CAN_CAUSE and self._explains(sample, finding.code == "leak"):
             message = (
-                f"{seen.name!r} stands apart from the other models on test rows otherwise than on OOF rows. The "
+                f"{sample.name!r} stands apart from the other models on test rows otherwise than on OOF rows. The "
                 "competition's columns explain that, so it stays: it follows one that differs in test."
             )
-            return Finding("drift", seen.name, message, "warning")
+            return Finding("drift", sample.name, message, "warning")
         return finding
 
     @cached_property
@@ -62,7 +63,7 @@ class Drift:
             return None
         if test is None:
             return None
-        skipped = {*manifest.train_ids, *manifest.task.targets}
+        skipped = {*manifest.train_ids, *manifest.task.target.columns}
         names = [name for name in train if name in test and name not in skipped]
         parts = train.iloc[self.sampler.rows], test.iloc[self.sampler.test_rows]
         columns = [column for name in names for column in _encoded(parts[0][name], parts[1][name])]
@@ -71,16 +72,20 @@ class Drift:
         both = np.column_stack(columns)
         return both[: len(parts[0])], both[len(parts[0]) :]
 
-    def _explains(self, seen: PredictionSample, its_skill: bool) -> bool:
+    def _explains(self, sample: PredictionSample, its_skill: bool) -> bool:
         """Whether a simple model that imitates its OOF predictions is as good, or else gives its test predictions."""
-        if self._features is None or seen.test is None:
+        if self._features is None or sample.test is None:
             return False
-        known = np.flatnonzero(~np.isnan(seen.oof).any(axis=0))
-        rows = np.random.default_rng(0).permutation(known)[:MAX_ROWS]
+        known = ~np.isnan(sample.oof)
+        # Where cells are empty, no row may have them all: the fullest column stands for the others.
+        columns = (
+            np.arange(len(known))[:MAX_TARGETS] if known[:, sample.covered].all() else [known.sum(axis=1).argmax()]
+        )
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(known[columns[0]]))[:MAX_ROWS]
         x, x_test = self._features[0][rows], self._features[1]
         oof, test, y = (
-            on_one_scale([part], self.sampler)[0].T.astype(float)
-            for part in (seen.oof[:, rows], seen.test, self.sampler.y[:, rows])
+            on_one_scale([part], self.sampler)[0][columns].T.astype(float)
+            for part in (sample.oof[:, rows], sample.test, self.sampler.y[:, rows])
         )
         if x.shape[1] > MAX_COLUMNS:
             closest = np.argsort(-np.abs(x.T @ (oof - oof.mean(axis=0))).max(axis=1))[:MAX_COLUMNS]

@@ -11,30 +11,31 @@ from kaggle_blend.findings import Finding
 SAME = 3e-7
 
 
-def find_copies(row_samples: Sequence[PredictionSample], in_full: Callable[[str], np.ndarray]) -> Iterator[Finding]:
-    """The first by name stays. Only models whose glimpses add up alike are compared in full."""
-    sums = np.array([np.nansum(np.abs(seen.oof)) for seen in row_samples])
+def find_copies(samples: Sequence[PredictionSample], in_full: Callable[[str], np.ndarray]) -> Iterator[Finding]:
+    """The first by name stays. Only models whose samples add up alike are compared in full."""
+    sums = np.array([np.nansum(np.abs(sample.given.oof)) for sample in samples])
     copies: set[int] = set()
-    for later, seen in enumerate(row_samples):
+    for later, sample in enumerate(samples):
         alike = np.flatnonzero(np.abs(sums[:later] - sums[later]) <= SAME * sums[later])
-        if (first := _original(seen, row_samples, set(alike.tolist()) - copies, in_full)) is None:
+        if (first := _original(sample, samples, set(alike.tolist()) - copies, in_full)) is None:
             continue
         copies.add(later)
-        differs = seen.test is not None and first.test is not None and not _same(seen.test, first.test)
+        own, other = sample.whole.test, first.whole.test
+        differs = own is not None and other is not None and not _same(own, other)
         cure = (
             "Their test predictions differ, so one was saved with the wrong OOF." if differs else "Remove one of them."
         )
-        yield Finding("copy", seen.name, f"{seen.name!r} has the same OOF predictions as {first.name!r}. {cure}")
+        yield Finding("copy", sample.name, f"{sample.name!r} has the same OOF predictions as {first.name!r}. {cure}")
 
 
 def _original(
-    seen: PredictionSample,
-    row_samples: Sequence[PredictionSample],
+    sample: PredictionSample,
+    samples: Sequence[PredictionSample],
     among: Collection[int],
     in_full: Callable[[str], np.ndarray],
 ) -> PredictionSample | None:
-    for other in (row_samples[place] for place in sorted(among)):
-        if _same(seen.oof, other.oof) and _same(in_full(seen.name), in_full(other.name)):
+    for other in (samples[place] for place in sorted(among)):
+        if _same(sample.whole.oof, other.whole.oof) and _same(in_full(sample.name), in_full(other.name)):
             return other
     return None
 

@@ -5,44 +5,45 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup, mean_square, on_one_scale, ranks_of
-from kaggle_blend.audit.sample import PredictionSample, RowSampler, standardised
-from kaggle_blend.audit.single_model import Z_THRESHOLD
+from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup, on_one_scale
+from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.statistics import Z_THRESHOLD, correlations, mean_square, ranks, within_groups
 from kaggle_blend.findings import Finding
 
 MIN_ROWS_FOR_CHANCE, MAX_CHANCE_CORRELATION = 100, 0.15
 
 
-def leaks(peer_group: PeerGroup) -> Iterator[Finding]:
+def leaks(group: PeerGroup) -> Iterator[Finding]:
     """Far better than the rest, by a distance from them that vanishes on the test rows."""
-    models = range(len(peer_group.oof))
-    errors = np.array([mean_square(values - peer_group.y) for values in peer_group.oof])
+    models = range(len(group.oof))
+    errors = np.array([mean_square(values - group.y) for values in group.oof])
     apart = np.array(
         [
-            [np.abs(values[model] - consensus(model)).mean() for model in models]
+            [np.nanmean(np.abs(values[model] - consensus(model))) for model in models]
             for values, consensus in (
-                (peer_group.oof, peer_group.oof_consensus),
-                (peer_group.test, peer_group.test_consensus),
+                (group.oof, group.oof_consensus),
+                (group.test, group.test_consensus),
             )
         ]
     ).astype(float)
     ratios = apart[0] / np.maximum(apart[1], 1e-12)
     for model in models:
         typical = float(np.median(np.delete(ratios, model)))
-        ratio = ratios[model] / np.clip(typical if peer_group.peers > 1 else 1, 0.5, 1.2)
+        ratio = ratios[model] / np.clip(typical if group.peers > 1 else 1, 0.5, 1.2)
         honest = np.delete(errors, model)[np.delete(ratios, model) <= max(typical, 1.25)]
-        bar = min(mean_square(peer_group.oof_consensus(model) - peer_group.y), honest.min())
+        bar = min(mean_square(group.oof_consensus(model) - group.y), honest.min())
         if errors[model] > 0.9 * bar:
             continue
         # A real gain must be visible on the test rows too, as distance from the peers.
         gain = bar - errors[model]
-        visible = mean_square(peer_group.test[model] - peer_group.test_consensus(model))
-        gains = (peer_group.oof_consensus(model) - peer_group.y) ** 2 - (peer_group.oof[model] - peer_group.y) ** 2
-        is_real = gains.mean() > 3 * gains.mean(axis=0).std() / np.sqrt(gains.shape[1])
+        visible = mean_square(group.test[model] - group.test_consensus(model))
+        gains = (group.oof_consensus(model) - group.y) ** 2 - (group.oof[model] - group.y) ** 2
+        by_row = np.nan_to_num(gains).mean(axis=0)
+        is_real = by_row.mean() > 3 * by_row.std() * group.sampler.noise(len(by_row))
         is_stark = errors[model] < 0.8 * bar and (ratio > 1.9 or (ratio > 1.15 and gain > 2.3 * visible))
         is_odd = errors[model] < 0.65 * bar and ratio > 1.09 and gain > 1.5 * visible
         if is_real and (is_stark or is_odd):
-            finding = peer_group.finding(
+            finding = group.finding(
                 "leak",
                 model,
                 f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} "
@@ -53,39 +54,48 @@ def leaks(peer_group: PeerGroup) -> Iterator[Finding]:
             yield finding if is_stark else replace(finding, action="warning")
 
 
-def _differs_in_test_too(seen: PredictionSample, rival: PredictionSample, known: np.ndarray) -> bool:
+def _differs_in_test_too(sample: PredictionSample, rival: PredictionSample, covered: np.ndarray) -> bool:
     """Skill sets a model apart on the test rows as much as on the OOF rows, and a leak does not."""
-    if seen.test is None or rival.test is None:
+    if sample.test is None or rival.test is None:
         return False
-    return mean_square(seen.test - rival.test) > 0.7 * mean_square((seen.oof - rival.oof)[:, known])
+    return mean_square(sample.test - rival.test) > 0.7 * mean_square((sample.oof - rival.oof)[:, covered])
 
 
 def by_skill_alone(
-    row_samples: Sequence[PredictionSample], sampler: RowSampler, known: np.ndarray, leaks_judged: bool
+    samples: Sequence[PredictionSample], sampler: RowSampler, covered: np.ndarray, leaks_judged: bool
 ) -> Iterator[Finding]:
     """Without the test rows' evidence, an odd score earns only a warning."""
-    if not row_samples:
+    if not samples:
         return
-    oof = on_one_scale([seen.oof[:, known] for seen in row_samples], sampler)
-    y = on_one_scale([sampler.y[:, known]], sampler)[0]
-    skills = (standardised(oof) * standardised(y)).sum(axis=2).mean(axis=1) * np.sqrt(y.shape[1])
+    oof = on_one_scale([sample.oof[:, covered] for sample in samples], sampler)
+    y = on_one_scale([sampler.y[:, covered]], sampler)[0]
+    groups = None if sampler.groups is None else sampler.groups[covered]
+    noise = sampler.noise(np.isfinite(y).sum(axis=1))
+    # Each target is evidence of its own, and each class is not.
+    evidence = 1 if sampler.prediction.has_class_columns else np.sqrt(len(y))
+
+    def skill(values: np.ndarray, y: np.ndarray) -> float:
+        """In standard errors."""
+        return np.mean(correlations(within_groups(values, groups), within_groups(y, groups)) / noise) * evidence
+
+    skills = np.array([skill(values, y) for values in oof])
     errors = np.array([mean_square(values - y) for values in oof])
     rows = y.shape[1]
     # On few rows, a useful model cannot be told from chance either, unless its peers show what can be had.
     doubtful = skills < (3 if skills.max() > 3 * Z_THRESHOLD else min(3, MAX_CHANCE_CORRELATION * np.sqrt(rows)))
     # Where the best models barely beat chance, the signal is faint, and it is no fault to miss it.
     is_telling = rows >= MIN_ROWS_FOR_CHANCE and (skills.max() > Z_THRESHOLD + 1 or doubtful.all())
-    for model, seen in enumerate(row_samples):
+    for model, sample in enumerate(samples):
         rival = int(np.argmin(np.where(np.arange(len(errors)) == model, np.inf, errors)))
         best_other = errors[rival]
         is_far_ahead = not leaks_judged and errors[model] < 0.4 * best_other and rows > 50
-        if is_far_ahead and not seen.by_estimator and not _differs_in_test_too(seen, row_samples[rival], known):
+        if is_far_ahead and not sample.facts.by_estimator and not _differs_in_test_too(sample, samples[rival], covered):
             text = (
                 f"has {1 - errors[model] / best_other:.0%} less squared error than any other model, and there are too "
                 "few test predictions to tell skill from a leak. Make sure that its OOF is out of fold."
             )
-            yield Finding("leak", seen.name, f"{seen.name!r} {text}", "warning")
-        elif is_telling and doubtful[model] and np.abs(ranks_of(oof[model]) @ ranks_of(y)) < 3 / np.sqrt(rows):
-            cause = "its features are" if seen.by_estimator else "they are"
+            yield Finding("leak", sample.name, f"{sample.name!r} {text}", "warning")
+        elif is_telling and doubtful[model] and abs(skill(ranks(oof[model]), ranks(y))) < 3:
+            cause = "its features are" if sample.facts.by_estimator else "they are"
             text = f"does no better than chance on its OOF rows. Check that {cause} in the order of train's ids."
-            yield Finding("no-skill", seen.name, f"{seen.name!r} {text}", "warning")
+            yield Finding("no-skill", sample.name, f"{sample.name!r} {text}", "warning")

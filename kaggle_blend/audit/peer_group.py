@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kaggle_blend.audit.sample import PredictionSample, RowSampler, standardised
+from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.statistics import ranks, standardised
 from kaggle_blend.findings import Finding
 
 # With one peer, a disagreement does not say which is wrong. A leak needs a firmer majority.
@@ -13,53 +14,50 @@ CONSENSUS_OF = 41
 
 
 def on_one_scale(parts: Sequence[np.ndarray | None], sampler: RowSampler) -> np.ndarray:
-    """`(models, columns, rows)` in the blend's space, with several targets made alike in spread."""
-    values = np.array(parts)
+    """`(models, columns, rows)` on the scale of the metric's errors, with several targets made alike in spread."""
     if sampler.task.classes:
-        return values.astype(np.float32)
-    y = sampler.prediction.encode(sampler.y)
-    spread = y.std(axis=1, keepdims=True)
-    scaled = (sampler.prediction.encode(values) - y.mean(axis=1, keepdims=True)) / np.where(spread, spread, 1)
-    return scaled.clip(-1e6, 1e6).astype(np.float32)
+        return np.array(parts, np.float32)
+    encode = sampler.prediction.encode if sampler.prediction.in_log_space else np.asarray
+    y = encode(sampler.y)
+    mean, spread = np.nanmean(y, axis=1, keepdims=True), np.nanstd(y, axis=1, keepdims=True)
+    scaled = ((encode(np.asarray(part)) - mean) / np.where(spread, spread, 1) for part in parts)
+    return np.array([part.clip(-1e6, 1e6).astype(np.float32) for part in scaled])
 
 
-def ranks_of(columns: np.ndarray) -> np.ndarray:
-    """Standardised ranks, with ties sharing theirs, as one vector."""
-    ranks = np.empty(columns.shape, np.float32)
-    for own, column in zip(ranks, columns, strict=True):
-        order = np.argsort(column)
-        edges = np.flatnonzero(np.diff(column[order], prepend=-np.inf, append=np.inf))
-        own[order] = np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
-    return standardised(ranks).ravel() / np.float32(np.sqrt(len(columns)))
+def rank_vector(columns: np.ndarray) -> np.ndarray:
+    """The product of two of these is the mean of their columns' rank correlations."""
+    return (standardised(ranks(columns)).ravel() / np.sqrt(len(columns))).astype(np.float32)
 
 
-def _consensus(values: np.ndarray) -> Callable[[int], np.ndarray]:
+def consensus_of(values: np.ndarray) -> Callable[[int], np.ndarray]:
     """The median of the other models. Among many, one more makes no difference."""
     if len(values) <= 12:
-        return lambda model: np.median(np.delete(values, model, axis=0), axis=0)
-    median = np.median(values[:: -(-len(values) // CONSENSUS_OF)], axis=0)
+        return lambda model: _median(np.delete(values, model, axis=0))
+    median = _median(values[:: -(-len(values) // CONSENSUS_OF)])
     return lambda model: median
 
 
-def mean_square(values: np.ndarray) -> float:
-    return float(np.mean(values * values, dtype=float))
+def _median(values: np.ndarray) -> np.ndarray:
+    """Along a short first axis, sorting is quicker than NumPy's median."""
+    ordered = np.sort(values, axis=0)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 class PeerGroup:
-    def __init__(self, row_samples: Sequence[PredictionSample], sampler: RowSampler, known: np.ndarray) -> None:
-        self.row_samples = row_samples
-        self.sampler = sampler
-        self.known = known
-        self.peers = len(row_samples) - 1
-        self.oof = on_one_scale([seen.oof[:, known] for seen in row_samples], sampler)
-        self.test = on_one_scale([seen.test for seen in row_samples], sampler)
-        self.y = on_one_scale([sampler.y[:, known]], sampler)[0]
-        self.oof_consensus = _consensus(self.oof)
-        self.test_consensus = _consensus(self.test)
-        self.noise = 1 / np.sqrt(min(self.oof.shape[2], self.test.shape[2]))
+    """Models that have test predictions, on the OOF `rows` that all cover."""
+
+    def __init__(self, samples: Sequence[PredictionSample], sampler: RowSampler, rows: np.ndarray) -> None:
+        self.samples, self.sampler, self.rows = samples, sampler, rows
+        self.peers = len(samples) - 1
+        self.oof = on_one_scale([sample.oof[:, rows] for sample in samples], sampler)
+        self.test = on_one_scale([sample.test for sample in samples], sampler)
+        self.y = on_one_scale([sampler.y[:, rows]], sampler)[0]
+        self.oof_consensus, self.test_consensus = consensus_of(self.oof), consensus_of(self.test)
+        self.column_noise = sampler.noise(np.minimum(np.isfinite(self.y).sum(axis=1), self.test.shape[2]))
+        self.noise = float(np.sqrt(np.mean(self.column_noise**2)))
 
     def finding(self, code: str, model: int, text: str, needed: int = PEERS_TO_JUDGE) -> Finding:
-        name = self.row_samples[model].name
+        name = self.samples[model].name
         if self.peers >= needed:
             return Finding(code, name, f"{name!r} {text}")
         return Finding(

@@ -5,6 +5,7 @@ from the noise that averaging over folds removes. Each check measures one break 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -13,30 +14,32 @@ from kaggle_blend.audit.drift import Drift
 from kaggle_blend.audit.leakage import by_skill_alone, leaks
 from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.scales import check_scales
 from kaggle_blend.findings import Finding
 
 
-def check_against_peers(row_samples: Sequence[PredictionSample], sampler: RowSampler) -> list[Finding]:
+def check_against_peers(samples: Sequence[PredictionSample], sampler: RowSampler) -> list[Finding]:
     """At most one finding a model."""
-    if not row_samples:
+    if not samples:
         return []
-    drift, by_name = Drift(sampler), {seen.name: seen for seen in row_samples}
+    drift, by_name = Drift(sampler), {sample.name: sample for sample in samples}
 
     def reviewed(findings: Iterable[Finding]) -> Iterator[Finding]:
         return (drift.review(finding, by_name[finding.model or ""]) for finding in findings)
 
-    known = ~np.any([np.isnan(seen.oof).any(axis=0) for seen in row_samples], axis=0)
-    tested = [seen for seen in row_samples if seen.test is not None]
+    rows = np.all([sample.covered for sample in samples], axis=0)
+    tested = [sample for sample in samples if sample.test is not None]
     found: dict[str | None, Finding] = {}
     if len(tested) > 1:
-        for finding in reviewed(check_consistency(PeerGroup(tested, sampler, known))):
+        group = PeerGroup(tested, sampler, rows)
+        for finding in reviewed(chain(check_consistency(group), check_scales(group))):
             _keep_gravest(found, finding)
     # A muddled model would drag the consensus, and make honest ones look too good.
-    tested = [seen for seen in tested if seen.name not in found or found[seen.name].action != "left out"]
+    tested = [sample for sample in tested if sample.name not in found or found[sample.name].action != "left out"]
     if len(tested) > 1:
-        found |= {finding.model: finding for finding in reviewed(leaks(PeerGroup(tested, sampler, known)))}
-    rest = [seen for seen in row_samples if seen.name not in found]
-    return [*found.values(), *by_skill_alone(rest, sampler, known, len(tested) > PEERS_TO_JUDGE_LEAKS)]
+        found |= {finding.model: finding for finding in reviewed(leaks(PeerGroup(tested, sampler, rows)))}
+    rest = [sample for sample in samples if sample.name not in found]
+    return [*found.values(), *by_skill_alone(rest, sampler, rows, len(tested) > PEERS_TO_JUDGE_LEAKS)]
 
 
 def _keep_gravest(found: dict[str | None, Finding], finding: Finding) -> None:

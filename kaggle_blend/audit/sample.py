@@ -2,103 +2,164 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaggle_blend.audit.validation import why_not_probabilities
+from kaggle_blend.audit.statistics import correlations, ranks, standardised
+from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
+from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import PredictionSet
 from kaggle_blend.tasks.prediction_types import PredictionType
 
-GLIMPSE_VALUES, MIN_ROWS = 12_000, 2_000
+SAMPLE_VALUES, MIN_ROWS, MAX_TARGETS = 12_000, 2_000, 500
+MIN_KNOWN_CELLS, ROWS_PER_GROUP = 10, 10
+
+
+class Parts(NamedTuple):
+    """`(columns, rows)`. `test` is None where there is no real test set to judge."""
+
+    oof: np.ndarray
+    test: np.ndarray | None
+
+
+class ModelFacts(NamedTuple):
+    """What is known of the whole model, and not of its sample alone.
+
+    `constant` names the parts that hold one value. `any_scale` is for scores that a blend rescales, and
+    `not_probabilities` says why only `rank` can take the model. `by_estimator` is for one from our fold loop.
+    """
+
+    test_span: Sequence[float]
+    constant: Sequence[str]
+    any_scale: bool
+    not_probabilities: str | None
+    by_estimator: bool
 
 
 @dataclass(frozen=True)
 class PredictionSample:
-    """`(columns, rows)`, in the target's units. `test` is None where there is no real test set to judge.
+    """`oof` and `test` are `(columns, rows)` estimates of the sampler's `y`. `oof` is NaN where that is.
 
-    The rest is about the whole model: the parts that hold one value, why its scores (seen here as
-    ranks) are not probabilities, and whether our fold loop made it from an estimator.
+    `given` has the same columns before any rescaling, and `spread` how far each is said to be off, if it is.
+    `whole` has all of the model's columns.
     """
 
     name: str
     oof: np.ndarray
     test: np.ndarray | None
-    test_span: tuple[float, float] = (0.0, 0.0)
-    constant: Sequence[str] = ()
-    not_probabilities: str | None = None
-    by_estimator: bool = False
+    given: Parts
+    spread: Parts | None
+    whole: Parts
+    facts: ModelFacts
+
+    @property
+    def covered(self) -> np.ndarray:
+        """Flags for the rows with predictions. A blend of time folds lacks the first."""
+        return ~np.isnan(self.oof).all(axis=0)
 
 
 class RowSampler:
-    """Chooses the rows. `y` is `(columns, rows)` like a glimpse: values, or 0 and 1 for each class."""
+    """Chooses the rows, and the columns if there are thousands.
+
+    `expected` is `(columns, rows)` of what a perfect model would say, with NaN where the target is unknown.
+    `y` is the same, but standardised where predictions have no units.
+    """
 
     def __init__(self, artifacts: Artifacts, prediction: PredictionType) -> None:
         self.artifacts, self.task, self.prediction = artifacts, artifacts.task, prediction
-        self.rows = self._few(np.flatnonzero(artifacts.folds.numbers >= 0))
-        self.test_rows = self._few(np.arange(artifacts.manifest.test_rows))
-        self.folds, y = artifacts.folds.numbers[self.rows], artifacts.truth.y[self.rows]
-        if prediction.on_class_scale:
-            y = self.task.labels(y)
-        elif self.task.prediction.has_class_columns:
-            y = y[:, None] == np.arange(prediction.width)
-        self.y = y.reshape(len(y), -1).T.astype(float)
+        truth, usable = artifacts.truth, artifacts.folds.numbers >= 0
+        if truth.known is not None:
+            usable &= truth.known.reshape(len(truth), -1).any(axis=1)
+        self._max_rows = max(MIN_ROWS, SAMPLE_VALUES // prediction.width)
+        self.rows = self._some(self._in_few_groups(np.flatnonzero(usable), truth.by), self._max_rows)
+        self.test_rows = self._some(np.arange(artifacts.manifest.test_rows), self._max_rows)
+        self.folds, self.truth = artifacts.folds.numbers[self.rows], truth.take(self.rows)
+        expected = prediction.expected(self.truth.y).T.astype(float)
+        counts = np.count_nonzero(~np.isnan(expected), axis=1)
+        self.columns = np.flatnonzero(counts >= min(MIN_KNOWN_CELLS, counts.max()))
+        if not prediction.has_class_columns:
+            self.columns = self._some(self.columns, MAX_TARGETS)
+        self.y = self.expected = expected[self.columns]
+        if not prediction.has_target_units:
+            y = ranks(self.y).astype(float) if prediction.is_order_only else self.y
+            self.y = np.where(np.isnan(y), np.nan, standardised(y) * np.sqrt(counts[self.columns, None]))
+        self.groups = None if self.truth.by is None else np.unique(self.truth.by, return_inverse=True)[1]
+        # Rows of one unit are not independent evidence.
+        self.rows_per_unit = 1.0 if self.truth.units is None else len(self.rows) / len(np.unique(self.truth.units))
 
-    def _few(self, rows: np.ndarray) -> np.ndarray:
-        most = max(MIN_ROWS, GLIMPSE_VALUES // self.prediction.width)
-        return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    @staticmethod
+    def _some(places: np.ndarray, most: int) -> np.ndarray:
+        return places if len(places) <= most else np.sort(np.random.default_rng(0).choice(places, most, replace=False))
 
-    def _look(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        seen = values[rows].astype(float)
-        if seen.shape[1] != self.prediction.width:
-            seen = self.prediction.to_model(self.prediction.encode(seen))
-        return np.ascontiguousarray(seen.T)
+    def _in_few_groups(self, rows: np.ndarray, by: np.ndarray | None) -> np.ndarray:
+        """Few enough for a sample to hold several rows of each, which can be compared."""
+        if by is None or len(rows) <= self._max_rows:
+            return rows
+        groups = np.flatnonzero(np.bincount(by[rows]))
+        chosen = self._some(groups, max(self._max_rows // ROWS_PER_GROUP, len(groups) * self._max_rows // len(rows)))
+        return rows[np.isin(by[rows], chosen)]
+
+    def name_of(self, column: int) -> str:
+        labels = self.task.classes if self.prediction.has_class_columns else self.task.targets
+        return str(labels[self.columns[column]])
+
+    def noise(self, rows: float | np.ndarray) -> Any:
+        """The standard error of a correlation over so many of the sample's rows."""
+        return np.sqrt(self.rows_per_unit / np.maximum(rows, 1))
 
     def row_sample(self, name: str, arrays: PredictionSet, info: Mapping[str, Any] | None = None) -> PredictionSample:
         """`info` is the model's footer, which says how it was made."""
-        oof, test, span = self._look(arrays.oof, self.rows), None, (0.0, 0.0)
+        oof, test, span = self._rows_of(arrays.oof, self.rows), None, (0.0, 0.0)
         constant = ["OOF"] if _is_constant(oof.T) and _is_constant(arrays.oof) else []
         if arrays.test is not None and len(arrays.test) > STUB_ROWS:
-            test = self._look(arrays.test, self.test_rows)
-            whole = arrays.test if arrays.test.shape[1] == self.prediction.width else test
-            span = float(whole.min()), float(whole.max())
+            test = self._rows_of(arrays.test, self.test_rows)
+            points = self.prediction.point(arrays.test) if arrays.test.shape[1] == self.prediction.width else test
+            span = float(points.min()), float(points.max())
             constant += ["test"] if _is_constant(test.T) and _is_constant(arrays.test) else []
-        if why := why_not_probabilities(name, arrays, self.artifacts):
-            oof, test = _as_ranks(oof), None if test is None else _as_ranks(test)
         info = info or {}
-        by_estimator = bool(info.get("signature")) and "estimator" in (info.get("params") or {})
-        return PredictionSample(name, oof, test, span, constant, why, by_estimator)
+        facts = ModelFacts(
+            span,
+            constant,
+            is_any_scale(arrays.oof, self.artifacts),
+            why_not_probabilities(name, arrays, self.artifacts),
+            bool(info.get("signature")) and "estimator" in (info.get("params") or {}),
+        )
+        return self.sample_of(name, Parts(oof, test), facts)
+
+    def _rows_of(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        some = values[rows]
+        if some.shape[1] != self.prediction.width:
+            some = self.prediction.to_model(self.prediction.encode(some.astype(float)))
+        return np.ascontiguousarray(some.T)
+
+    def sample_of(self, name: str, whole: Parts, facts: ModelFacts) -> PredictionSample:
+        """From all of a model's columns on the sampled rows."""
+        prediction, oof, test = self.prediction, whole.oof.T, None if whole.test is None else whole.test.T
+        compared = given = self._parts(prediction.point(oof), None if test is None else prediction.point(test))
+        if facts.any_scale:
+            rescalings = rescalings_of(oof, self.truth)
+            compared = self._parts(rescaled(oof, rescalings), None if test is None else rescaled(test, rescalings))
+        elif facts.not_probabilities:
+            compared = Parts(_as_shares(given.oof), None if given.test is None else _as_shares(given.test))
+        if not prediction.has_target_units:
+            # Each standard score becomes an estimate of `y`, so that errors can be compared.
+            slopes = correlations(compared.oof, self.y).clip(MIN_SLOPE)[:, None]
+            compared = Parts(slopes * compared.oof, None if compared.test is None else slopes * compared.test)
+        spread = prediction.spread(oof)
+        spreads = None if spread is None else self._parts(spread, None if test is None else prediction.spread(test))
+        return PredictionSample(name, compared.oof, compared.test, given, spreads, whole, facts)
+
+    def _parts(self, oof: np.ndarray, test: np.ndarray | None) -> Parts:
+        """From `(rows, columns)`."""
+        known = np.where(np.isnan(self.y), np.nan, oof.T[self.columns].astype(float))
+        return Parts(known, None if test is None else test.T[self.columns].astype(float))
 
 
 def _is_constant(values: np.ndarray) -> bool:
-    return len(values) > 5 and bool(np.all(np.nanmax(values, axis=0) == np.nanmin(values, axis=0)))
+    return len(values) > 5 and not np.any(np.fmax.reduce(values) > np.fmin.reduce(values))
 
 
-def _as_ranks(columns: np.ndarray) -> np.ndarray:
-    from scipy.stats import rankdata
-
-    ranks = rankdata(columns, axis=1, nan_policy="omit")
-    return ranks / (np.nanmax(ranks) + 1)
-
-
-def standardised(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, so that the product of two is their correlation. Constants become zero."""
-    centred = values - values.mean(axis=-1, keepdims=True)
-    size = np.sqrt((centred * centred).sum(axis=-1, keepdims=True))
-    return centred / np.where(size > 0, size, np.inf)
-
-
-def better_pairing(first: np.ndarray, second: np.ndarray, margin: float) -> list[tuple[int, int]]:
-    """Columns of `first` that go with another column of `second` than their own, by `margin` of correlation."""
-    agreement = standardised(first) @ standardised(second).T
-    if (agreement.argmax(axis=1) == np.arange(len(agreement))).all():
-        return []
-    from scipy.optimize import linear_sum_assignment
-
-    own, other = linear_sum_assignment(agreement, maximize=True)
-    moved = own != other
-    now, instead = agreement[own, own][moved], agreement[own, other][moved]
-    if moved.any() and instead.mean() > max(2 * now.mean(), now.mean() + margin):
-        return list(zip(own[moved].tolist(), other[moved].tolist(), strict=True))
-    return []
+def _as_shares(columns: np.ndarray) -> np.ndarray:
+    return ranks(columns).astype(float) / columns.shape[1]

@@ -1,4 +1,4 @@
-"""A large model's glimpse, kept beside it when it is saved, so that listing the models need not read them whole."""
+"""A large model's sample, kept beside it when it is saved, so that listing the models need not read them whole."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.audit.sample import GLIMPSE_VALUES, PredictionSample, RowSampler
+from kaggle_blend.audit.sample import SAMPLE_VALUES, ModelFacts, Parts, PredictionSample, RowSampler
 from kaggle_blend.errors import BlendError
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 
 SAMPLES = ".samples"
+# Raised when a sample's rows or facts change, so that older ones are not read.
+LAYOUT = 2
 # A smaller file is read and verified whole about as quickly.
 MIN_MODEL_BYTES = 1_000_000
 
@@ -23,10 +25,10 @@ def _sample_path(model: Path) -> Path:
 def _made_for(model: Path, artifacts: Artifacts) -> list[object]:
     """A sample is trusted only while its model's file and the set-up are untouched."""
     status = model.stat()
-    return [status.st_size, status.st_mtime_ns, artifacts.manifest.fingerprints, GLIMPSE_VALUES]
+    return [status.st_size, status.st_mtime_ns, artifacts.manifest.fingerprints, SAMPLE_VALUES, LAYOUT]
 
 
-def write_sample(model: Path, seen: PredictionSample, artifacts: Artifacts) -> None:
+def write_sample(model: Path, sample: PredictionSample, artifacts: Artifacts) -> None:
     """`model` is the file that was just saved. It is whole without its sample, so a failure here is no error."""
     with suppress(OSError, BlendError):
         if model.stat().st_size < MIN_MODEL_BYTES:
@@ -34,10 +36,10 @@ def write_sample(model: Path, seen: PredictionSample, artifacts: Artifacts) -> N
         info = {
             "made_for": _made_for(model, artifacts),
             "digest": ChecksummedParquet.open(model).info["digest"],
-            "width": len(seen.oof),
-            "facts": [seen.test_span, seen.constant, seen.not_probabilities, seen.by_estimator],
+            "width": len(sample.whole.oof),
+            "facts": list(sample.facts),
         }
-        parts = [pa.table({"value": part.ravel()}) for part in (seen.oof, seen.test) if part is not None]
+        parts = [pa.table({"value": part.ravel().astype(float)}) for part in sample.whole if part is not None]
         write_parquet(_sample_path(model), parts, info)
 
 
@@ -52,5 +54,4 @@ def read_sample(name: str, model: ChecksummedParquet, sampler: RowSampler) -> Pr
     except (OSError, BlendError):
         return None
     oof, *test = (np.array(table["value"]).reshape(sampler.prediction.width, -1) for table in tables)
-    (low, high), *facts = file.info["facts"]
-    return PredictionSample(name, oof, test[0] if test else None, (low, high), *facts)
+    return sampler.sample_of(name, Parts(oof, test[0] if test else None), ModelFacts(*file.info["facts"]))

@@ -68,7 +68,7 @@ def _output(
         if not recipe.prediction.on_class_scale and values.shape[1] != task.width:
             raise BlendError(f"{name!r} was blended as class probabilities. Give a column for each class.")
         span = check_finite(repr(name), values, lambda row: f"at position {row}")
-        if not recipe.method.startswith("rank"):
+        if not recipe.method.startswith("rank") and name not in recipe.rescalings:
             task.prediction.validate(repr(name), values, span, recipe.response == "ranking")
     if recipe.inputs:
         samples = {name: sample_of(values, recipe.prediction) for name, values in columns.items()}

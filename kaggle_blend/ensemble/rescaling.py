@@ -76,6 +76,17 @@ def fit_rescalings(models: dict[str, np.ndarray], truth: GroundTruth) -> Rescali
     return dict(zip(models, thread_map(of_model, models.values()), strict=True))
 
 
+def rescalings_of(values: np.ndarray, truth: GroundTruth) -> list[Rescaling]:
+    """From one model's `(rows, columns)`, in which a NaN is passed over."""
+    given = ~np.isnan(values)
+    if given.all():
+        return fit_rescalings({"": values.T}, truth)[""]
+    return [
+        fit_rescalings({"": column[None, rows]}, own.take(rows))[""][0] if rows.any() else _standard_scores(np.zeros(1))
+        for column, rows, own in zip(values.T, given.T, truth.by_target(), strict=True)
+    ]
+
+
 def needs_rescaling(truth: GroundTruth, span: tuple[float, float]) -> bool:
     """Of a model whose lowest and highest values are `span`, where `takes_any_scale`."""
     return isinstance(truth.task.prediction, Scores) or span[0] < -RANKING_OVERSHOOT or span[1] > 1 + RANKING_OVERSHOOT

@@ -44,6 +44,10 @@ class Quantiles(PredictionType):
     def point(self, values: np.ndarray) -> np.ndarray:
         return values[:, int(np.abs(np.array(self.levels) - 0.5).argmin()) :: len(self.levels)]
 
+    def spread(self, values: np.ndarray) -> np.ndarray | None:
+        count = len(self.levels)
+        return np.abs(values[:, count - 1 :: count] - values[:, ::count]) if count > 1 else None
+
     def validate(self, who: str, values: np.ndarray, span: tuple[float, float], order_only: bool = False) -> None:
         """Quantiles that were fitted apart cross now and then, which the blend's rule mends."""
         falls = np.diff(values.reshape(len(values), len(self.target.names), len(self.levels))) < 0
@@ -68,6 +72,7 @@ class Spreads(PredictionType):
 class ValueAndSpread(PredictionType):
     """Every target's value, and then every target's standard deviation."""
 
+    has_spread_columns = True
     description = "a value and its standard deviation"
 
     @property
@@ -99,6 +104,9 @@ class ValueAndSpread(PredictionType):
 
     def point(self, values: np.ndarray) -> np.ndarray:
         return values[:, : len(self.target.names)]
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        return values[:, len(self.target.names) :]
 
     def validate(self, who: str, values: np.ndarray, span: tuple[float, float], order_only: bool = False) -> None:
         if (lowest := values[:, len(self.target.names) :].min(initial=1)) <= 0:

@@ -49,6 +49,8 @@ class PredictionType:
     in_log_space: ClassVar[bool] = False
     # Whether the blend's output is a place among the classes: 0, 1, 2...
     on_class_scale: ClassVar[bool] = False
+    # Whether the points are followed by a standard deviation for each.
+    has_spread_columns: ClassVar[bool] = False
     description: ClassVar[str] = "a value"
 
     @property
@@ -109,6 +111,15 @@ class PredictionType:
         """The columns of a model that should rise with `expected`, one for one."""
         return values
 
+    def spread(self, values: np.ndarray) -> np.ndarray | None:
+        """How far each `point` is said to be off, if the model says so."""
+        return None
+
+    @property
+    def is_order_only(self) -> bool:
+        """Whether any rising function of a prediction is as good."""
+        return False
+
     def expected(self, y: np.ndarray) -> np.ndarray:
         """What a perfect model's `point` would be, with NaN where the target is unknown."""
         return np.where(self.target.known(y), y, np.nan).reshape(len(y), -1)
@@ -144,6 +155,10 @@ class Scores(PredictionType):
 
     has_target_units = False
     description = "a score of any sign and scale"
+
+    @property
+    def is_order_only(self) -> bool:
+        return self.order_only
 
     def expected(self, y: np.ndarray) -> np.ndarray:
         if len(self.target.names) > 1:

@@ -42,6 +42,8 @@ class Target(ABC):
     has_codes: ClassVar[bool] = False
     # Whether the classes lie on a scale.
     is_ordered: ClassVar[bool] = False
+    # What a higher score says of a row.
+    higher_means: ClassVar[str] = "a higher target"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -103,6 +105,8 @@ class Continuous(Target):
 class Relevance(Target):
     """How well a candidate suits its group, from 0 up."""
 
+    higher_means = "a better candidate"
+
     def __str__(self) -> str:
         return "ranked candidates"
 
@@ -112,6 +116,8 @@ class Survival(Target):
     """`y` is `(n, 2)`: a time, and 1 if the event happened then or 0 if the row was last seen then."""
 
     event: str = "event"
+
+    higher_means = "a higher risk, and so an earlier event"
 
     @property
     def columns(self) -> tuple[str, ...]:

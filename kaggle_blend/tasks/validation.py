@@ -11,6 +11,7 @@ from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.tasks.column_names import column_groups
+from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING
 from kaggle_blend.tasks.task import Task
 
@@ -98,6 +99,17 @@ def class_code(label: Any, task: Task) -> int | None:
         if len(codes) == 1:
             return codes[0]
     return None
+
+
+def filled(oof: np.ndarray, truth: GroundTruth) -> np.ndarray:
+    """With its column's mean in each NaN cell whose target is unknown. Such cells are never fitted to or scored."""
+    if truth.known is None or not (missing := np.isnan(oof)).any():
+        return oof
+    unknown = np.empty(oof.shape, bool)
+    for target, known in enumerate(truth.known.reshape(len(truth), -1).T):
+        unknown[:, truth.task.prediction.columns_of(target)] = ~known[:, None]
+    means = np.nansum(oof, axis=0, dtype=float) / np.count_nonzero(~missing, axis=0).clip(1)
+    return np.where(missing & unknown, means.astype(oof.dtype), oof)
 
 
 def check_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -> tuple[float, float]:

@@ -29,7 +29,7 @@ class Audit:
         self.sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(width))
         self.needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
         self.findings: list[Finding] = []
-        self._glimpses: list[PredictionSample] = []
+        self._samples: list[PredictionSample] = []
         artifacts.train_rows, artifacts.test_rows  # noqa: B018  Read once, before the threads ask for them.
 
     def read(self, source: ModelSource) -> tuple[PredictionSet, PredictionSample]:
@@ -40,38 +40,41 @@ class Audit:
     def run(self, load: Callable[[ModelSource], PredictionSample], in_full: Callable[[str], np.ndarray]) -> list[str]:
         """Return the names that stay. `in_full` gives all of a loaded model's OOF predictions."""
         with single_threaded_blas(), progress("reading", len(self.sources)) as advance:
-            for seen, found in thread_map(lambda source: self._alone(source, load), self.sources):
-                self._glimpses += [seen] if seen else []
-                (self._add if seen else self.findings.extend)(found)
+            for sample, found in thread_map(lambda source: self._alone(source, load), self.sources):
+                self._samples += [sample] if sample else []
+                (self._add if sample else self.findings.extend)(found)
                 advance()
             if not self._standing():
                 # Models of hard labels are poor inputs, but better than none.
                 self.findings = [replace(f, action="warning") if f.code == "hard-labels" else f for f in self.findings]
             self._add(check_against_peers(self._standing(), self.sampler))
             self._add(find_copies(self._standing(), in_full))
-        return [seen.name for seen in self._standing()]
+        return [sample.name for sample in self._standing()]
 
     def _alone(
         self, source: ModelSource, load: Callable[[ModelSource], PredictionSample]
     ) -> tuple[PredictionSample | None, list[Finding]]:
         info, name, ours = source.info, source.name, self.artifacts.manifest.fingerprints
         try:
-            seen = load(source)
-        except InputError as fault:
-            return None, [fault.about(name)]
-        if seen.not_probabilities and not self.any_scale:
-            return None, [Finding("not-probabilities", name, seen.not_probabilities)]
-        found = check_model(seen, self.sampler)
+            sample = load(source)
+        except InputError as error:
+            return None, [error.about(name)]
+        if sample.facts.not_probabilities and not self.any_scale:
+            return None, [Finding("not-probabilities", name, sample.facts.not_probabilities)]
+        found = check_model(sample, self.sampler)
         found += [replace(Finding(**note), model=name) for note in info.get("notes", ())]
         if info["own_folds"] or info.get("other_folds") or info.get("fingerprints", ours)["folds"] != ours["folds"]:
             found.append(other_folds_finding(name))
+        if sample.facts.any_scale and self.sampler.prediction.holds_probabilities and not self.any_scale:
+            message = f"{name!r} holds scores and not probabilities. Only their order counts, so they are rescaled."
+            found.append(Finding("rescaled", name, message, "warning"))
         if self.needs_test and "test" not in info["parts"]:
             found.append(Finding("no-test", name, f"{name!r} has no test predictions. Save it again with them."))
-        return seen, found
+        return sample, found
 
     def _standing(self) -> list[PredictionSample]:
         out = {finding.model for finding in self.findings if finding.action == "left out"}
-        return [seen for seen in self._glimpses if seen.name not in out]
+        return [sample for sample in self._samples if sample.name not in out]
 
     def _add(self, judgements: Iterable[Finding]) -> None:
         for finding in judgements:

@@ -1,4 +1,4 @@
-"""From the catalogue to an audited panel: each model is read once, judged, and kept or left out."""
+"""From the catalog to an audited dataset: each model is read once, judged, and kept or left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,17 +9,20 @@ from kaggle_blend.audit.sample import PredictionSample
 from kaggle_blend.ensemble.dataset import OOFDataset, fill, matrix_type
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.ensemble.memory import check_memory
+from kaggle_blend.ensemble.rescaling import Rescalings, rescaled, rescalings_of
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import Finding
 from kaggle_blend.store import model_info
 from kaggle_blend.store.models import ModelSource
+from kaggle_blend.tasks.ground_truth import group_means
+from kaggle_blend.tasks.validation import filled
 from kaggle_blend.workflows.audit import Audit
 from kaggle_blend.workflows.catalog import Catalog, matching
 
 
 @dataclass(frozen=True)
 class AuditedModels:
-    """`panel` is None if no model is usable."""
+    """`dataset` is None if no model is usable."""
 
     dataset: OOFDataset | None
     findings: list[Finding]
@@ -49,11 +52,18 @@ def load_and_audit(
     check_memory(shape := (len(sources), prediction.width, len(order)), dtype.itemsize, meta_learner)
     values = np.empty(shape, dtype)
     places = {source.name: place for place, source in enumerate(sources)}
+    rescalings: Rescalings = {}
 
     def load(source: ModelSource) -> PredictionSample:
-        arrays, seen = audit.read(source)
-        fill(values[places[source.name]], prediction.encode(arrays.oof), order)
-        return seen
+        arrays, sample = audit.read(source)
+        oof, truth = filled(arrays.oof, artifacts.truth), artifacts.truth
+        if sample.facts.any_scale:
+            # Before the matrix rounds them: in float32, scores with a large offset would lose their order.
+            oof = oof if truth.units is None else group_means(oof, truth.units)
+            rescalings[source.name] = rescalings_of(np.where(np.isnan(arrays.oof), np.nan, oof), truth)
+            oof = rescaled(oof, rescalings[source.name])
+        fill(values[places[source.name]], prediction.encode(oof), order)
+        return sample
 
     usable = audit.run(load, lambda name: values[places[name]])
     findings += audit.findings + [finding for source in sources for finding in _on_record(catalog, source)]
@@ -73,6 +83,7 @@ def load_and_audit(
         list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, prediction
     )
     dataset.load_oof = lambda name: catalog.sources[name].read().oof
+    dataset.rescalings = {name: rescalings[name] for name in usable if name in rescalings}
     dataset.prepare()
     if not late:
         dataset.known_scores = {

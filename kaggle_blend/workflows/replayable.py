@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.ensemble.summaries import InputSummary, sample_of, sample_rows, summarize
@@ -10,6 +12,7 @@ from kaggle_blend.errors import format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.store.models import ModelSource
+from kaggle_blend.tasks.validation import filled
 from kaggle_blend.workflows.catalog import Catalog
 
 MIN_TEST_ROWS = 50
@@ -48,8 +51,8 @@ def why_no_replay(catalog: Catalog, recipe: Recipe, below: Mapping[str, Recipe])
                 changed.append(name)
             if changed:
                 return (
-                    f"This blend would not replay, because its input {blend.name!r} rests on {format_list(changed)}, which "
-                    f"changed since. Blend and save {blend.name!r} again first."
+                    f"This blend would not replay, because its input {blend.name!r} rests on {format_list(changed)}, "
+                    f"which changed since. Blend and save {blend.name!r} again first."
                 )
     learned = [name for name, level in below.items() if level.estimator]
     if len(learned) + bool(recipe.estimator) > 1:
@@ -71,8 +74,14 @@ def summarize_inputs(
             if len(tests[0]) >= MIN_TEST_ROWS:
                 return summarize(dict(zip(names, tests, strict=True)), folds)
     rows = sample_rows(len(dataset.order))
-    oofs = (
-        dataset.prediction.to_model(dataset.prediction.decode(dataset.values(name, rows).T.astype(float)))
-        for name in names
-    )
-    return summarize({name: sample_of(oof, prediction) for name, oof in zip(names, oofs, strict=True)}, folds)
+
+    def oof_of(name: str) -> np.ndarray:
+        if name in dataset.rescalings or dataset.truth.units is not None:
+            # The dataset no longer holds what the model gave.
+            return filled(sources[name].read().oof[dataset.order[rows]], dataset.truth.take(rows))
+        return dataset.prediction.to_model(dataset.prediction.decode(dataset.values(name, rows).T.astype(float)))
+
+    try:
+        return summarize({name: sample_of(oof_of(name), prediction) for name in names}, folds)
+    except InputError:
+        return {}

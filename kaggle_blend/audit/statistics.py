@@ -1,0 +1,94 @@
+"""Statistics of `(columns, rows)` arrays, in which NaN marks a cell whose target is unknown."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+# Standard errors that evidence must reach. Hundreds of honest models must all stay below it.
+Z_THRESHOLD = 5.0
+# Among more columns than this, one that looks odd may be chance, and a real mistake shows in many.
+FEW_COLUMNS = 10
+
+
+def enough_columns(flags: np.ndarray) -> bool:
+    """Whether the flagged columns speak for the model: any of a few, or a tenth of many."""
+    return bool(np.count_nonzero(flags) * FEW_COLUMNS >= len(flags) > 0)
+
+
+def mean_square(values: np.ndarray) -> float:
+    squares = values * values
+    mean = np.mean(squares, dtype=float)
+    return float(np.nanmean(squares, dtype=float) if np.isnan(mean) else mean)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, so that the product of two is their correlation. Constants and NaN become zero."""
+    mean = values.mean(axis=-1, keepdims=True)
+    if np.isnan(mean).any():
+        known = ~np.isnan(values)
+        mean = np.nansum(values, axis=-1, keepdims=True) / known.sum(axis=-1, keepdims=True).clip(1)
+        values = np.where(known, values, mean)
+    centred = values - mean
+    size = np.sqrt((centred * centred).sum(axis=-1, keepdims=True))
+    return centred / np.where(size > 0, size, np.inf)
+
+
+def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of each column with its counterpart."""
+    return (standardised(first) * standardised(second)).sum(axis=-1)
+
+
+def ranks(columns: np.ndarray) -> np.ndarray:
+    """Ties share theirs."""
+    found = np.full(columns.shape, np.nan, np.float32)
+    for own, column in zip(found, columns, strict=True):
+        order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+        edges = np.flatnonzero(np.diff(column[order], prepend=-np.inf, append=np.inf))
+        own[order] = np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
+    return found
+
+
+def within_groups(columns: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Less each group's mean."""
+    if groups is None:
+        return columns
+    known = ~np.isnan(columns)
+    means = [
+        np.bincount(groups, column) / np.bincount(groups, counted).clip(1)
+        for column, counted in zip(np.nan_to_num(columns), known, strict=True)
+    ]
+    return columns - np.array(means)[:, groups]
+
+
+def better_pairing(first: np.ndarray, second: np.ndarray, margin: float) -> list[tuple[int, int]]:
+    """Columns of `first` that go with another column of `second` than their own, by `margin` of correlation."""
+    agreement = standardised(first) @ standardised(second).T
+    if not agreement.size or (agreement.argmax(axis=1) == np.arange(len(agreement))).all():
+        return []
+    from scipy.optimize import linear_sum_assignment
+
+    partner, pairs = linear_sum_assignment(agreement, maximize=True)[1], []
+    # Columns with no skill trade places at random, and must not dilute a true swap.
+    for cycle in _cycles(partner):
+        now, instead = agreement[cycle, cycle].mean(), agreement[cycle, partner[cycle]].mean()
+        if instead > max(2 * now, now + margin):
+            pairs += [(column, int(partner[column])) for column in cycle]
+    return sorted(pairs)
+
+
+def _cycles(permutation: np.ndarray) -> Iterator[list[int]]:
+    waiting = set(np.flatnonzero(permutation != np.arange(len(permutation))).tolist())
+    while waiting:
+        cycle = [waiting.pop()]
+        while (following := int(permutation[cycle[-1]])) in waiting:
+            waiting.remove(following)
+            cycle.append(following)
+        yield cycle
+
+
+def beyond_peers(values: np.ndarray, model: int) -> np.ndarray:
+    """How far a model's row of `values` is from its peers'. Of two the nearer counts, since one may be at fault."""
+    gaps = values[model] - np.delete(values, model, axis=0)
+    if len(gaps) < 3:
+        return np.take_along_axis(gaps, np.abs(gaps).argmin(axis=0)[None], axis=0)[0]
+    return np.median(gaps, axis=0)
