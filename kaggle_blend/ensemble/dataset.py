@@ -80,7 +80,7 @@ class OOFDataset:
     def prepare(self, spans: Mapping[str, tuple[float, float]] | None = None) -> None:
         """Average each unit's rows, and bring scores to one scale. `spans` are the models' lowest and highest values.
 
-        It is called once, and writes over a dense matrix.
+        It is called once, and writes over a dense matrix. Models that have `rescalings` already are left as they are.
         """
 
         def span_of(name: str) -> tuple[float, float]:
@@ -90,7 +90,8 @@ class OOFDataset:
             return some.min(), some.max()
 
         any_scale = takes_any_scale(self.truth, self.metric.order_only)
-        scaled = [name for name in self.names if any_scale and needs_rescaling(self.truth, span_of(name))]
+        waiting = [name for name in self.names if any_scale and name not in self.rescalings]
+        scaled = [name for name in waiting if needs_rescaling(self.truth, span_of(name))]
         if not scaled and self.truth.units is None:
             return
         if not isinstance(self.matrix, DenseMatrix):
@@ -99,7 +100,7 @@ class OOFDataset:
         if units is not None:
             for values in models.values():
                 values[:] = self.prediction.encode(group_means(self.prediction.decode(values.T), units)).T
-        self.rescalings = fit_rescalings({name: models[name] for name in scaled}, self.truth)
+        self.rescalings |= fit_rescalings({name: models[name] for name in scaled}, self.truth)
 
         def rescale(name: str) -> None:
             models[name][:] = rescaled(models[name].T, self.rescalings[name]).T

@@ -51,7 +51,7 @@ def load_and_audit(
     (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, prediction)
     check_memory(shape := (len(sources), prediction.width, len(order)), dtype.itemsize, meta_learner)
     values = np.empty(shape, dtype)
-    places = {source.name: place for place, source in enumerate(sources)}
+    indices = {source.name: index for index, source in enumerate(sources)}
     rescalings: Rescalings = {}
 
     def load(source: ModelSource) -> PredictionSample:
@@ -62,18 +62,21 @@ def load_and_audit(
             oof = oof if truth.units is None else group_means(oof, truth.units)
             rescalings[source.name] = rescalings_of(np.where(np.isnan(arrays.oof), np.nan, oof), truth)
             oof = rescaled(oof, rescalings[source.name])
-        fill(values[places[source.name]], prediction.encode(oof), order)
+        fill(values[indices[source.name]], prediction.encode(oof), order)
         return sample
 
-    usable = audit.run(load, lambda name: values[places[name]])
+    def load_oof(name: str) -> np.ndarray:
+        return catalog.sources[name].read().oof
+
+    usable = audit.run(load, lambda name: load_oof(name) if name in rescalings else values[indices[name]])
     findings += audit.findings + [finding for source in sources for finding in _on_record(catalog, source)]
     if not usable:
         return AuditedModels(None, findings)
     infos = {name: catalog.sources[name].info for name in usable}
     # The models that stay move up over those that go, so that no second matrix is needed.
-    for place, name in enumerate(infos):
-        if place != places[name]:
-            values[place] = values[places[name]]
+    for index, name in enumerate(infos):
+        if index != indices[name]:
+            values[index] = values[indices[name]]
     late = max(info["first_fold"] for info in infos.values())
     start = bounds[late]
     matrix = DenseMatrix(values[: len(infos), :, start:])
@@ -82,7 +85,7 @@ def load_and_audit(
     dataset = OOFDataset(
         list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, prediction
     )
-    dataset.load_oof = lambda name: catalog.sources[name].read().oof
+    dataset.load_oof = load_oof
     dataset.rescalings = {name: rescalings[name] for name in usable if name in rescalings}
     dataset.prepare()
     if not late:

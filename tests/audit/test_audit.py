@@ -154,7 +154,7 @@ def test_keep_overrules_a_judgement_but_not_a_fact_and_strict_stops(cli):
     drop_in(comp, "odd", oof, shuffled(test))
     drop_in(comp, "broken", oof * np.nan, test)
     assert list(comp.blend(keep=["odd", "broken"]).left_out) == ["broken"]
-    assert "Stopped by --strict at 2 findings" in cli("blend", "--strict", code=1).err
+    assert "(--strict) at 2 findings" in cli("blend", "--strict", code=1).err
     assert not Path("submission.csv").exists()
     assert "test-misaligned" in cli("check").out
 
@@ -176,11 +176,13 @@ def test_a_confidence_is_told_from_honest_scores_above_a_half(centre):
     assert drop_in(comp, "only", confidence(p), None)[0] == ("only", "label-confidence", "left out")
 
 
-def test_scores_of_any_scale_are_saved_under_a_ranking_metric_but_not_averaged():
+def test_scores_of_any_scale_are_kept_under_a_ranking_metric():
     comp, made = competition(models=2)
     score = comp.save("scores", oof=100 * made.oof["m0"] - 7, test=100 * made.test["m0"] - 7)
     assert score == pytest.approx(roc_auc_score(made.y, made.oof["m0"]))
-    assert 'method="rank"' in comp.blend().left_out["scores"]
+    comp.remove("m0")
+    assert [(finding.code, finding.action) for finding in comp.check()] == [("rescaled", "warning")]
+    assert comp.blend().weights["scores"] > 0.2
 
 
 @pytest.mark.parametrize("with_samples", [False, True])
