@@ -23,15 +23,13 @@ COMBINER_TYPES: dict[
     "estimator": EstimatorCombiner,
 }
 # Those that build on another combiner, which is stored as "inner".
-WRAPPER_TYPES: dict[str, type[CorrectedCombiner | LightGBMCombiner]] = {
-    "corrected": CorrectedCombiner,
-    "boosted": LightGBMCombiner,
-}
 WRAPPER_TYPES: dict[str, type[Wrapper]] = {
     "aligned": Aligned,
     "limited": Limited,
     "median": WithMedian,
     "snapped": Snapped,
+    "corrected": CorrectedCombiner,
+    "boosted": LightGBMCombiner,
 }
 
 
@@ -45,17 +43,12 @@ def combiner_to_json(combiner: Combiner) -> dict[str, Any]:
     for name, combiner_type in COMBINER_TYPES.items():
         if isinstance(combiner, combiner_type):
             return {"type": name, **combiner.fields()}
-    for name, wrapper_type in WRAPPER_TYPES.items():
-        if isinstance(combiner, wrapper_type):
-            return {"type": name, **combiner.fields(), "inner": combiner_to_json(combiner.inner)}
     raise TypeError(f"{type(combiner).__name__} is missing from COMBINER_TYPES.")
 
 
 def combiner_from_json(fields: dict[str, Any]) -> Combiner:
     if fields["type"] == "subset":
         return SubsetCombiner(fields["models"], fields["among"], combiner_from_json(fields["inner"]))
-    if fields["type"] in WRAPPER_TYPES:
-        return WRAPPER_TYPES[fields["type"]].from_fields(combiner_from_json(fields["inner"]), fields)
     if fields["type"] in WRAPPER_TYPES:
         return WRAPPER_TYPES[fields["type"]].from_fields(combiner_from_json(fields["inner"]), fields)
     if fields["type"] not in COMBINER_TYPES:

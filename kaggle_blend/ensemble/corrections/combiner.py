@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Combiner
-from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, scores_of
+from kaggle_blend.ensemble.combiners import Combiner, Wrapper
+from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, model_views, scores_of
 from kaggle_blend.ensemble.corrections.learner import Learner
 from kaggle_blend.ensemble.corrections.network import Network
 from kaggle_blend.ensemble.corrections.trees import Trees
@@ -40,10 +40,9 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class CorrectedCombiner(Combiner):
+class CorrectedCombiner(Wrapper):
     """The learners see the models through the `(views, models)` weights in `directions`."""
 
-    inner: Combiner
     link: Link
     directions: np.ndarray
     basis: Basis
@@ -51,16 +50,12 @@ class CorrectedCombiner(Combiner):
     corrections: Sequence[Correction]
 
     @property
-    def min_format(self) -> int:
-        return 2
-
-    @property
     def uses_features(self) -> bool:
         return bool(self.basis.knots)
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         scores = scores_of(self.inner.combine(columns), self.link)
-        views = columns.sums(self.link, self.directions)
+        views = model_views(self.inner, self.link, self.directions, columns)
         features = np.empty((scores.shape[1], 0)) if columns.features is None else columns.features
         size = max(1, CHUNK_CELLS // len(scores))
 
@@ -74,8 +69,8 @@ class CorrectedCombiner(Combiner):
         run = thread_map if isinstance(columns, LazyPredictions) else map
         return inverse_link(np.concatenate(list(run(corrected, range(0, scores.shape[1], size))), axis=1), self.link)
 
-    def model_weights(self) -> np.ndarray | None:
-        return self.inner.model_weights()
+    def uses(self, models: int) -> np.ndarray:
+        return np.ones(models, bool)
 
     def fields(self) -> dict[str, Any]:
         return {

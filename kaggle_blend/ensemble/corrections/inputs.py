@@ -1,12 +1,14 @@
 """What the learners see. A cell is one row's score for one class, so one learner serves every class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.matrix.blocks import Link, apply_link
+from kaggle_blend.ensemble.combiners import Combiner
+from kaggle_blend.ensemble.matrix.blocks import Link, PredictionSource, apply_link
+from kaggle_blend.ensemble.remedies.fold_scales import Aligned
 from kaggle_blend.tasks.links import inverse_link
 
 # Far enough out that a blend's probabilities keep their order.
@@ -31,6 +33,21 @@ def main_directions(linked: np.ndarray, count: int) -> np.ndarray:
     apart = (linked - linked.mean(axis=0)).reshape(models, -1).astype(float)
     components = np.linalg.eigh(apart @ apart.T)[1][:, : -count - 1 : -1].T
     return 1 / models + components - components.mean(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class _Views(Combiner):
+    link: Link
+    directions: np.ndarray
+
+    def combine(self, columns: PredictionSource) -> np.ndarray:
+        return columns.sums(self.link, self.directions)
+
+
+def model_views(start: Combiner, link: Link, directions: np.ndarray, columns: PredictionSource) -> np.ndarray:
+    """`(columns, views, rows)`, with a model's folds on one scale wherever `start` puts them so."""
+    views = _Views(link, directions)
+    return (replace(start, inner=views) if isinstance(start, Aligned) else views).combine(columns)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner
-from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, main_directions, scores_of
+from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, main_directions, model_views, scores_of
 from kaggle_blend.ensemble.corrections.learner import Residuals
 from kaggle_blend.ensemble.corrections.steps import folds_are_random
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, apply_link, block_rows
@@ -33,7 +33,6 @@ class TrainingSample:
     bounds: np.ndarray
     weight: np.ndarray
     directions: np.ndarray
-    views: np.ndarray
     features: np.ndarray
     basis: Basis
     expanded: np.ndarray
@@ -47,30 +46,20 @@ class TrainingSample:
         weight = drawn.multiples * (1 if problem.weight is None else problem.weight[drawn.rows])
         linked = apply_link(subsample(problem)[1], problem.link)
         directions = main_directions(linked, int(np.clip(MAX_VIEWS * share_of_views, MIN_VIEWS, MAX_VIEWS)))
-        views = np.concatenate([one.sums(problem.link, directions) for one in _blocks(problem, drawn.rows)], axis=2)
         features = features[drawn.rows].astype(np.float32)
         basis, center = Basis.of(features), float(np.median(linked))
         return cls(
-            problem,
-            drawn.rows,
-            drawn.bounds,
-            weight,
-            directions,
-            views,
-            features,
-            basis,
-            basis.expand(features),
-            center,
+            problem, drawn.rows, drawn.bounds, weight, directions, features, basis, basis.expand(features), center
         )
 
     def rows_in(self, folds: FoldMask) -> np.ndarray:
         return np.flatnonzero(np.repeat(folds, np.diff(self.bounds)))
 
     def inputs(self, start: Combiner, rows: slice | np.ndarray = slice(None)) -> Inputs:
-        link = self.problem.link
-        output = np.concatenate([start.combine(block) for block in _blocks(self.problem, self.places[rows])], axis=1)
-        scores = scores_of(output, link)
-        return Inputs(link, scores, self.views[..., rows], self.features[rows], self.expanded[rows], self.center)
+        link, blocks = self.problem.link, _blocks(self.problem, self.places[rows])
+        parts = [(start.combine(block), model_views(start, link, self.directions, block)) for block in blocks]
+        output, views = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+        return Inputs(link, scores_of(output, link), views, self.features[rows], self.expanded[rows], self.center)
 
     def residuals(self, scores: np.ndarray, rows: np.ndarray) -> Residuals:
         weight = self.weight[rows]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Average, Combiner
+from kaggle_blend.ensemble.combiners import Average, Combiner, Wrapper
 from kaggle_blend.ensemble.corrections.inputs import scores_of
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource, apply_link
 from kaggle_blend.ensemble.methods.auto import Auto
@@ -81,8 +81,12 @@ class _Boosted(Combiner):
         return f"LightGBM, {pluralize(self._booster.current_iteration(), 'round')} on top of a {self.inner}"
 
 
-class LightGBMCombiner(_Boosted):
-    min_format = 2
+class LightGBMCombiner(_Boosted, Wrapper):
+    def model_weights(self) -> None:
+        return None
+
+    def uses(self, models: int) -> np.ndarray:
+        return np.ones(models, bool)
 
     def fields(self) -> dict[str, Any]:
         return {"link": self.link, "trees": self.trees}
@@ -142,7 +146,7 @@ class LightGBM(Method):
         boosted = []
         with progress(self.name, len(train_masks)) as advance:
             with single_threaded_blas():
-                starts = Auto().fit(problem, train_masks)
+                starts = Auto(finish=False).fit(problem, train_masks)
             for folds, start in zip(train_masks, starts, strict=True):
                 try:
                     boosted.append(self._fit_one(problem, folds, start))
