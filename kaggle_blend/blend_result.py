@@ -1,5 +1,6 @@
 """`Blend`, `kb.blend` and `kb.load_blend`: what users hold."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,34 @@ from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.plots import draw
 from kaggle_blend.report.tables import Findings
 from kaggle_blend.workflows.blend_arrays import blend_arrays
+from kaggle_blend.workflows.blend_submission import as_frame, held_submission, write_blend
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.replay import open_blend
 from kaggle_blend.workflows.report import blend_tables, plot_data, write_report
 from kaggle_blend.workflows.save_blend import save_blend
-from kaggle_blend.workflows.write_submission import write_blend
 
 
 class Blend(DisplayMixin):
-    """A fitted blend, from `comp.blend`, `kb.blend` or `kb.load_blend`.
+    """A fitted blend, from `Competition.blend`, `blend` or `load_blend`.
 
-    `score` is cross-fitted: each fold is predicted by a blend that never saw it. `fit_score` is on the
-    rows that the blend was fitted to, and so is hopeful. `findings` are the audit's, and `left_out`
-    maps each model that it excluded to the reason.
+    Attributes
+    ----------
+    score : float or None
+        Cross-fitted: each fold is predicted by a blend that never saw it. None if there was no cross-fit.
+    fit_score : float
+        On the rows that the blend was fitted to, and so hopeful.
+    metric, method : str
+        Their names.
+    findings : list of Finding
+        What the audit found.
+    left_out : dict
+        The reason, for each model that the audit excluded.
+
+    Examples
+    --------
+    >>> blend = comp.blend()
+    >>> blend.method, blend.metric, blend.score > 0.8
+    ('auto', 'auc', True)
     """
 
     def __init__(self, fitted: FittedBlend) -> None:
@@ -39,67 +55,264 @@ class Blend(DisplayMixin):
 
     @property
     def weights(self) -> pd.Series | None:
-        """By model name; averaged over several targets. Indicative for `auto`, and None for a meta-learner."""
+        """Each model's weight, averaged over targets. Indicative for `auto`, and None for a meta-learner.
+
+        Examples
+        --------
+        >>> comp.blend({"a": 3, "b": 1}).weights[["a", "b"]].tolist()
+        [0.75, 0.25]
+        """
         return self._predictor.weights
 
     @property
     def models(self) -> list[str]:
-        """The base models whose predictions the blend needs, those of its lower levels included."""
+        """The base models whose predictions the blend needs, those of its lower levels included.
+
+        Examples
+        --------
+        >>> comp.blend("mean", exclude="c").models
+        ['a', 'b']
+        """
         return self._predictor.models
 
     def predict(self, test: Any, *, features: Any = None) -> np.ndarray:
-        """What the metric scores: labels, top labels, probabilities or values. `test` is matched by model name."""
+        """Blend predictions for any rows into what the metric scores.
+
+        Parameters
+        ----------
+        test : dict or DataFrame
+            Each model's predictions for the rows, under its name. Frames and series that carry the id are joined on it.
+        features : DataFrame, optional
+            The same rows' original columns, if the blend uses any.
+
+        Returns
+        -------
+        ndarray
+            Labels, top labels, probabilities or values.
+
+        Examples
+        --------
+        >>> kb.blend(oof, y, metric="accuracy", method="mean").predict(test).shape
+        (100,)
+        """
         return self._predictor.predict(test, features)
 
     def predict_proba(self, test: Any, *, features: Any = None) -> np.ndarray:
-        """`(n,)` for the positive class of two, or a column for each class or target."""
+        """Blend predictions for any rows into probabilities.
+
+        Parameters
+        ----------
+        test : dict or DataFrame
+            Each model's predictions for the rows, under its name. Frames and series that carry the id are joined on it.
+        features : DataFrame, optional
+            The same rows' original columns, if the blend uses any.
+
+        Returns
+        -------
+        ndarray
+            `(rows,)` for the positive class of two, or a column for each class or target.
+
+        Examples
+        --------
+        >>> blend = comp.blend("mean", models=["a", "b"])
+        >>> np.allclose(blend.predict_proba(test), (test["a"] + test["b"]) / 2)
+        True
+        """
         return self._predictor.predict_proba(test, features)
 
     def to_csv(
         self, path: str | Path = "submission.csv", *, test: Any = None, ids: Any = None, features: Any = None
     ) -> Path:
-        """Write the submission in the sample's shape, and in the format that the ending of `path` names.
+        """Write the submission in the sample's shape. The data and the stored models are never replaced.
 
-        For fresh rows, pass their predictions as `test`, as `ids` the test file's path or a frame of it, and as
-        `features` any original columns that the blend uses. The data and the stored models are never replaced.
+        Parameters
+        ----------
+        path : str or Path, default "submission.csv"
+            Its ending sets the format: .csv, .tsv, .parquet or .feather, also compressed.
+        test : dict or DataFrame, optional
+            Each model's predictions for fresh rows, under its name. By default the competition's test rows.
+        ids : path, DataFrame or array, optional
+            The fresh rows: the test file, a frame of it, or the ids, unless `test` carries them.
+        features : DataFrame, optional
+            The fresh rows' original columns, if the blend uses any.
+
+        Returns
+        -------
+        Path
+            The file.
+
+        Examples
+        --------
+        >>> comp.blend("mean").to_csv("submission.csv").name
+        'submission.csv'
         """
-        return write_blend(self._fitted, path, test, ids, features)
+        return write_blend(self._fitted, self.test, path, test, ids, features)
 
-    @property
+    def to_frame(self, *, test: Any = None, ids: Any = None, features: Any = None) -> pd.DataFrame:
+        """Return the submission as a frame. `Competition.to_csv` checks and writes it after any change.
+
+        Parameters
+        ----------
+        test : dict or DataFrame, optional
+            Each model's predictions for fresh rows, under its name. By default the competition's test rows.
+        ids : path, DataFrame or array, optional
+            The fresh rows: the test file, a frame of it, or the ids, unless `test` carries them.
+        features : DataFrame, optional
+            The fresh rows' original columns, if the blend uses any.
+
+        Returns
+        -------
+        DataFrame
+            The sample's columns and rows.
+
+        Examples
+        --------
+        >>> list(comp.blend("mean").to_frame())
+        ['id', 'target']
+        """
+        return as_frame(held_submission(self._fitted, self.test, test, ids, features))
+
+    @cached_property
     def oof(self) -> np.ndarray:
-        """Cross-fitted probabilities or values in train's order, with NaN where no fold scores the blend."""
-        return self._evaluation.oof
+        """Cross-fitted probabilities or values in train's order, with NaN where no fold scores the blend.
 
-    @property
+        Examples
+        --------
+        >>> comp.blend("mean").oof.shape
+        (300,)
+        """
+        return self._evaluation.oof.copy()
+
+    @cached_property
     def test(self) -> np.ndarray | None:
-        """Probabilities or values for the competition's test rows, in file order."""
+        """Probabilities or values for the competition's test rows in file order, or None if there are none.
+
+        If you change or set them, `to_csv` and `to_frame` use your values and warn that they do.
+
+        Examples
+        --------
+        >>> comp.blend("mean").test.shape
+        (100,)
+        """
         test = self._fitted.origin.test
         return test.values.copy() if test else None
 
+    @cached_property
+    def fold_tests(self) -> np.ndarray:
+        """For each fold, test predictions made without its targets: pseudo-labels to train that fold on.
+
+        They come from that fold's models and from weights fitted to the other folds, so the models need
+        `keep_folds=True`. The first time fold, which has no earlier one, gets the plain mean.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> score = comp.fit("kept", LogisticRegression(), keep_folds=True)
+        >>> comp.blend(models="kept").fold_tests.shape
+        (5, 100)
+        """
+        return self._fitted.fold_tests()
+
     @property
     def gain(self) -> Gain:
-        """The cross-fitted gain over the best single model on the same rows, with a paired error bar."""
+        """The cross-fitted `Gain` over the best single model on the same rows, with a paired error bar.
+
+        Examples
+        --------
+        >>> comp.blend("mean").gain.model
+        'a'
+        """
         return self._evaluation.gain
 
     @property
     def drop_one(self) -> pd.Series:
-        """For each model, the relative rise in held-out smooth loss when the weights are refitted without it."""
+        """For each model, the relative rise in held-out smooth loss when the weights are refitted without it.
+
+        Examples
+        --------
+        >>> comp.blend().drop_one.index[0]
+        'a'
+        """
         return self._evaluation.drop_one
 
     def compare(self) -> pd.DataFrame:
-        """Every named method on these same models: cross-fitted score, gain, error bar and time."""
+        """Try every named method on these same models.
+
+        Returns
+        -------
+        DataFrame
+            A row for each method, best first: `score`, `fit_score`, `gain`, `margin`, `models` and `seconds`.
+
+        Examples
+        --------
+        >>> "greedy" in comp.blend("mean", models=["a", "b"]).compare().index
+        True
+        """
         return compare_methods(self._evaluation.cross_fit[0])
 
-    def save(self, name: str, *, overwrite: bool = False) -> Path:
-        """Keep the blend in `artifacts/blends/`, to replay it or to name it as an input of the next level."""
-        return save_blend(self._fitted, name, overwrite)
+    def save(self, name: str, *, overwrite: bool = False, note: str | None = None) -> Path:
+        """Keep the blend in `artifacts/blends/`, to replay it or to name it as an input of the next level.
+
+        Parameters
+        ----------
+        name : str
+            What to call it.
+        overwrite : bool, default False
+            Replace a saved blend of that name.
+        note : str, optional
+            What to remember it by.
+
+        Returns
+        -------
+        Path
+            The file, which alone is enough for `load_blend`.
+
+        Examples
+        --------
+        >>> comp.blend("mean").save("first").name
+        'first.parquet'
+        """
+        return save_blend(self._fitted, self.test, name, note, overwrite)
 
     def plot(self, kind: str = "scores", ax: Any = None) -> Any:
-        """Draw `scores`, `folds`, `weights`, `drop_one`, `correlation`, `distributions` or `fit`; return the Axes."""
+        """Draw one plot of the blend.
+
+        Parameters
+        ----------
+        kind : str, default "scores"
+            "scores", "folds", "weights", "drop_one", "correlation", "distributions", "fit" or "leaderboard".
+        ax : matplotlib Axes, optional
+            Where to draw. By default on a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Examples
+        --------
+        >>> comp.blend("mean").plot("weights").get_xlabel()
+        'weight'
+        """
         return draw(plot_data(self._fitted), kind, ax)
 
     def report(self, path: str | Path = "report.html") -> Path:
-        """Write one HTML page with the score, the models, the plots and the findings."""
+        """Write one HTML page with the score, the findings, the models and the plots.
+
+        Parameters
+        ----------
+        path : str or Path, default "report.html"
+            The page, which needs no other file and no network.
+
+        Returns
+        -------
+        Path
+            The file.
+
+        Examples
+        --------
+        >>> comp.blend("mean").report().name
+        'report.html'
+        """
         return write_report(self._fitted, path)
 
     def _tables(self) -> list[Table]:
@@ -117,14 +330,39 @@ def blend(
     features: Any = None,
     crossfit: bool = True,
 ) -> Blend:
-    """Blend arrays, with no files.
+    """Blend arrays, with no files and no audit. Unusable input is refused, and no model is dropped.
 
-    `oof` maps names to `(n,)` or `(n, classes)` out-of-fold predictions, or is a DataFrame with a column
-    a model. `folds` is a count, or each row's fold (-1 for none). `features` are original columns for
-    a meta-learner or a custom metric. Frames and series that carry an id, as a column `id` or as their index,
-    are joined on it, and the result is in the order of `y`. `crossfit=False` skips the out-of-sample score.
-    Unusable input is refused; no model is ever dropped. Large arrays are not copied, so leave them as they
-    are while you use the result.
+    Frames and series, pandas' or polars', that carry an id (a column `id`, or their index) are joined on it, and the
+    result is in the order of `y`. Large arrays are not copied, so leave them as they are while you use the result.
+
+    Parameters
+    ----------
+    oof : dict or DataFrame
+        Each model's `(rows,)` or `(rows, columns)` out-of-fold predictions, under its name.
+    y : array, Series or DataFrame
+        The target.
+    metric : str or Metric
+        Such as "auc", "rmse" or "map@3".
+    method : str, method object, dict or estimator, default "auto"
+        A method's name, one such as `Greedy(...)`, fixed weights, or a scikit-learn meta-learner.
+    folds : int or array, default 5
+        How many, or each row's fold, with -1 for none. Give the models' own if you have them.
+    sample_weight : array, optional
+        How much each row counts.
+    features : DataFrame, optional
+        Original columns, for a meta-learner or a custom metric.
+    crossfit : bool, default True
+        False skips the out-of-sample score.
+
+    Returns
+    -------
+    Blend
+
+    Examples
+    --------
+    >>> blend = kb.blend(oof, y, metric="auc")
+    >>> blend.predict(test).shape
+    (100,)
     """
     return Blend(blend_arrays(oof, y, metric, method, folds, sample_weight, features, crossfit))
 
@@ -132,11 +370,29 @@ def blend(
 def load_blend(
     path: str | Path, *, method: Any = None, data: str | Path | None = None, artifacts: str | Path | None = None
 ) -> Blend:
-    """Open a saved blend, ready to `predict` for fresh rows and write their submission, or its own.
+    """Open a saved blend, ready to predict fresh rows and to write their submission or its own.
 
-    `path` is its file, or its name in the folder `artifacts` (by default `artifacts/`). The file alone is
-    enough, unless one of its levels is a scikit-learn estimator. Pass that again as `method`, and it is
-    refitted from the OOF predictions in `artifacts`, which is by default the file's own folder; `data` says
-    where the competition's data is now, if the estimator also used original columns.
+    It keeps its score, gain, weights, findings and report. Plots also need its inputs, unchanged, in `artifacts`.
+
+    Parameters
+    ----------
+    path : str or Path
+        Its name, or its file. The file alone is enough, unless one of its levels is a scikit-learn estimator.
+    method : estimator, optional
+        That estimator again, which is refitted to the OOF predictions in `artifacts`.
+    data : str or Path, optional
+        Where the competition's data is now, if that estimator also used original columns.
+    artifacts : str or Path, optional
+        The competition's folder. By default the file's own, or `artifacts/` for a name.
+
+    Returns
+    -------
+    Blend
+
+    Examples
+    --------
+    >>> path = comp.blend("mean").save("first")
+    >>> kb.load_blend("first").to_csv(test=test, ids="data/test.csv").name
+    'submission.csv'
     """
     return Blend(open_blend(path, method, data, artifacts))

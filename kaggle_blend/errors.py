@@ -6,11 +6,35 @@ from typing import SupportsInt
 
 
 class BlendError(ValueError):
-    """A problem with the user's input. The message names the culprit, the cause and the cure."""
+    """A problem with your input. The message names the culprit, the cause and the cure.
+
+    Examples
+    --------
+    >>> try:
+    ...     comp.load("d")
+    ... except kb.BlendError as error:
+    ...     print(error)
+    There is no model 'd'. There are 'a', 'b', 'c'.
+    """
+
+    # A traceback shows the name that users can catch.
+    __module__ = "kaggle_blend"
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("kaggle_blend."):
+            cls.__module__, cls.__qualname__ = BlendError.__module__, BlendError.__qualname__
 
 
 class BlendWarning(UserWarning):
-    """Something that the user should know, but that does not stop the work."""
+    """Something that you should know, but that does not stop the work.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", kb.BlendWarning)
+    ...     blend = comp.blend("mean", exclude="old_*")
+    """
 
 
 def warn(message: str) -> None:

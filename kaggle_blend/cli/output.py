@@ -40,7 +40,7 @@ def plain(value: object) -> object:
         elif value is pandas.NA or value is pandas.NaT:
             value = None
     if is_dataclass(value):
-        properties = [name for name, member in vars(type(value)).items() if isinstance(member, property)]
+        properties = [name for name in dir(type(value)) if isinstance(getattr(type(value), name), property)]
         names = [*(field.name for field in fields(value)), *properties]
         value = {name: getattr(value, name) for name in names if not name.startswith("_")}
     if hasattr(value, "tolist"):

@@ -14,12 +14,16 @@ from kaggle_blend.report.plots import PLOTS, PlotData
 Drawing = Callable[[Any], object]
 
 
-def _pictures(subject: PlotData, more: Sequence[Drawing]) -> Iterator[tuple[str, str]]:
+def _own_plots(subject: PlotData) -> list[Drawing]:
+    no_drop_one = len(subject.dataset.names) > 1 and subject.drop_one().isna().all()
+    missing = {"weights": subject.weights is None, "distributions": subject.test is None, "drop_one": no_drop_one}
+    return [partial(plot, subject) for kind, plot in PLOTS.items() if not missing.get(kind)]
+
+
+def _pictures(subject: PlotData | None, more: Sequence[Drawing]) -> Iterator[tuple[str, str]]:
     from matplotlib.figure import Figure
 
-    missing = {"weights": subject.weights is None, "distributions": subject.test is None}
-    own: list[Drawing] = [partial(plot, subject) for kind, plot in PLOTS.items() if not missing.get(kind)]
-    for draw in (*more, *own):
+    for draw in (*more, *(_own_plots(subject) if subject else ())):
         figure = Figure((6.4, 4.6), layout="constrained")
         draw(ax := figure.subplots())
         with warnings.catch_warnings():
@@ -34,15 +38,17 @@ def render_page(
     answer: list[Table],
     models: Table,
     findings: Table,
-    subject: PlotData,
+    subject: PlotData | None,
     leaderboard: Sequence[Table] = (),
     more_plots: Sequence[Drawing] = (),
+    why_no_plots: str = "",
 ) -> str:
     from jinja2 import Environment, PackageLoader
 
     template = Environment(loader=PackageLoader("kaggle_blend.report", "."), autoescape=True).get_template("page.html")
     return template.render(
         headline=headline,
+        why_no_plots=why_no_plots,
         answer=as_html(answer),
         models=as_html([models]),
         pictures=list(_pictures(subject, more_plots)),

@@ -12,7 +12,7 @@ from kaggle_blend.report.display import DisplayMixin, Table, number, score_forma
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.manifest import Manifest
 
-MAX_ROWS = 20
+MAX_ROWS, LONGEST_SETTING = 20, 80
 ACTIONS = ("error", "left out", "warning", "repaired")
 
 
@@ -176,3 +176,29 @@ def comparison_table(compared: pd.DataFrame, metric: str) -> Table:
     return Table(
         ("method", f"cross-fitted {metric}", "in-sample", "gain (95%)", "models", "seconds"), rows, range(1, 6), note
     )
+
+
+def pair_tables(
+    gain: Gain,
+    name: str,
+    score: float,
+    metric: str,
+    fold_gains: Mapping[int, float],
+    differences: Mapping[str, tuple[object, object]],
+) -> list[Table]:
+    style, won = score_format([score, gain.model_score]), sum(value > 0 for value in fold_gains.values())
+    by_fold = "  ".join(f"{fold}: {value:+{style}}" for fold, value in fold_gains.items())
+    rows = [
+        (metric, f"{number(score, style)} {name}"),
+        ("", f"{number(gain.model_score, style)} {gain.model}"),
+        ("gain", f"{gain.value:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"),
+        ("folds won", f"{won} of {len(fold_gains)} ({by_fold})"),
+    ]
+    note = "The interval covers the luck of the rows, not of the seed. To see that, compare two seeds of one model."
+    differing = [(key, *map(_setting, pair)) for key, pair in differences.items()]
+    return [Table((), rows, note=note), Table(("differs in", name, gain.model), differing)]
+
+
+def _setting(value: object) -> str:
+    text = "" if value is None else format_list(value, 6) if isinstance(value, list) else str(value)
+    return text if len(text) <= LONGEST_SETTING else f"{text[: LONGEST_SETTING - 3]}..."

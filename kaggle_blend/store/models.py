@@ -158,6 +158,10 @@ class ModelStore:
     def path(self, name: str, folder: str = MODELS) -> Path:
         return saved_path(self.root / folder, name)
 
+    def find(self, name: str) -> Path | None:
+        """The file of a model or a saved blend."""
+        return next((path for path in (self.path(name), self.path(name, BLENDS)) if path.exists()), None)
+
     def parts_folder(self, name: str) -> Path:
         return _entry(self.root / PARTS, name)
 

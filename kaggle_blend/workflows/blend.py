@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.evaluation import evaluation_of
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
+from kaggle_blend.workflows.fold_tests import blend_fold_tests
 from kaggle_blend.workflows.load_and_audit import AuditedModels, load_and_audit
 from kaggle_blend.workflows.original_columns import named_features, picked_features
 from kaggle_blend.workflows.predictor import Predictor
@@ -78,7 +80,8 @@ def blend_competition(
         origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
     else:
         output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
-        origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output)))
+        by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
+        origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
     return FittedBlend(predictor, evaluation_of(fit), origin)
 
 

@@ -1,4 +1,4 @@
-"""How good a blend is: by a cross-fit, by what its file recorded, or on its own training rows alone."""
+"""How good a blend is: by a cross-fit, or on its own training rows alone."""
 
 from functools import cached_property
 from typing import NoReturn
@@ -62,14 +62,6 @@ class CrossFitEvaluation(Evaluation):
     def oof(self) -> np.ndarray:
         dataset = self._fit.dataset
         return dataset.in_file_order(self._held_out.as_model(dataset.splits), dataset.scored_rows)
-
-
-class StoredEvaluation(Evaluation):
-    why_lacking = "This needs the cross-fit, which a loaded blend lacks. Blend again."
-
-    def __init__(self, fit_score: float, score: float | None, oof: np.ndarray) -> None:
-        super().__init__(fit_score, score)
-        self.oof = flat(oof)
 
 
 def evaluation_of(fit: FitResult) -> Evaluation:

@@ -1,6 +1,6 @@
 """A fitted blend's three parts, and the places that one can come from: arrays, a competition or a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,20 @@ SubmissionRows = tuple[dict[str, pa.ChunkedArray], np.ndarray]
 _IDS_ALONE = "ids= was given without test=. Pass the predictions for those rows too, or leave ids= out."
 
 
+def _no_fold_tests() -> np.ndarray:
+    raise BlendError("This blend lacks each fold's test predictions. Blend models that have keep_folds=True.")
+
+
 @dataclass(frozen=True)
 class TestPredictions:
-    """In file order: `output` is before the decision rule, and `values` are as a model would give them."""
+    """In file order: `output` is before the decision rule, and `values` are as a model would give them.
+
+    `by_fold` works out each fold's own values, or says why it cannot.
+    """
 
     output: np.ndarray
     values: np.ndarray
+    by_fold: Callable[[], np.ndarray] = _no_fold_tests
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +108,9 @@ class FittedBlend:
     predictor: Predictor
     evaluation: Evaluation
     origin: Origin
+
+    def fold_tests(self) -> np.ndarray:
+        return self.origin.test.by_fold() if self.origin.test else _no_fold_tests()
 
     @property
     def left_out(self) -> dict[str, str]:

@@ -12,19 +12,34 @@ from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.findings import InputError
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
-from kaggle_blend.store.artifacts import BLENDS, Artifacts
+from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.model_info import EXPERIMENT_KEYS, ModelInfo
-from kaggle_blend.store.models import ModelSource, ModelStore
+from kaggle_blend.store.models import ModelSource, ModelStore, StoredModel
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """A model's predictions in file order. It unpacks as `oof, test`.
+    """A model's or a saved blend's predictions in file order, from `Competition.load`. It unpacks as `oof, test`.
 
-    `fold_tests` has each fold's own test predictions, if they were kept. `info` has the scores,
-    parameters, seconds, date and library versions.
+    Attributes
+    ----------
+    oof : ndarray
+        For train's rows, with NaN where no fold validates.
+    test : ndarray or None
+        For the test rows.
+    fold_tests : ndarray or None
+        Each fold's own test predictions, if they were kept.
+    info : dict
+        `metric`, `score`, `fold_scores`, `saved`, `seconds`, `note`, `params`, `features`, `fold_results`,
+        `early_stopping`, `versions`, `script`, its git `commit`, and whether that was `dirty`. None where unknown.
+
+    Examples
+    --------
+    >>> train_part, test_part = comp.load("a")
+    >>> train_part.shape, comp.load("a").info["metric"]
+    ((300,), 'auc')
     """
 
     oof: np.ndarray
@@ -36,14 +51,15 @@ class Predictions:
         return iter((self.oof, self.test))
 
 
-def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
+def find_source(artifacts: Artifacts, name: str) -> ModelSource:
+    """A stored model is found without reading the others."""
     store = ModelStore(artifacts)
-    if paths := [path for path in (store.path(name), store.path(name, BLENDS)) if path.exists()]:
-        stored = store.open(paths[0])
-        arrays, info = stored.read(with_fold_tests=True), stored.info
-    else:
-        source = Catalog.read(artifacts).source(name)
-        arrays, info = source.read(), source.info
+    return store.open(path) if (path := store.find(name)) else Catalog.read(artifacts).source(name)
+
+
+def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
+    source = find_source(artifacts, name)
+    arrays, info = source.read(with_fold_tests=True) if isinstance(source, StoredModel) else source.read(), source.info
     if artifacts.can_score and not model_info.scores_hold(artifacts, info):
         with suppress(InputError):
             info = ModelInfo.from_footer({**info, **model_info.scores(artifacts, arrays.oof, info.first_fold)})

@@ -61,8 +61,3 @@ class Predictor:
 
     def predict_proba(self, test: Any, features: Any) -> np.ndarray:
         return self.recipe.probabilities(self.output(test, features))
-
-    def output_of(self, predictions: np.ndarray) -> np.ndarray:
-        """The way back from `Recipe.as_model`, for `(rows, columns)` predictions."""
-        prediction = self.recipe.prediction
-        return prediction.encode(predictions) if prediction.on_class_scale else predictions

@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import SubsetCombiner
-from kaggle_blend.ensemble.methods.estimator import Estimator
+from kaggle_blend.ensemble.cross_fit import fit_combiners
+from kaggle_blend.ensemble.methods.estimator import Estimator, EstimatorCombiner
 from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.models import StoredModel, saved_path, saved_paths
+from kaggle_blend.store.models import PredictionSet, StoredModel, saved_path, saved_paths
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
-from kaggle_blend.workflows.evaluation import StoredEvaluation
 from kaggle_blend.workflows.fitted_blend import FileOrigin, FittedBlend, SubmissionRows, TestPredictions
 from kaggle_blend.workflows.load_and_audit import load_and_audit
 from kaggle_blend.workflows.predictor import Predictor
+from kaggle_blend.workflows.stored_evaluation import StoredEvaluation, stored_findings
 
 
 def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts: str | Path | None) -> FittedBlend:
@@ -42,19 +43,27 @@ def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts
             below[lower] = _refitted(lower, None, below[lower], method, competition)
         else:
             recipe = _refitted(saved.name, dict(info.parents), recipe, method, competition)
-    stored = saved.read()
+    stored = saved.read(with_fold_tests=True)
     predictor = Predictor(
         recipe, info["ids"][1] or list(form.sources.values()), below, former_names=info.get("former_names", {})
     )
     origin = FileOrigin(
         data=competition,
-        test=None if stored.test is None else TestPredictions(predictor.output_of(stored.test), flat(stored.test)),
+        findings=stored_findings(info),
+        test=_test_predictions(recipe, stored),
         file=file,
         form=form,
         rows=None if stored.test is None else _submission_rows(saved, form, competition),
         data_files=info.get("data_files", {}),
     )
-    return FittedBlend(predictor, StoredEvaluation(info["fit_score"], info["score"], stored.oof), origin)
+    return FittedBlend(predictor, StoredEvaluation(info, recipe, stored.oof, competition), origin)
+
+
+def _test_predictions(recipe: Recipe, stored: PredictionSet) -> TestPredictions | None:
+    if stored.test is None:
+        return None
+    test, by_fold = TestPredictions(recipe.from_model(stored.test)[1], flat(stored.test)), stored.fold_tests
+    return test if by_fold is None else replace(test, by_fold=lambda: np.array([flat(own) for own in by_fold]))
 
 
 def _blend_file(given: str | Path, root: Path) -> Path:
@@ -107,7 +116,8 @@ def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method:
         )
     if recipe.encoding:
         dataset.features = data.train[list(recipe.encoding.categories)]
-    learners = [chosen.fit(problem.select(subset), [problem.all_folds])[0] for problem in dataset.problems]
+    learners = fit_combiners(dataset.select(subset), chosen)
+    assert isinstance(learners[0], EstimatorCombiner)
     if not np.allclose(learners[0].check_predictions, learner.check_predictions, rtol=1e-4, atol=0):
         warn(
             f"The refitted {learner.name} does not predict what it did when {name!r} was saved. "

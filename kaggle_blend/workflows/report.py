@@ -70,8 +70,12 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
     models = tables.models_table(
         recipe, blend.predictor.weights, evaluation.model_scores, evaluation.drop_one, REPORT_ROWS
     )
-    page = render_page(
-        headline, answer, models, tables.findings_table(blend.origin.findings), plot_data(blend), *_leaderboard(blend)
-    )
+    try:
+        plots, why_not = plot_data(blend), ""
+    except BlendError as error:
+        # A loaded blend holds its tables, but not its inputs.
+        plots, why_not = None, str(error)
+    findings = tables.findings_table(blend.origin.findings)
+    page = render_page(headline, answer, models, findings, plots, *_leaderboard(blend), why_not)
     atomic_write(path, [page.encode()])
     return path

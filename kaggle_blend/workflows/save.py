@@ -76,9 +76,13 @@ class GivenModel:
     keep_folds: bool = False
 
 
-def experiment_info(params: Mapping[str, Any] | None, seconds: float | None, note: str | None) -> dict[str, Any]:
+def check_note(note: object) -> None:
     if not isinstance(note, str | None):
-        raise BlendError(f"note= must be text, not a {type(note).__name__}. Put settings in params=.")
+        raise BlendError(f"note= must be text, not a {type(note).__name__}. Convert it with str().")
+
+
+def experiment_info(params: Mapping[str, Any] | None, seconds: float | None, note: str | None) -> dict[str, Any]:
+    check_note(note)
     return {"params": {str(key): value for key, value in (params or {}).items()}, "seconds": seconds, "note": note}
 
 

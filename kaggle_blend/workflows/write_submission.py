@@ -38,12 +38,6 @@ def write_submission_file(path: Path, submission: Submission, data: CompetitionD
     return path
 
 
-def write_blend(blend: FittedBlend, path: str | Path, test: Any, ids: Any, features: Any) -> Path:
-    blend.origin.submission_format()
-    path = blend.origin.output_path(path, ids)
-    return write_submission_file(path, blend_submission(blend, test, ids, features), blend.origin.data)
-
-
 def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> Submission:
     origin, recipe = blend.origin, blend.predictor.recipe
     form = origin.submission_format()
@@ -52,7 +46,8 @@ def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> 
     if origin.test is None:
         raise BlendError(origin.why_no_test)
     columns, places = origin.submission_rows(ids)
-    return Submission(_table(recipe, form, columns, origin.test.output[places]), form, origin.test.values, blend)
+    recipe, output = recipe.from_model(origin.test.values)
+    return Submission(_table(recipe, form, columns, output[places]), form, origin.test.values, blend)
 
 
 def _fresh_submission(predictor: Predictor, form: SubmissionFormat, test: Any, ids: Any, features: Any) -> Submission:

@@ -8,6 +8,8 @@ import pytest
 from simulation import competition, raw_competition
 from sklearn.metrics import roc_auc_score
 
+from kaggle_blend.ensemble.methods.registry import METHODS
+
 LEARNERS = {"sklearn", "lightgbm", "optuna", "matplotlib", "joblib", "jinja2"}
 
 
@@ -122,3 +124,20 @@ def test_a_problem_gets_one_line_and_the_right_exit_code(cli, words, code, messa
     printed = cli(*words.split(), code=code)
     assert message in printed.err
     assert (printed.out, printed.err.count("\n")) == ("", 1)
+
+
+def test_every_command_speaks_json_and_so_do_its_errors(cli):
+    comp, made = competition(rows=150, models=2, init={"folds": 2})
+    comp.save("untested", oof=made.oof["m0"] ** 2)
+    assert json.loads(cli("init", "data", "--metric", "auc", "--json").out)["folds"] == 2
+    assert json.loads(cli("rename", "m0", "first", "--json").out) == {"old": "m0", "new": "first", "warnings": []}
+    assert json.loads(cli("add", "artifacts/models/m1.parquet", "--json").out)["models"][0]["status"] == "already there"
+    assert "'untested'" in json.loads(cli("blend", "--method", "mean", "--json").out)["warnings"][0]
+    for words, code in (("remove nothing", 1), ("blend --nope", 2), ("nope", 2), ("init", 2), ("add", 2)):
+        printed = cli(*words.split(), "--json", code=code)
+        result = json.loads(printed.out)
+        assert (result["exit_code"], f"error: {result['error']}") == (code, printed.err.splitlines()[-1])
+
+
+def test_the_help_of_blend_names_the_methods(cli):
+    assert all(name in cli("blend", "--help").out for name in METHODS)

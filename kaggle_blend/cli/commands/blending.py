@@ -22,9 +22,13 @@ def register(commands: Commands) -> None:
     parser = commands.add(blend, "blend the models and write the submission", data=True, output="submission.csv")
     _blend_options(parser)
     parser.add_argument("--save", metavar="NAME", help="keep the blend, to replay it or to blend it again")
+    parser.add_argument("--note", metavar="TEXT", help="with --save: what to remember it by")
     parser.add_argument("--overwrite", action="store_true", help="replace a saved blend of that name")
 
-    _choice_options(commands.add(compare, "score every method on the same folds"))
+    parser = commands.add(compare, "how much better A is than B; with no names, score every method on the same folds")
+    parser.add_argument("names", metavar="A B", nargs="*", help="two models or saved blends, finished or not")
+    _choice_options(parser)
+
     _blend_options(commands.add(report, "write one HTML page about a blend", data=True, output="report.html"))
 
 
@@ -111,10 +115,12 @@ def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
 
 
 def blend(options: Namespace) -> Result:
+    if options.note and not options.save:
+        raise UsageError("--note goes with --save.")
     method, comp = _method(options), open_competition(options)
     check_submission_path(options.output, comp)
     blended = _blend(comp, options, method)
-    saved = blended.save(options.save, overwrite=options.overwrite) if options.save else None
+    saved = blended.save(options.save, overwrite=options.overwrite, note=options.note) if options.save else None
     facts = finish(blended, options.output)
     if saved:
         say(f"Saved {saved.relative_to(Path.cwd()) if saved.is_relative_to(Path.cwd()) else saved}")
@@ -124,6 +130,11 @@ def blend(options: Namespace) -> Result:
 def compare(options: Namespace) -> Result:
     from kaggle_blend.report import tables
 
+    if options.names:
+        if len(options.names) != 2 or options.models or options.exclude or options.keep or options.strict:
+            raise UsageError("Give two names alone, as in `compare A B`, or no names to compare the methods.")
+        print(gain := open_competition(options).compare(*options.names))
+        return Result(gain)
     blended = _blend(open_competition(options), options, "mean")
     compared = blended.compare()
     show(tables.comparison_table(compared, blended.metric))
