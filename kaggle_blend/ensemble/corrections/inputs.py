@@ -15,7 +15,7 @@ from kaggle_blend.tasks.links import inverse_link
 SCORE_CLIP = 1e-15
 KNOT_ROWS, KNOTS = 20_000, 256
 # The network gets at most so many inputs from the original columns, and so many cosines from each.
-BASIS_WIDTH, MAX_COSINES, MAX_LEVELS = 192, 12, 128
+BASIS_WIDTH, MAX_COSINES, MAX_LEVELS = 192, 8, 128
 
 
 def scores_of(output: np.ndarray, link: Link) -> np.ndarray:

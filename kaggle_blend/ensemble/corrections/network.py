@@ -16,7 +16,7 @@ from kaggle_blend.ensemble.corrections.packing import pack_array, unpack_array
 
 HIDDEN = 64, 32
 EPOCHS, MIN_BATCHES, MAX_BATCH_CELLS = 6, 100, 512
-LEARNING_RATE, WARM_UP, WEIGHT_DECAY = 2.5e-3, 0.1, 0.6
+LEARNING_RATE, WARM_UP, WEIGHT_DECAY = 2.5e-3, 0.1, 1.2
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.99
 # The size of a distance's term beside the offset, and the most standard deviations that an input may have.
 GATE, INPUT_CLIP = 0.3, 5

@@ -9,11 +9,11 @@ rows of a learner's own fold have neither. So the signal on test rows is halfway
 and that on the learner's own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kaggle_blend.ensemble.corrections.learner import Residuals, Rows
+from kaggle_blend.ensemble.corrections.learner import Residuals
 from kaggle_blend.tasks.links import inverse_link
 
 # A learner is already regularised, so it is never followed beyond its own fit.
@@ -25,16 +25,28 @@ RANDOM_FOLD_BINS, RANDOM_FOLD_LEVEL = 64, 1e-4
 
 
 @dataclass(frozen=True)
-class Signal:
-    """`b` and its standard error, and the correction at which the loss was expanded."""
+class StepLoss:
+    """`G`, `b` and the standard error of `b`, and the correction at which the loss was expanded."""
 
-    value: np.ndarray
+    gram: np.ndarray
+    signal: np.ndarray
     error: np.ndarray
     expansion_point: np.ndarray
 
+    def best_steps(self) -> np.ndarray:
+        from scipy.optimize import lsq_linear
 
-def held_out_signal(residuals: Residuals, held: np.ndarray) -> Signal:
-    """The loss is expanded at its least, since a strong correction goes beyond where it is quadratic."""
+        size = self.gram.trace()
+        if not size > 0:
+            return np.zeros(len(self.gram))
+        factor = np.linalg.cholesky(self.gram / size + 1e-9 * np.eye(len(self.gram)))
+        wanted = np.linalg.solve(factor, (self.signal - STANDARD_ERRORS * self.error) / size)
+        steps = lsq_linear(factor.T, wanted, (0, MAX_STEP), "bvls").x.round(2)
+        return np.where(steps < MIN_STEP, 0, steps)
+
+
+def held_out_loss(residuals: Residuals, held: np.ndarray) -> StepLoss:
+    """Of single learners. It is expanded at its least, since a strong correction goes beyond where it is quadratic."""
     from scipy.optimize import minimize
 
     size = len(residuals.weight) * residuals.curvature * residuals.unit**2
@@ -46,30 +58,39 @@ def held_out_signal(residuals: Residuals, held: np.ndarray) -> Signal:
     bounds, options = [(0, MAX_STEP)] * len(held), {"ftol": 1e-12, "gtol": 1e-8, "maxiter": 30}
     steps = minimize(loss, np.zeros(len(held)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
     point = np.tensordot(steps, held, 1)
-    value = _gram(residuals, held, point) @ steps - size * loss(steps)[1]
-    return Signal(value, _slopes(residuals, held)[1], point)
+    gram = _gram(residuals, held, point)
+    return StepLoss(gram, gram @ steps - size * loss(steps)[1], _slopes(residuals, held)[1], point)
 
 
-def signal_on_test_rows(residuals: Residuals, by_fold: np.ndarray, by_row: np.ndarray, folds: int) -> Signal:
-    """From held-out folds, and from held-out random rows, which share a fold with one training row in `folds`."""
-    signal = held_out_signal(residuals, by_row)
+def loss_of_mean(residuals: Residuals, held: np.ndarray, mean: np.ndarray, rows: np.ndarray) -> StepLoss:
+    """`mean` is the learners' mean on some of the rows. Most of them saw those rows, which errs toward short steps."""
+    loss = held_out_loss(residuals, held)
+    gram = _gram(residuals.take(rows), mean, loss.expansion_point[:, rows]) * held.shape[2] / len(rows)
+    return replace(loss, gram=gram)
+
+
+def loss_on_test_rows(
+    residuals: Residuals, by_fold: np.ndarray, by_row: np.ndarray, folds: int, learners: int
+) -> StepLoss:
+    """Of the mean of `learners`, from held-out folds and held-out random rows.
+
+    Those rows share their fold with one training row in `folds`, so the signal is carried on to one in two. Each
+    row has two corrections that did not see it, and their difference measures the noise that a mean removes.
+    """
+    from scipy.linalg import eigh
+
+    loss = held_out_loss(residuals, by_row)
     rise, error = _slopes(residuals, by_row - by_fold)
     further = (folds / 2 - 1) * np.maximum(rise - STANDARD_ERRORS * error, 0)
-    return Signal(signal.value + further, signal.error, signal.expansion_point)
-
-
-def best_steps(residuals: Residuals, signal: Signal, corrections: np.ndarray, rows: Rows = slice(None)) -> np.ndarray:
-    """`corrections` are for some of the rows. They give `G` alone, which needs no targets, so they may be in-sample."""
-    from scipy.optimize import lsq_linear
-
-    some = residuals.take(rows)
-    gram = _gram(some, corrections, signal.expansion_point[:, rows]) * len(residuals.weight) / len(some.weight)
-    if not gram.trace() > 0:
-        return np.zeros(len(gram))
-    factor = np.linalg.cholesky(gram / gram.trace() + 1e-9 * np.eye(len(gram)))
-    wanted = np.linalg.solve(factor, (signal.value - STANDARD_ERRORS * signal.error) / gram.trace())
-    steps = lsq_linear(factor.T, wanted, (0, MAX_STEP), "bvls").x.round(2)
-    return np.where(steps < MIN_STEP, 0, steps)
+    single = (loss.gram + _gram(residuals, by_fold, loss.expansion_point)) / 2
+    if not single.trace() > 0:
+        return loss
+    noise = _gram(residuals, by_row - by_fold, loss.expansion_point) / 2
+    # No direction can be more than all noise.
+    shares, directions = eigh(noise, single + 1e-9 * single.trace() * np.eye(len(single)))
+    back = np.linalg.inv(directions)
+    gram = back.T @ np.diag(1 - shares.clip(0, 1) * (1 - 1 / learners)) @ back
+    return replace(loss, gram=gram, signal=loss.signal + further)
 
 
 def _slopes(residuals: Residuals, corrections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

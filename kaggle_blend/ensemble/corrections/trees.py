@@ -18,6 +18,7 @@ ROUNDS = 60
 CELLS_PER_LEAF, MIN_LEAVES, MAX_LEAVES = 800, 8, 63
 SETTINGS = {
     "lambda_l2": 10.0,
+    "bin_construct_sample_cnt": 20_000,
     "deterministic": True,
     "force_col_wise": True,
     "feature_pre_filter": False,

@@ -11,7 +11,7 @@ from kaggle_blend.ensemble.corrections.combiner import CorrectedCombiner, Correc
 from kaggle_blend.ensemble.corrections.learner import Learner
 from kaggle_blend.ensemble.corrections.network import fit_network
 from kaggle_blend.ensemble.corrections.sample import TrainingSample, some_of
-from kaggle_blend.ensemble.corrections.steps import best_steps, held_out_signal, signal_on_test_rows
+from kaggle_blend.ensemble.corrections.steps import held_out_loss, loss_of_mean, loss_on_test_rows
 from kaggle_blend.ensemble.corrections.trees import fit_trees
 from kaggle_blend.ensemble.methods.auto import Auto
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
@@ -153,27 +153,23 @@ class _Corrections:
             return start
         rows, scores, held = self._held_out(by_fold)
         residuals = sample.residuals(scores, rows)
-        bags = list(zip(*(self.learners[replace(s, held=None)] for s in [*by_row, *by_fold][: self.kept]), strict=True))
+        kept = [self.learners[replace(split, held=None)] for split in [*by_row, *by_fold][: self.kept]]
+        whole = [Correction(kind, 1.0, bag) for kind, bag in zip(self.kinds, zip(*kept, strict=True), strict=True)]
         if by_row:
             folds = len(np.unique(self.problem.cv_folds))
-            signal = signal_on_test_rows(residuals, held, self._held_out(by_row)[2], folds)
-        else:
-            signal = held_out_signal(residuals, held)
-        if mask.all():
+            loss = loss_on_test_rows(residuals, held, self._held_out(by_row)[2], folds, len(kept))
+        elif mask.all():
             some = some_of(len(rows))
             inputs = sample.inputs(start, rows[some])
-            means = np.array(
-                [Correction(kind, 1, bag).predict(inputs) for kind, bag in zip(self.kinds, bags, strict=True)]
-            )
-            steps = best_steps(residuals, signal, means, some)
+            loss = loss_of_mean(residuals, held, np.array([one.predict(inputs) for one in whole]), some)
         else:
-            steps = best_steps(residuals, signal, held)
-        if not steps.any():
-            return start
+            loss = held_out_loss(residuals, held)
+        steps = loss.best_steps().tolist()
+        corrections = [replace(one, step=step) for one, step in zip(whole, steps, strict=True) if step]
         # The rounded loss cannot see what is lost when a prediction that was exactly right is moved a little.
-        if isinstance(residuals.loss, Absolute) and sample.score(signal.expansion_point + scores, rows) <= sample.score(
-            scores, rows
-        ):
+        needs_proof = isinstance(residuals.loss, Absolute)
+        if needs_proof and sample.score(scores + loss.expansion_point, rows) <= sample.score(scores, rows):
             return start
-        corrections = [Correction(*own) for own in zip(self.kinds, steps.tolist(), bags, strict=True) if own[1]]
+        if not corrections:
+            return start
         return CorrectedCombiner(start, self.problem.link, sample.directions, sample.basis, sample.center, corrections)
