@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,23 +13,22 @@ from kaggle_blend.ensemble.methods.base import check_positive
 from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
-from kaggle_blend.models.registry import make_estimator
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings, competition_table
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import Options
 from kaggle_blend.store.models import ModelStore
-from kaggle_blend.training.runners import runner_for
 from kaggle_blend.workflows import save as saving
-from kaggle_blend.workflows import train as training
-from kaggle_blend.workflows import tune as tuning
 from kaggle_blend.workflows.add import add_files
 from kaggle_blend.workflows.blend import blend_competition, check_competition
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.init import init_competition
 from kaggle_blend.workflows.load import Predictions, load_predictions, prediction_tables
 from kaggle_blend.workflows.rename import remove_saved, rename_saved
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 Names = str | Sequence[str]
 
@@ -195,9 +194,29 @@ class Competition(DisplayMixin):
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
 
-    def estimator(self, name: str, **settings: Any) -> Any:
-        """A built-in model as a scikit-learn Pipeline for this task, such as `estimator("svm", C=3)`."""
-        return make_estimator(name, training.context_of(self._artifacts), settings)
+    def estimator(self, name: str, **settings: Any) -> "Pipeline":
+        """A built-in model for this competition, to pass to `fit` or `tune`.
+
+        Parameters
+        ----------
+        name : str
+            Such as "lgbm", "linear" or "svm". docs/models.md lists them.
+        **settings
+            The model's own settings. A booster takes its library's parameters, under any of their names.
+
+        Returns
+        -------
+        sklearn.pipeline.Pipeline
+            An encoder of raw columns, and then the model.
+
+        Examples
+        --------
+        >>> comp.estimator("svm", C=3)[-1].C
+        3
+        """
+        from kaggle_blend.workflows.train_built_in import context_of, make_estimator
+
+        return make_estimator(name, context_of(self._artifacts), settings)
 
     def fit(
         self,
@@ -206,34 +225,117 @@ class Competition(DisplayMixin):
         *,
         features: Any = None,
         test_features: Any = None,
-        refit: bool | None = None,
+        extra: Any = None,
+        train_mask: Any = None,
+        early_stopping: int | None = None,
+        refit: bool | float | None = None,
+        seeds: int | Sequence[int] | None = None,
         keep_folds: bool = False,
         folds: Sequence[int] | None = None,
+        note: str | None = None,
         overwrite: bool = False,
         jobs: int = 1,
         scheduler: Any = None,
     ) -> float | None:
-        """Run an estimator, or a function of one `kb.Fold`, over the folds; save it and return its score.
+        """Run a model over the frozen folds and save it. An interrupted run resumes.
 
-        Test predictions are the mean over folds, or with `refit` (the default for time folds) come from
-        a fit to all rows. `keep_folds` keeps each fold's own too. `folds` runs only some. An interrupted
-        run resumes. `jobs` is a number of processes; `scheduler` is a Dask client or address.
+        Parameters
+        ----------
+        name : str
+            What to save it as.
+        model : estimator or callable
+            A scikit-learn-style estimator, or a function of one `Fold`.
+        features, test_features : DataFrame, array or sparse matrix, optional
+            Columns of your own, in file order or with the id; pandas or polars. By default, those that train and
+            test share.
+        extra : DataFrame, tuple or callable, optional
+            More training rows: a frame with the features and the target, a pair ``(features, target)``, or a
+            function that returns one of those for a fold's number (-1 for the refit). A fold leaves out those that
+            repeat one of its validation rows, share its group, or are not from before it in time.
+        train_mask : array of bool, optional
+            False for the train rows not to train on. They are still validated.
+        early_stopping : int, optional
+            Stop LightGBM, XGBoost or CatBoost after so many rounds without gain on the validation fold.
+            By default, what the estimator asks for itself.
+        refit : bool or float, optional
+            Take the test predictions from a fit to all rows, not from the mean over folds. A booster then runs this
+            multiple of the mean best round. The default is True for time folds only.
+        seeds : int or list of int, optional
+            Save the mean over so many seeds, counted from the estimator's own, or over those listed.
+        keep_folds : bool, default False
+            Keep each fold's own test predictions too, for pseudo-labels.
+        folds : list of int, optional
+            Run only these.
+        note : str, optional
+            Shown by `models`.
+        overwrite : bool, default False
+            Replace a saved model of that name.
+        jobs : int, default 1
+            Processes, or -1 for one on each core.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run the folds on.
+
+        Returns
+        -------
+        float or None
+            The OOF score, or None while folds are missing.
+
+        Examples
+        --------
+        >>> from lightgbm import LGBMClassifier
+        >>> model = LGBMClassifier(n_estimators=500, num_leaves=4, verbose=-1)
+        >>> score = comp.fit("lgbm", model, early_stopping=5, refit=1.25, note="small trees")
+        >>> list(comp.load("lgbm").info["fold_results"][0])
+        ['best_iteration']
         """
-        training.check_model(name, model)
-        ModelStore(self._artifacts).check_free(name, overwrite)
-        entry = training.ModelSpec(name, model, refit=refit, keep_folds=keep_folds, folds=folds)
-        training_data = training.training_data_of(self._data, features, test_features)
-        return training.fit_one(self._artifacts, training_data, entry, overwrite, jobs, scheduler)
+        from kaggle_blend.training.spec import ModelSpec, seeds_of
+        from kaggle_blend.workflows import train
+
+        spec = ModelSpec(
+            name,
+            model,
+            early_stopping=early_stopping,
+            refit=refit,
+            seeds=seeds_of(model, seeds),
+            keep_folds=keep_folds,
+            folds=folds,
+            info={} if note is None else {"note": str(note)},
+        )
+        options = train.DataOptions(features, test_features, extra, train_mask)
+        return train.fit(self._data, spec, options, overwrite, jobs, scheduler)
 
     def fit_built_in(
         self, *names: str, seconds: float | None = None, overwrite: bool = False, jobs: int = -1, scheduler: Any = None
     ) -> pd.DataFrame:
-        """Train built-in models: those named, or a varied set that suits the data and the time in `seconds`.
+        """Train built-in models. One failure does not stop the others.
 
-        One failure does not stop the others, and models that are already saved are skipped.
+        Parameters
+        ----------
+        *names : str
+            Such as "lgbm" or "linear". By default, a varied set that suits the data's size.
+        seconds : float, optional
+            Start no model that is unlikely to end within this time.
+        overwrite : bool, default False
+            Train again those that are already saved, which are otherwise skipped.
+        jobs : int, default -1
+            Processes, or -1 for one on each core.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run the folds on.
+
+        Returns
+        -------
+        DataFrame
+            Each model's name, score, seconds and status.
+
+        Examples
+        --------
+        >>> comp.fit_built_in("knn", jobs=1)["status"].tolist()
+        ['trained']
         """
+        from kaggle_blend.workflows import train_built_in, trainer
+
         check_positive("Training", seconds=seconds)
-        return training.as_frame(training.fit_built_in(self._data, names, seconds, overwrite, jobs, scheduler))
+        return trainer.as_frame(train_built_in.fit_built_in(self._data, names, seconds, overwrite, jobs, scheduler))
 
     def tune(
         self,
@@ -250,23 +352,54 @@ class Competition(DisplayMixin):
         jobs: int | None = None,
         scheduler: Any = None,
     ) -> pd.DataFrame:
-        """Search with Optuna on the frozen folds, and save the `best` trials as `NAME_tuned`.
+        """Search with Optuna on the frozen folds, and save the best trial as ``NAME_tuned``.
 
-        `name` alone tunes that built-in model. Otherwise `space(trial)` returns parameters for `model`.
-        `trials` (30) counts the whole study, so a second call carries on. `jobs` defaults to every core
-        for a built-in model and to 1 for your own.
+        Parameters
+        ----------
+        name : str
+            The study's name. Alone, it is the built-in model to tune.
+        model : estimator or callable, optional
+            As for `fit`. A booster that asks for early stopping itself gets it.
+        space : callable, optional
+            Takes an Optuna trial, and returns parameters for `model`. A function finds them in ``fold.params``.
+        trials : int, optional
+            In the whole study, so that a second call carries on. 30 unless `seconds` is given.
+        seconds : float, optional
+            Start no trial after this time.
+        best : int, default 1
+            How many of the best trials to save.
+        features, test_features : DataFrame, array or sparse matrix, optional
+            As for `fit`.
+        overwrite : bool, default False
+            Replace ``NAME_tuned`` by a better trial, which is otherwise saved under its number.
+        jobs : int, optional
+            Processes. By default one on each core for a built-in model, and 1 for your own.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run the trials on.
+
+        Returns
+        -------
+        DataFrame
+            Each saved model's name, score, seconds and status.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> def space(trial):
+        ...     return {"max_depth": trial.suggest_int("max_depth", 2, 4)}
+        >>> comp.tune("tree", DecisionTreeClassifier(), space, trials=2)["name"].tolist()
+        ['tree_tuned']
         """
-        artifacts = self._artifacts
-        artifacts.check_metric()
+        from kaggle_blend.training.runners import runner_for
+        from kaggle_blend.workflows import train, trainer, tune
+
+        self._artifacts.check_metric()
         check_positive("Tuning", trials=trials, seconds=seconds, best=best)
-        if model is None and space is not None:
-            raise BlendError(f"space= needs the model that it is for, such as comp.estimator({name!r}).")
-        search = tuning.built_in_search(artifacts, name) if model is None else tuning.own_search(name, model, space)
-        training_data = training.training_data_of(self._data, features, test_features)
-        with runner_for(training_data, jobs or (-1 if model is None else 1), scheduler) as runner:
-            return training.as_frame(
-                tuning.Tuner(artifacts, training_data, search, runner).tune(trials, seconds, best, overwrite)
-            )
+        search = tune.search_for(self._artifacts, name, model, space)
+        data = train.DataOptions(features, test_features).read(self._data)
+        with runner_for(data, jobs or (-1 if model is None else 1), scheduler) as runner:
+            results = tune.Tuner(self._artifacts, data, search, runner, overwrite).tune(trials, seconds, best)
+        return trainer.as_frame(results)
 
     def check(self, submission: str | Path | None = None) -> Findings:
         """The audit's findings on every model, or those on a submission file. Each has a `code` and a `message`."""

@@ -1,7 +1,7 @@
 """Calling any scikit-learn-style estimator, as a base model or as a meta-learner."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,27 @@ def estimators_in(thing: Any) -> Iterator[Any]:
         yield from estimators_in(list(thing.get_params(deep=False).values()))
 
 
-def seeded_copy(estimator: Any) -> Any:
-    """An unfitted copy. Any seed left open is fixed, so that the same input gives the same result."""
+def own_seed(estimator: Any) -> int:
+    """The seed that its last step was given, or else 0."""
+    model = last_step(estimator)
+    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    settings |= settings["settings"] if isinstance(settings.get("settings"), dict) else {}
+    return next((int(settings[key]) for key in _SEEDS if isinstance(settings.get(key), int | np.integer)), 0)
+
+
+def seeded_copy(estimator: Any, seed: int | None = None, params: Mapping[str, Any] | None = None) -> Any:
+    """An unfitted copy with `params`. Every part gets `seed`; without one, those that have none get 0."""
     copy = _unfitted(estimator)
+    if params:
+        copy.set_params(**params)
     for part in estimators_in(copy):
         settings = part.get_params(deep=False)
-        if "random_state" in settings and all(settings.get(key) is None for key in _SEEDS):
+        taken = [key for key in _SEEDS if settings.get(key) is not None]
+        # CatBoost lists only the parameters that were set.
+        usual = [key for key in _SEEDS if key in settings][:1] or ["random_seed"] * (library_of(part) == "catboost")
+        if seed is not None:
+            part.set_params(**dict.fromkeys(taken or usual, seed))
+        elif "random_state" in settings and not taken:
             part.set_params(random_state=0)
     return copy
 
@@ -109,6 +124,6 @@ def class_probabilities(fitted: Any, x: Any, seen: np.ndarray, classes: int) -> 
         known = inverse_link(np.stack([0 * scores, scores]) if scores.ndim == 1 else scores.T, "log").T
     else:
         known = np.eye(len(seen))[np.ravel(fitted.predict(x)).astype(int)]
-    chances = np.zeros((len(known), classes))
-    chances[:, seen] = known[:, : len(seen)]
-    return chances
+    proba = np.zeros((len(known), classes))
+    proba[:, seen] = known[:, : len(seen)]
+    return proba

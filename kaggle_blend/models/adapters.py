@@ -71,7 +71,8 @@ class CatBoostColumns(TransformerMixin, BaseEstimator):
 def _with_categories(estimator: Any, catboost: Any, x: pd.DataFrame) -> Pipeline:
     """Text columns that the user did not list are categories too."""
     settings = catboost.get_params()
-    kinds = [kind if (kind := kind_of(column).kind) in ("number", "date") else "category" for _, column in x.items()]
+    found = (kind_of(column).kind for _, column in x.items())
+    kinds: list[str] = [kind if kind in ("number", "date") else "category" for kind in found]
     for key, kind in _CATBOOST_LISTS.items():
         for column in () if settings.get(key) is None else settings[key]:
             if column not in (x.columns if isinstance(column, str) else range(len(kinds))):

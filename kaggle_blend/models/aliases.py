@@ -6,7 +6,7 @@ from typing import Any
 _ROUNDS = "n_estimators num_boost_round num_round num_rounds nrounds num_trees"
 _PATIENCE = "early_stopping_round early_stopping n_iter_no_change"
 ALIASES = {
-    "Lgbm": {
+    "lightgbm": {
         "rounds": f"{_ROUNDS} num_iterations num_iteration n_iter num_tree max_iter",
         "early_stopping_rounds": _PATIENCE,
         "num_threads": "num_thread nthread nthreads n_jobs",
@@ -22,15 +22,16 @@ ALIASES = {
         "lambda_l2": "reg_lambda lambda l2_regularization",
         "max_bin": "max_bins",
         "verbosity": "verbose",
+        "seed": "random_seed random_state",
     },
-    "Xgb": {
+    "xgboost": {
         "rounds": _ROUNDS,
         "num_threads": "nthread n_jobs",
         "learning_rate": "eta",
         "lambda": "reg_lambda",
         "seed": "random_state",
     },
-    "Cat": {
+    "catboost": {
         "rounds": f"{_ROUNDS} iterations",
         "early_stopping_rounds": "od_wait",
         "num_threads": "thread_count n_jobs",
@@ -39,11 +40,16 @@ ALIASES = {
         "depth": "max_depth",
         "border_count": "max_bin",
         "l2_leaf_reg": "reg_lambda",
+        "random_seed": "random_state",
     },
 }
 
 
-def by_main_name(booster: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+def names_of(library: str, main: str) -> list[str]:
+    return [main, *ALIASES[library].get(main, "").split()]
+
+
+def by_main_name(library: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Of two names for one parameter, the later counts. None means unset, as in the libraries."""
-    main = {alias: name for name, aliases in ALIASES[booster].items() for alias in aliases.split()}
+    main = {alias: name for name, aliases in ALIASES[library].items() for alias in aliases.split()}
     return {main.get(key, key): value for key, value in settings.items() if value is not None}

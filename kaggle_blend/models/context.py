@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks.task import Task
 
+# From this many fits in a fold, each is made cheaper.
+MANY_FITS = 16
+# Past this many targets with no empty cell, the built-in models fit their principal components.
+MAX_SEPARATE_TARGETS, TARGET_COMPONENTS = 300, 64
+
 
 @dataclass(frozen=True)
 class ModelContext:
@@ -20,6 +25,10 @@ class ModelContext:
 
     @property
     def outputs(self) -> int:
-        return (
-            len(self.task.classes) if self.task.prediction.has_class_columns and not self.task.target.is_ordered else 1
-        )
+        """Of one fit."""
+        return len(self.task.classes) if self.classify and self.task.prediction.has_class_columns else 1
+
+    @property
+    def fits(self) -> int:
+        """In one fold. A spread needs errors from two more fits' worth of rows."""
+        return sum(3 if output.spread_of else 1 for output in self.task.prediction.outputs)

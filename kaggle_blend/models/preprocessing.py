@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from kaggle_blend.models.column_types import CYCLES, Kind, as_category, expanded, kind_of
 from kaggle_blend.models.compat import target_encoder
+from kaggle_blend.models.inner_splits import InnerSplitter
 
 Style = Literal["gaps", "filled", "scaled", "sparse"]
 # Categories with more levels than this are target-encoded.
@@ -35,8 +36,8 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
         self.fit_transform(x, y)
         return self
 
-    def fit_transform(self, x: Any, y: Any = None, **_: Any) -> Any:
-        """The training rows' target encoding is cross-fitted, so no row is encoded with its own target."""
+    def fit_transform(self, x: Any, y: Any = None, units: np.ndarray | None = None, **_: Any) -> Any:
+        """Target encoding is cross-fitted, so no row is encoded with its own target, nor with its unit's."""
         if sparse.issparse(x):
             return x
         frame = pd.DataFrame(x)
@@ -49,11 +50,19 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
         steps = [
             ("numbers", _Numbers(self.style != "gaps", scaled), numbers),
             ("few", OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=np.float32), few),
-            ("many", _HighCardinalityEncoder(self.classify, scaled), many),
+            ("many", _HighCardinalityEncoder(self.classify, scaled, units), many),
             *((name, _TextEncoder(self.style == "sparse"), name) for name in plain if kinds[name] == "text"),
         ]
         self.columns_ = ColumnTransformer(steps, sparse_threshold=1.0 if self.style == "sparse" else 0.0)
-        return self.columns_.fit_transform(plain, np.asarray(y))
+        return self.columns_.fit_transform(plain, y if y is None else np.asarray(y))
+
+    def needs_target(self, x: Any) -> bool:
+        if sparse.issparse(x):
+            return False
+        frame = pd.DataFrame(x)
+        self.kinds_ = [kind_of(column) for _, column in frame.items()]
+        plain, kinds = self._plain(frame)
+        return any(plain[name].nunique() > ONE_HOT_LEVELS[self.style] for name in plain if kinds[name] == "category")
 
     def transform(self, x: Any) -> Any:
         return x if sparse.issparse(x) else self.columns_.transform(self._plain(pd.DataFrame(x))[0])
@@ -103,8 +112,8 @@ class _Numbers(TransformerMixin, BaseEstimator):
 class _HighCardinalityEncoder(TransformerMixin, BaseEstimator):
     """Categories of many levels, as the target's mean in each and as how common each is."""
 
-    def __init__(self, classify: bool, scale: bool) -> None:
-        self.classify, self.scale = classify, scale
+    def __init__(self, classify: bool, scale: bool, units: np.ndarray | None = None) -> None:
+        self.classify, self.scale, self.units = classify, scale, units
 
     def fit_transform(self, x: Any, y: Any = None, **_: Any) -> np.ndarray:
         counts = np.unique(y, return_counts=True)[1] if self.classify else np.array([len(y)])
@@ -112,9 +121,17 @@ class _HighCardinalityEncoder(TransformerMixin, BaseEstimator):
         self.encoder_ = target_encoder(kind, int(np.clip(counts.max(), 2, 5)))
         self.counts_ = [column.value_counts() for _, column in x.items()]
         # A training row does not count itself, so that it looks like a row from outside.
-        encoded = np.hstack([self.encoder_.fit_transform(x, y), np.log1p(self._counts(x) - 1)])
+        encoded = np.hstack([self._cross_fitted(x, y), np.log1p(self._counts(x) - 1)])
         self.numbers_ = _Numbers(self.scale, self.scale).fit(encoded)
         return self.numbers_.transform(encoded)
+
+    def _cross_fitted(self, x: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+        encoded = self.encoder_.fit_transform(x, y)
+        if self.units is not None and 1 < len(np.unique(self.units)) < len(y):
+            classes = np.unique(y, return_inverse=True)[1] if self.classify else None
+            for fitted, held in InnerSplitter(self.units, np.zeros(len(y), bool)).split(5, 5, 0, classes):
+                encoded[held] = clone(self.encoder_).fit(x.iloc[fitted], y[fitted]).transform(x.iloc[held])
+        return encoded
 
     def fit(self, x: Any, y: Any) -> "_HighCardinalityEncoder":
         self.fit_transform(x, y)

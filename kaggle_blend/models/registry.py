@@ -3,16 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.pipeline import Pipeline
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.models import search_spaces
 from kaggle_blend.models.aliases import by_main_name
-from kaggle_blend.models.context import ModelContext
-
-if TYPE_CHECKING:
-    from kaggle_blend.models.preprocessing import Style
+from kaggle_blend.models.base import Learner
+from kaggle_blend.models.boosting import Booster, CatBoost, Lgbm, Xgb
+from kaggle_blend.models.context import MANY_FITS, ModelContext
+from kaggle_blend.models.linear import LinearModel
+from kaggle_blend.models.mlp import MLP
+from kaggle_blend.models.neighbors import Neighbors
+from kaggle_blend.models.preprocessing import Style, TabularPreprocessor
+from kaggle_blend.models.svm import Svm
 
 # Seconds on one core that the default set may take, unless one LightGBM alone needs a good part of it.
 USUAL_SECONDS = 200
@@ -22,7 +29,7 @@ USUAL_SECONDS = 200
 class BuiltIn:
     """`cost` is rough seconds on one core for one fit, from rows, columns and outputs. `start` is the first trial."""
 
-    style: "Style"
+    style: Style
     make: Callable[..., Any]
     cost: Callable[[int, int, int], float]
     space: Callable[[Any, ModelContext], dict[str, Any]]
@@ -34,58 +41,45 @@ class BuiltIn:
         return self.library is None or find_spec(self.library) is not None
 
 
-def _booster(kind: str, **usual: Any) -> Callable[..., Any]:
-    def make(job: ModelContext, **settings: Any) -> Any:
-        from kaggle_blend.models import boosting
-
+def _booster(kind: type[Booster], **usual: Any) -> Callable[..., Any]:
+    def make(context: ModelContext, **settings: Any) -> Any:
         own = {key: settings.pop(key) for key in ("max_rounds", "n_jobs") if key in settings}
         if named := {"cat_features", "text_features", "categorical_feature"} & set(settings):
             raise BlendError(
                 f"The built-in models encode columns themselves, and take no {named.pop()}. "
                 "Give the library's own estimator to comp.fit instead."
             )
-        settings = by_main_name(kind, settings)
-        rate = usual["learning_rate"] * (2 if job.rows > 100_000 else 1)
-        loss = "squared"
-        if isinstance(job.metric.loss, AbsoluteError):
-            loss = "relative" if job.metric.loss.relative else "absolute"
-        return getattr(boosting, kind)(
-            job.classify, usual | {"learning_rate": rate} | settings, loss, job.in_time_order, **own
-        )
+        settings = by_main_name(kind.library, settings)
+        rate = usual["learning_rate"] * (3 if context.fits >= MANY_FITS else 2 if context.rows > 100_000 else 1)
+        own_loss, loss = context.metric.loss, "squared"
+        if isinstance(own_loss, AbsoluteError):
+            loss = "relative" if own_loss.relative else "absolute"
+        return kind(context.classify, usual | {"learning_rate": rate} | settings, loss, context.in_time_order, **own)
 
     return make
 
 
 def _lgbm(**usual: Any) -> Callable[..., Any]:
-    return _booster(
-        "Lgbm", **{"learning_rate": 0.04, "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 255} | usual
-    )
+    return _booster(Lgbm, **{"learning_rate": 0.04, "bagging_fraction": 0.8, "bagging_freq": 1, "max_bin": 255} | usual)
 
 
-def _forest(kind: str) -> Callable[..., Any]:
-    def make(job: ModelContext, **settings: Any) -> Any:
-        from sklearn import ensemble
-
-        leaf = max(2 if job.classify else 1, int(job.rows**0.5 / (25 if job.classify else 60)))
+def _forest(classifier: type, regressor: type) -> Callable[..., Any]:
+    def make(context: ModelContext, **settings: Any) -> Any:
+        leaf = max(2 if context.classify else 1, int(context.rows**0.5 / (25 if context.classify else 60)))
         usual: dict[str, Any] = {
-            "n_estimators": 300 if job.rows < 5_000 else 120,
+            "n_estimators": 300 if context.rows < 5_000 else 120,
             "min_samples_leaf": leaf,
             "n_jobs": -1,
             "random_state": 0,
         }
-        usual |= {"max_features": 0.3, "criterion": "entropy"} if job.classify else {"max_features": 0.4}
-        return getattr(ensemble, kind + ("Classifier" if job.classify else "Regressor"))(**usual | settings)
+        usual |= {"max_features": 0.3, "criterion": "entropy"} if context.classify else {"max_features": 0.4}
+        return (classifier if context.classify else regressor)(**usual | settings)
 
     return make
 
 
-def _learner(module: str, kind: str) -> Callable[..., Any]:
-    def make(job: ModelContext, **settings: Any) -> Any:
-        from importlib import import_module
-
-        return getattr(import_module(f"kaggle_blend.models.{module}"), kind)(job.classify, **settings)
-
-    return make
+def _learner(kind: Callable[..., Learner]) -> Callable[..., Learner]:
+    return lambda context, **settings: kind(context.classify, **settings)
 
 
 def _boosting_cost(factor: float) -> Callable[[int, int, int], float]:
@@ -111,11 +105,13 @@ BUILT_IN = {
     ),
     "linear": BuiltIn(
         "sparse",
-        _learner("classic", "LinearModel"),
+        _learner(LinearModel),
         lambda rows, columns, outputs: 0.1 + 3e-7 * rows * columns * outputs,
         search_spaces.linear,
     ),
-    "extra_trees": BuiltIn("filled", _forest("ExtraTrees"), _forest_cost(1.2), search_spaces.forest),
+    "extra_trees": BuiltIn(
+        "filled", _forest(ExtraTreesClassifier, ExtraTreesRegressor), _forest_cost(1.2), search_spaces.forest
+    ),
     "lgbm_shallow": BuiltIn(
         "gaps",
         _lgbm(num_leaves=6, feature_fraction=0.35, learning_rate=0.06, min_data_in_leaf=10),
@@ -124,20 +120,20 @@ BUILT_IN = {
     ),
     "mlp": BuiltIn(
         "scaled",
-        _learner("classic", "MLP"),
+        _learner(MLP),
         lambda rows, columns, outputs: 0.8 + 5e-7 * rows * (columns + 60),
-        search_spaces.net,
+        search_spaces.mlp,
     ),
     "catboost": BuiltIn(
         "gaps",
-        _booster("CatBoost", learning_rate=0.07, depth=5, border_count=128),
+        _booster(CatBoost, learning_rate=0.07, depth=5, border_count=128),
         _boosting_cost(4),
-        search_spaces.cat,
+        search_spaces.catboost,
         library="catboost",
     ),
     "svm": BuiltIn(
         "scaled",
-        _learner("svm", "Svm"),
+        _learner(Svm),
         _svm_cost,
         search_spaces.svm,
         {"kernel": "laplacian", "C": 2.0, "gamma_scale": 1.0},
@@ -150,15 +146,17 @@ BUILT_IN = {
     ),
     "xgb": BuiltIn(
         "gaps",
-        _booster("Xgb", learning_rate=0.05, max_depth=5, subsample=0.8, colsample_bytree=0.5, min_child_weight=3),
+        _booster(Xgb, learning_rate=0.05, max_depth=5, subsample=0.8, colsample_bytree=0.5, min_child_weight=3),
         _boosting_cost(1.5),
         search_spaces.xgb,
         library="xgboost",
     ),
-    "forest": BuiltIn("filled", _forest("RandomForest"), _forest_cost(8), search_spaces.forest),
+    "forest": BuiltIn(
+        "filled", _forest(RandomForestClassifier, RandomForestRegressor), _forest_cost(8), search_spaces.forest
+    ),
     "knn": BuiltIn(
         "scaled",
-        _learner("classic", "Neighbours"),
+        _learner(Neighbors),
         lambda rows, columns, outputs: 0.1 + 5e-11 * rows**2 * (columns + 50),
         search_spaces.knn,
     ),
@@ -175,30 +173,27 @@ def built_in(name: str) -> BuiltIn:
     return BUILT_IN[name]
 
 
-def make_estimator(name: str, job: ModelContext, settings: dict[str, Any]) -> Any:
-    from sklearn.pipeline import Pipeline
-
-    from kaggle_blend.models.preprocessing import TabularPreprocessor
-
+def make_estimator(name: str, context: ModelContext, settings: dict[str, Any]) -> Pipeline:
     spec = built_in(name)
     try:
-        model = spec.make(job, **settings)
-    except TypeError as fault:
-        raise BlendError(f"The model {name!r} does not take those settings ({fault}). See docs/models.md.") from None
-    return Pipeline([("prepare", TabularPreprocessor(spec.style, job.classify)), ("model", model)])
+        model = spec.make(context, **settings)
+    except TypeError as error:
+        cause = str(error).rpartition("() ")[2]
+        raise BlendError(f"The model {name!r} does not take those settings ({cause}). See docs/models.md.") from None
+    return Pipeline([("prepare", TabularPreprocessor(spec.style, context.classify)), ("model", model)])
 
 
-def fit_cost(name: str, job: ModelContext, columns: int) -> float:
+def fit_cost(name: str, context: ModelContext, columns: int) -> float:
     """Rough seconds for one fold."""
-    return len(job.task.targets) * BUILT_IN[name].cost(int(0.8 * job.rows), columns, job.outputs)
+    return context.fits * BUILT_IN[name].cost(int(0.8 * context.rows), columns, context.outputs)
 
 
-def default_set(job: ModelContext, columns: int, folds: int) -> list[str]:
+def default_set(context: ModelContext, columns: int, folds: int) -> list[str]:
     """As varied a set as the data's size allows. It does not depend on the machine."""
-    left = max(USUAL_SECONDS, 3 * folds * fit_cost("lgbm", job, columns))
+    left = max(USUAL_SECONDS, (3 if context.fits < MANY_FITS else 1) * folds * fit_cost("lgbm", context, columns))
     chosen: list[str] = []
     for name in (name for name, spec in BUILT_IN.items() if spec.is_installed):
-        if (cost := folds * fit_cost(name, job, columns)) <= left or len(chosen) < 2:
+        if (cost := folds * fit_cost(name, context, columns)) <= left or len(chosen) < 2:
             chosen.append(name)
             left -= cost
     return chosen

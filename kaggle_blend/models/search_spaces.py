@@ -4,17 +4,20 @@ import json
 import re
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kaggle_blend.models.context import ModelContext
 
+if TYPE_CHECKING:
+    from optuna.trial import BaseTrial
+
 
 class AnyChoices:
     """An Optuna trial whose choices may be tuples or other objects, which its journal cannot give back."""
 
-    def __init__(self, trial: Any) -> None:
+    def __init__(self, trial: "BaseTrial") -> None:
         self._trial = trial
 
     def __getattr__(self, name: str) -> Any:
@@ -37,10 +40,10 @@ def _as_json(choice: Any) -> Any:
     return choice.tolist() if isinstance(choice, np.generic | np.ndarray) else re.sub(r" at 0x\w+", "", repr(choice))
 
 
-def lgbm(trial: Any, job: ModelContext) -> dict[str, Any]:
+def lgbm(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {
         "num_leaves": trial.suggest_int("num_leaves", 4, 200, log=True),
-        "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 3, max(30, min(500, job.rows // 20)), log=True),
+        "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 3, max(30, min(500, context.rows // 20)), log=True),
         "feature_fraction": trial.suggest_float("feature_fraction", 0.15, 1),
         "bagging_fraction": trial.suggest_float("bagging_fraction", 0.5, 1),
         "lambda_l2": trial.suggest_float("lambda_l2", 0.01, 100, log=True),
@@ -48,7 +51,7 @@ def lgbm(trial: Any, job: ModelContext) -> dict[str, Any]:
     }
 
 
-def xgb(trial: Any, job: ModelContext) -> dict[str, Any]:
+def xgb(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {
         "max_depth": trial.suggest_int("max_depth", 2, 10),
         "min_child_weight": trial.suggest_float("min_child_weight", 0.3, 100, log=True),
@@ -58,7 +61,7 @@ def xgb(trial: Any, job: ModelContext) -> dict[str, Any]:
     }
 
 
-def cat(trial: Any, job: ModelContext) -> dict[str, Any]:
+def catboost(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {
         "depth": trial.suggest_int("depth", 3, 8),
         "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 0.5, 50, log=True),
@@ -66,22 +69,22 @@ def cat(trial: Any, job: ModelContext) -> dict[str, Any]:
     }
 
 
-def forest(trial: Any, job: ModelContext) -> dict[str, Any]:
+def forest(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {
         "min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 50, log=True),
         "max_features": trial.suggest_float("max_features", 0.1, 1),
     }
 
 
-def linear(trial: Any, job: ModelContext) -> dict[str, Any]:
+def linear(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {"alpha": trial.suggest_float("alpha", 0.01, 3_000, log=True)}
 
 
-def knn(trial: Any, job: ModelContext) -> dict[str, Any]:
+def knn(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {"n_neighbors": trial.suggest_int("n_neighbors", 2, 300, log=True)}
 
 
-def net(trial: Any, job: ModelContext) -> dict[str, Any]:
+def mlp(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     return {
         "hidden": (trial.suggest_int("width", 16, 256, log=True),) * trial.suggest_int("layers", 1, 3),
         "alpha": trial.suggest_float("alpha", 1e-4, 3, log=True),
@@ -89,17 +92,17 @@ def net(trial: Any, job: ModelContext) -> dict[str, Any]:
     }
 
 
-def svm(trial: Any, job: ModelContext) -> dict[str, Any]:
+def svm(trial: "BaseTrial", context: ModelContext) -> dict[str, Any]:
     from kaggle_blend.models.svm import KERNELS
 
     kernel = trial.suggest_categorical("kernel", list(KERNELS))
-    settings = {"kernel": kernel, "C": trial.suggest_float("C", 0.03, 30, log=True)}
+    settings: dict[str, Any] = {"kernel": kernel, "C": trial.suggest_float("C", 0.03, 30, log=True)}
     if "gamma" in KERNELS[kernel][1]:
         settings["gamma_scale"] = trial.suggest_float("gamma_scale", 0.1, 5, log=True)
     if "degree" in KERNELS[kernel][1]:
         settings["degree"] = trial.suggest_int("degree", 2, 4)
     if "coef0" in KERNELS[kernel][1]:
         settings["coef0"] = trial.suggest_float("coef0", 0, 1)
-    if not job.classify:
+    if not context.classify:
         settings["epsilon"] = trial.suggest_float("epsilon", 0.01, 0.5, log=True)
     return settings

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.models.base import Learner
+from kaggle_blend.models.base import Learner, Matrix, as_matrix
 from kaggle_blend.models.compat import logistic_regression
 
 KERNELS: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
@@ -46,7 +46,7 @@ class Svm(Learner):
         degree: int = 3,
         coef0: float | None = None,
         epsilon: float = 0.1,
-        class_weight: Any = "balanced",
+        class_weight: str | dict | None = "balanced",
         exact_up_to: int = MAX_EXACT_ROWS,
     ) -> None:
         self.classify = classify
@@ -57,8 +57,8 @@ class Svm(Learner):
         self.degree, self.coef0, self.epsilon = degree, coef0, epsilon
         self.class_weight, self.exact_up_to = class_weight, exact_up_to
 
-    def _inputs(self, x: Any) -> np.ndarray:
-        x = np.array(x.toarray() if sparse.issparse(x) else x, float)
+    def _inputs(self, x: Matrix) -> np.ndarray:
+        x = np.array(sparse.csr_matrix(x).toarray() if sparse.issparse(x) else x, float)
         return x if self.scaler_ is None else self.scaler_.transform(x)
 
     def _kernel_settings(self, x: np.ndarray) -> dict[str, float]:
@@ -73,30 +73,26 @@ class Svm(Learner):
         every = {"gamma": (self.gamma or 1 / (typical or 1)) * self.gamma_scale, "degree": self.degree, "coef0": coef0}
         return {name: every[name] for name in KERNELS[self.kernel][1]}
 
-    def _fit(self, x: Any, y: np.ndarray, weight: np.ndarray) -> None:
+    def _fit(self, x: Matrix, y: np.ndarray, weight: np.ndarray) -> None:
         if self.kernel not in KERNELS:
             raise BlendError(f"There is no kernel {self.kernel!r}. Choose from {', '.join(KERNELS)}.")
         self.scaler_ = None
         if self.kernel == "chi2":
             self.scaler_ = MinMaxScaler(clip=True).fit(self._inputs(x))
-        x = self._inputs(x)[weight > 0]
-        y = y[weight > 0]
-        weight = weight[weight > 0]
+        rows = np.flatnonzero(weight)
+        x, y, weight, self.splitter_ = self._inputs(x)[rows], y[rows], weight[rows], self.splitter_.take(rows)
         settings = self._kernel_settings(x)
         self.kernel_ = partial(KERNELS[self.kernel][0], **settings)
         self.is_exact_ = len(y) <= self.exact_up_to
-        self.rows_ = x
+        self.rows_ = x if self.is_exact_ else x[:0]
         self.map_ = None
-        if not self.is_exact_:
-            self.rows_ = None
-            if self.kernel != "linear":
-                warn(
-                    f"svm has over {self.exact_up_to:,} training rows, "
-                    f"so its kernel is approximated from {LANDMARKS} of them."
-                )
-                self.map_ = Nystroem(self.kernel, **settings, n_components=min(LANDMARKS, len(y)), random_state=0).fit(
-                    x
-                )
+        if not self.is_exact_ and self.kernel != "linear":
+            warn(
+                f"svm has over {self.exact_up_to:,} training rows, "
+                f"so its kernel is approximated from {LANDMARKS} of them."
+            )
+            landmarks, seed = min(LANDMARKS, len(y)), self.seed_ or 0
+            self.map_ = Nystroem(self.kernel, **settings, n_components=landmarks, random_state=seed).fit(x)
         features = self._features(x)
         self.machine_ = self._machine(features, y, weight, slice(None))
         if self.classify:
@@ -112,12 +108,12 @@ class Svm(Learner):
             features[start : start + ROWS_AT_A_TIME] = convert(x[start : start + ROWS_AT_A_TIME])
         return features
 
-    def _machine(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray, rows: Any) -> Any:
+    def _machine(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray, rows: np.ndarray | slice) -> Any:
         y, weight = y[rows], weight[rows]
         if self.classify and self.class_weight == "balanced":
             totals = np.bincount(y, weight)
             weight = weight * weight.sum() / np.count_nonzero(totals) / totals[y]
-        elif self.classify and self.class_weight:
+        elif self.classify and isinstance(self.class_weight, dict):
             weight = weight * np.array([self.class_weight.get(label, 1) for label in self.classes_])[y]
         if self.is_exact_:
             shared = {"kernel": "precomputed", "C": self.C, "max_iter": 200 * len(y) + 100_000}
@@ -143,26 +139,26 @@ class Svm(Learner):
         rows = np.concatenate([*seen, alone])
         self.calibration_ = logistic_regression(0.3).fit(np.vstack(margins), y[rows], sample_weight=weight[rows])
 
-    def _by_parts(self, apply: Callable[[np.ndarray], np.ndarray], x: Any) -> np.ndarray:
+    def _by_parts(self, apply: Callable[[np.ndarray], np.ndarray], x: Matrix) -> np.ndarray:
         starts = range(0, x.shape[0], ROWS_AT_A_TIME)
         return np.concatenate(
             [apply(self._features(self._inputs(x[start : start + ROWS_AT_A_TIME]))) for start in starts]
         )
 
-    def decision_function(self, x: Any) -> np.ndarray:
+    def decision_function(self, x: Matrix) -> np.ndarray:
         """The signed margin, before calibration."""
-        return self._by_parts(self.machine_.decision_function, x if sparse.issparse(x) else np.asarray(x))
+        return self._by_parts(self.machine_.decision_function, as_matrix(x))
 
     @property
     def support_(self) -> np.ndarray:
         """Which training rows are an exact machine's support vectors."""
         return self.machine_.support_
 
-    def _predict(self, x: Any) -> np.ndarray:
+    def _predict(self, x: Matrix) -> np.ndarray:
         if not self.classify:
             return self._by_parts(self.machine_.predict, x)
-        chances = np.zeros((x.shape[0], len(self.classes_)))
-        chances[:, self.calibration_.classes_] = self.calibration_.predict_proba(
-            self.decision_function(x).reshape(len(chances), -1)
+        proba = np.zeros((x.shape[0], len(self.classes_)))
+        proba[:, self.calibration_.classes_] = self.calibration_.predict_proba(
+            self.decision_function(x).reshape(len(proba), -1)
         )
-        return chances
+        return proba

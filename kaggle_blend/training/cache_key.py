@@ -1,5 +1,6 @@
 """What a model is made of, so that folds from an interrupted run are reused only for the same model."""
 
+import copyreg
 import dis
 import os
 import re
@@ -21,19 +22,18 @@ from kaggle_blend.io.ids import fingerprint
 
 _PLAIN = (bool, int, float, str, type(None))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# The names under which the first release's keys have our estimators.
+_STORED_NAMES = {
+    "TabularPreprocessor": "Prepare",
+    "LinearModel": "Linear",
+    "Neighbors": "Neighbours",
+    "MLP": "Net",
+    "CatBoost": "Cat",
+}
 # Parallel scripts of one run differ in these.
 _WHERE_IT_RUNS = re.compile(
     r"(trn_|train_|selected_|used_)?folds?(_id|_idx|_index|_to_run)?|(cuda_visible_)?devices?|gpu(_id)?", re.IGNORECASE
 )
-
-
-def described(model: Any) -> dict[str, Any]:
-    """Parameters for the model's footer."""
-    if not hasattr(model, "get_params"):
-        return {"function": getattr(model, "__name__", type(model).__name__)}
-    settings = model.get_params()
-    kept = {key: value for key, value in settings.items() if isinstance(value, (*_PLAIN, dict, tuple))}
-    return {"estimator": type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__, **kept}
 
 
 def cache_key(*things: Any) -> str:
@@ -61,7 +61,7 @@ class Hasher:
         if id(thing) not in self._seen:
             self._seen[id(thing)] = thing, ""
             try:
-                digest = _of_table(thing) or fingerprint(type(thing).__name__, *map(self._digest, self._parts(thing)))
+                digest = _of_table(thing) or fingerprint(_type_name(thing), *map(self._digest, self._parts(thing)))
             except Exception:
                 # Any object of the user's may be here, and may refuse in any way.
                 self.hidden.add(digest := type(thing).__name__)
@@ -74,12 +74,12 @@ class Hasher:
         if isinstance(thing, list | tuple):
             return list(thing)
         if isinstance(thing, type):
-            own = [thing.__bases__, _members(thing)] if self.deep and _is_users(thing) else []
+            own: list[Any] = [thing.__bases__, _members(thing)] if self.deep and is_users(thing) else []
             return [repr(thing), *own]
         if hasattr(type(thing), "tocsr"):
             return [(rows := thing.tocsr()).data, rows.indices, rows.indptr]
         if hasattr(type(thing), "get_params"):
-            own = [type(thing), _members(thing)] if self.deep and _is_users(type(thing)) else []
+            own = [type(thing), _members(thing)] if self.deep and is_users(type(thing)) else []
             return [thing.get_params(deep=False), *own]
         if isinstance(thing, types.CodeType):
             return [thing.co_code.hex(), thing.co_names, thing.co_consts]
@@ -94,10 +94,10 @@ class Hasher:
     def _function_parts(self, function: types.FunctionType) -> list[Any]:
         """Its code, and the data, helpers and settings that it names."""
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
-        if self.deep and not _is_users(function):
+        if self.deep and not is_users(function):
             # A decorator's closure holds the user's function. A library's globals are its own affair.
             return [function.__module__, function.__qualname__, function.__code__, closure]
-        codes = list(_codes(function.__code__))
+        codes = list(code_objects(function.__code__))
         names = [name for code in codes for name in code.co_names]
         named = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
         named = [(name, part) for name, part in named if not (self.deep and _says_where(name, part))]
@@ -107,7 +107,7 @@ class Hasher:
             if not callable(part)
             or hasattr(part, "fit")
             or getattr(part, "__module__", None) == function.__module__
-            or (self.deep and (_is_users(part) or getattr(part, "__name__", None) != name))
+            or (self.deep and (is_users(part) or getattr(part, "__name__", None) != name))
         ]
         parts = [function.__code__, function.__defaults__, closure, own]
         if not self.deep:
@@ -130,22 +130,28 @@ class Hasher:
         if isinstance(thing, bytes):
             return [np.frombuffer(thing, np.uint8)]
         if isinstance(thing, types.ModuleType):
-            return [_members(thing)] if _is_users(thing) else []
+            return [_members(thing)] if is_users(thing) else []
         if isinstance(thing, types.MethodType):
             return [thing.__func__, thing.__self__]
         if isinstance(thing, property):
             return [thing.fget]
-        if hasattr(type(thing), "__array__") and not _is_users(type(thing)):
+        if hasattr(type(thing), "__array__") and not is_users(type(thing)):
             return [np.asarray(thing), list(getattr(thing, "columns", ()))]
         if isinstance(thing, staticmethod | classmethod) or "__wrapped__" in getattr(thing, "__dict__", ()):
             return [thing.__wrapped__]
         if _is_competition(thing):
             return []
         # The state that pickle would store. Open files, locks and connections raise here.
-        reduced = thing.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(type(thing))
+        reduced = reduce(thing) if reduce else thing.__reduce_ex__(4)
         if isinstance(reduced, str):
             return [reduced]
         return [type(thing), *(list(part) if isinstance(part, Iterator) else part for part in reduced[1:])]
+
+
+def _type_name(thing: Any) -> str:
+    name = type(thing).__name__
+    return _STORED_NAMES.get(name, name) if type(thing).__module__.startswith("kaggle_blend.") else name
 
 
 def _of_table(thing: Any) -> str | None:
@@ -173,7 +179,7 @@ def _members(owner: Any) -> dict[str, Any]:
     for name, value in vars(owner).items():
         if name.endswith("_"):
             # Methods that `dataclass` generates have no file.
-            written = isinstance(value, types.FunctionType) and _is_users(value) and not name.startswith("__annot")
+            written = isinstance(value, types.FunctionType) and is_users(value) and not name.startswith("__annot")
             if written and value.__code__.co_filename != "<string>":
                 members[name] = value
         elif name != "_abc_impl" and not isinstance(value, types.MemberDescriptorType):
@@ -185,7 +191,7 @@ def _is_competition(thing: Any) -> bool:
     return type(thing).__module__ == "kaggle_blend.competition"
 
 
-def _is_users(thing: Any) -> bool:
+def is_users(thing: Any) -> bool:
     """Whether a module, class or function is the user's own, which may change between runs, and no library's."""
     name = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)
     if isinstance(thing, types.FunctionType):
@@ -204,11 +210,11 @@ def _is_installed(file: str | None) -> bool:
     return file.startswith(_STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(Path(file).parts))
 
 
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+def code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _codes(inner)
+            yield from code_objects(inner)
 
 
 def _own_imports(codes: list[types.CodeType]) -> Iterator[types.ModuleType]:

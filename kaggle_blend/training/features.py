@@ -26,8 +26,8 @@ def competition_features(data: CompetitionData) -> tuple[pd.DataFrame, pd.DataFr
     """The columns that train and test share, with dates parsed. A lone id counts only if it is a date or the time."""
     manifest, train, test = data.manifest, data.train, data.frozen_test()
     if test is None and data.artifacts.has_test:
-        raise BlendError("There is a sample but no test file to predict. Run `init` again with --test FILE.")
-    barred = {*manifest.task.targets, manifest.reserved.get("folds"), manifest.reserved.get("weights")}
+        raise BlendError("There is a sample but no test file to predict. Run `init` again with test= (--test).")
+    barred = {*manifest.task.target.columns, manifest.reserved.get("folds"), manifest.reserved.get("weights")}
     names = [
         name
         for name in train
@@ -95,7 +95,7 @@ def _holds_words(column: pd.Series) -> bool:
 
 def own_features(data: CompetitionData, features: Any, test_features: Any) -> tuple[Any, Any]:
     """The user's features, in the competition's row order and with the same columns in both parts."""
-    artifacts, targets = data.artifacts, data.manifest.task.targets
+    artifacts, targets = data.artifacts, data.manifest.task.target.columns
     if features is None:
         raise BlendError("test_features needs features, for the train rows. Pass both.")
     if test_features is None and artifacts.test_is_real:

@@ -1,43 +1,62 @@
-"""Fitting one model on one fold. This is all that a worker does."""
+"""One fold's rows, as a model gets them."""
 
-import sys
-import time
-import traceback
-import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
+from scipy import sparse
 
-from kaggle_blend.errors import BlendError, format_list, warn
-from kaggle_blend.estimators import (
-    class_probabilities,
-    estimators_in,
-    is_classifier,
-    limit_threads,
-    predict_argument,
-    seeded_copy,
-    weight_argument,
-)
 from kaggle_blend.folds import REFIT, Folds
-from kaggle_blend.parallel import threads_for
+from kaggle_blend.models.inner_splits import InnerSplitter
 from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.task import Task
+
+NO_UNIT = -1
+Features: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | sparse.csr_matrix
 
 
 @dataclass(frozen=True)
 class Fold:
-    """What a function of one fold is given. It returns `(validation predictions, test predictions)`.
+    """What `Competition.fit` gives to a function of one fold.
 
-    `y_train` holds class codes (places in `comp.classes`) or the target's own values. `train_rows` and
-    `valid_rows` are positions in `comp.train`. `params` are the trial's, when tuning. The validation
-    targets are left out on purpose: stopping early on them flatters the OOF score.
+    The function returns ``(validation predictions, test predictions)``, and may add a dict of what it
+    found. That is stored as JSON, in the model's ``info["fold_results"]``. The validation targets are not
+    given, so that they are not used by accident; they are ``comp.y.iloc[fold.valid_rows]``.
+
+    Attributes
+    ----------
+    number : int
+        From 0, or -1 in the refit, whose validation predictions are ignored.
+    x_train, x_valid, x_test : DataFrame, array or sparse matrix
+        This call's own copies of the features. Extra rows come last in `x_train`.
+    y_train : ndarray
+        Class codes (places in ``comp.classes``) or the target's own values, with a column for each of several
+        targets or labels and NaN in empty cells. Votes come as shares, and survival as time and event.
+    weight_train : ndarray or None
+        The training rows' weights, if the competition has any.
+    train_rows, valid_rows : ndarray of int
+        Positions in ``comp.train``. Rows with no answer are not trained on, and extra rows have no position.
+    params : dict
+        The trial's parameters, when tuning.
+    seed : int
+        0, or each of ``fit(seeds=)`` in turn.
+    results : list of dict
+        In the refit, what each fold returned as its third result.
+    rounds : int or None
+        In the refit, the mean of the folds' ``"best_iteration"`` times ``fit(refit=)``.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> def one_fold(fold):
+    ...     model = LogisticRegression().fit(fold.x_train, fold.y_train)
+    ...     found = {"intercept": model.intercept_[0]}
+    ...     return model.predict_proba(fold.x_valid), model.predict_proba(fold.x_test), found
+    >>> score = comp.fit("mine", one_fold)
+    >>> list(comp.load("mine").info["fold_results"][0])
+    ['intercept']
     """
 
     number: int
@@ -49,171 +68,111 @@ class Fold:
     train_rows: np.ndarray
     valid_rows: np.ndarray
     params: Mapping[str, Any]
+    seed: int = 0
+    results: Sequence[Mapping[str, Any]] = ()
+    rounds: int | None = None
+
+
+@dataclass(frozen=True)
+class ExtraRows:
+    """Rows from outside. `units` are the train group, or else the train row, that each belongs to."""
+
+    x: Features
+    y: np.ndarray
+    weight: np.ndarray | None
+    units: np.ndarray
+    steps: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What fitting needs of a `Scorer`, which may itself hold a function that cannot be sent to a worker."""
+
+    weighting: Callable[[GroundTruth], np.ndarray] | None = None
+    target_scale: Callable[[np.ndarray], np.ndarray] | None = None
+    takes_event: bool = False
 
 
 @dataclass(frozen=True)
 class TrainingData:
     """What every fold of every model needs. It is sent to a worker once."""
 
-    x: Any
-    x_test: Any
+    x: Features
+    x_test: Features | None
     truth: GroundTruth
     folds: Folds
-    in_log_space: bool
+    objective: Objective
+    train_mask: np.ndarray | None = None
+    # For each fold, the rows and which of them it may train on.
+    extra: Mapping[int, tuple[ExtraRows, np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def units(self) -> np.ndarray:
+        """What a fold never splits."""
+        units = self.truth.units if self.truth.groups is None else self.truth.groups
+        return np.arange(len(self.truth)) if units is None else units
+
+    def refit(self, asked: bool | float | None) -> bool | float:
+        """The default is to refit for time folds, whose models have not seen the latest rows."""
+        return self.x_test is not None and (self.folds.in_time_order if asked is None else asked)
+
+    def summary(self) -> dict[str, int]:
+        counts = {
+            "extra_rows": max((len(used) for _, used in self.extra.values()), default=0),
+            "dropped_rows": 0 if self.train_mask is None else int((~self.train_mask).sum()),
+        }
+        return {key: count for key, count in counts.items() if count}
+
+    def rows_of(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        # The refit validates one row, since estimators refuse to predict none.
+        train, valid = (np.arange(len(self.truth)), np.arange(1)) if number == REFIT else self.folds.split_of(number)
+        if (known := self.truth.known) is not None:
+            train = train[known[train].reshape(len(train), -1).any(axis=1)]
+        if self.train_mask is not None:
+            train = train[self.train_mask[train]]
+        if self.folds.steps is not None:
+            train = train[np.argsort(self.folds.steps[train], kind="stable")]
+        return train, valid
+
+    def training_truth(self, number: int) -> GroundTruth:
+        own = self.truth.take(self.rows_of(number)[0])
+        if number not in self.extra:
+            return own
+        extra, used = self.extra[number]
+        weight = None if own.weight is None or extra.weight is None else np.append(own.weight, extra.weight[used])
+        return GroundTruth(own.task, np.concatenate([own.y, extra.y[used]]), weight)
 
     def fold(self, number: int, params: Mapping[str, Any]) -> Fold:
-        if number == REFIT:
-            # One row to validate, since estimators refuse to predict none.
-            fitted, held = np.arange(len(self.truth)), np.arange(1)
-        else:
-            fitted, held = self.folds.split_of(number)
-        if self.folds.steps is not None:
-            fitted = fitted[np.argsort(self.folds.steps[fitted], kind="stable")]
-        rows = self.x.iloc if isinstance(self.x, pd.DataFrame | pd.Series) else self.x
-        own = self.truth.take(fitted)
-        y = own.y.astype(int) if own.task.classes else own.y
-        # Copies, so that a model that changes its input does not pass that on to the next fold.
-        y, weight, x_test, fitted, held = map(_copied, (y, own.weight, self.x_test, fitted, held))
+        """All copies, so that a model that changes its input does not pass that on to the next."""
+        (train, valid), truth = self.rows_of(number), self.training_truth(number)
+        x, y, weight = take_rows(self.x, train), truth.y, truth.weight
+        if number in self.extra:
+            extra, used = self.extra[number]
+            x = stack_rows(x, take_rows(extra.x, used))
+        if truth.task.target.has_codes:
+            y = y.astype(int) if truth.known is None else np.where(truth.known, y, np.nan)
+        x_test = None if self.x_test is None else self.x_test.copy()
         params = {key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in params.items()}
-        return Fold(number, rows[fitted].copy(), y, weight, rows[held].copy(), x_test, fitted, held, params)
+        return Fold(number, x, y, weight, take_rows(self.x, valid), x_test, train, valid, params)
+
+    def inner_splitter(self, number: int) -> InnerSplitter:
+        train = self.rows_of(number)[0]
+        units, steps = self.units[train], None if self.folds.steps is None else self.folds.steps[train]
+        if number in self.extra:
+            extra, used = self.extra[number]
+            alone = len(self.truth) + np.arange(len(used))
+            units = np.concatenate([units, np.where(extra.units[used] == NO_UNIT, alone, extra.units[used])])
+            steps = None if steps is None or extra.steps is None else np.concatenate([steps, extra.steps[used]])
+        return InnerSplitter(units, np.arange(len(units)) >= len(train), steps, self.folds.gap)
 
 
-def _copied(values: Any) -> Any:
-    return None if values is None else values.copy()
+def take_rows(x: Features, rows: np.ndarray) -> Features:
+    if isinstance(x, pd.DataFrame | pd.Series):
+        return x.take(rows)
+    return (sparse.csr_matrix(x) if sparse.issparse(x) else x)[rows]
 
 
-@dataclass(frozen=True)
-class FoldJob:
-    """`model` is an estimator, or a function of a `Fold`. `quiet` hides the libraries' own warnings."""
-
-    name: str
-    model: Any
-    fold: int
-    wants_test: bool = True
-    params: Mapping[str, Any] = field(default_factory=dict)
-    quiet: bool = False
-
-
-@dataclass
-class FoldResult:
-    name: str
-    fold: int
-    valid: Any = None
-    test: Any = None
-    seconds: float = 0.0
-    warnings: list[str] = field(default_factory=list)
-    failure: str | None = None
-    trace: str = ""
-
-
-@lru_cache(1)
-def _thread_pools(imported_modules: int) -> ThreadpoolController:
-    """Finding them is slow, and only an import brings a new one."""
-    return ThreadpoolController()
-
-
-def _held_to(limits: Mapping[str, int]) -> ExitStack:
-    """Lower each pool of BLAS or OpenMP threads to its limit. None is raised."""
-    pools, stack = _thread_pools(len(sys.modules)), ExitStack()
-    for pool in pools.info():
-        if pool["num_threads"] > limits.get(pool["user_api"], pool["num_threads"]):
-            stack.enter_context(pools.select(filepath=pool["filepath"]).limit(limits=limits[pool["user_api"]]))
-    return stack
-
-
-def run_fold(training_data: TrainingData, work: FoldJob, cores: int) -> FoldResult:
-    """`cores` is this fold's share of them."""
-    done, start = FoldResult(work.name, work.fold), time.perf_counter()
-    # A function may load far more than the features, such as images, so their size says nothing of its work.
-    threads = min(cores, threads_for(training_data.x.size)) if hasattr(work.model, "fit") else cores
-    # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
-    limits = {"blas": 1 if work.quiet else cores, "openmp": threads}
-    with warnings.catch_warnings(record=True) as caught, _held_to(limits):
-        warnings.simplefilter("always")
-        try:
-            fold = training_data.fold(work.fold, work.params)
-            if hasattr(work.model, "fit"):
-                done.valid, done.test = _run_estimator(training_data, work, fold, threads)
-            else:
-                done.valid, done.test = _as_pair(work.model(fold))
-        except Exception as fault:
-            cause = str(fault) if isinstance(fault, BlendError) else f"{type(fault).__name__}: {fault}"
-            done.failure = cause.strip().splitlines()[0]
-            done.trace = traceback.format_exc()
-    shown = (one for one in caught if not issubclass(one.category, DeprecationWarning | ResourceWarning))
-    done.warnings = [str(one.message) for one in shown if not work.quiet or one.filename == "kaggle_blend"]
-    done.seconds = time.perf_counter() - start
-    return done
-
-
-def _as_pair(returned: Any) -> tuple[Any, Any]:
-    if not isinstance(returned, tuple) or len(returned) != 2:
-        raise BlendError("The function must return a tuple: (validation predictions, test predictions or None).")
-    return returned
-
-
-def _run_estimator(
-    training_data: TrainingData, work: FoldJob, fold: Fold, threads: int
-) -> tuple[np.ndarray, np.ndarray | None]:
-    from kaggle_blend.models.adapters import adapted
-
-    by_target = []
-    for target, y in enumerate(fold.y_train.reshape(len(fold.y_train), -1).T):
-        # The last target's model may have changed the features.
-        own = training_data.fold(work.fold, work.params) if target else fold
-        parts = [own.x_valid, *([own.x_test] if work.wants_test and own.x_test is not None else [])]
-        model = seeded_copy(work.model)
-        if own.params:
-            model.set_params(**own.params)
-        limit_threads(model, threads)
-        model = adapted(model, [own.x_train, own.x_valid, *([] if own.x_test is None else [own.x_test])])
-        by_target.append(_fit_and_predict(model, training_data, own, y, parts))
-    valid, *test = (np.column_stack(columns) for columns in zip(*by_target, strict=True))
-    return valid, test[0] if test else None
-
-
-def _recode_class_weights(model: Any, task: Task, seen: np.ndarray) -> None:
-    """The model is fitted to places in `seen`, while its class weights go by label or by class code."""
-    codes = range(len(task.classes))
-    labels = task.labels(np.array(codes)).tolist()
-    for part in estimators_in(model):
-        for key, given in part.get_params(deep=False).items():
-            if key == "class_weights" and isinstance(given, list | tuple) and len(given) == len(codes):
-                part.set_params(class_weights=[given[code] for code in seen])
-            elif key in ("class_weight", "class_weights") and isinstance(given, dict):
-                names = next((names for names in (codes, labels) if set(given) <= set(names)), None)
-                if names is None:
-                    raise BlendError(
-                        f"Its {key} names {format_list(given)}, and the classes are {format_list(labels)}."
-                    )
-                part.set_params(**{key: {place: given.get(names[code], 1) for place, code in enumerate(seen)}})
-
-
-def _fit_and_predict(
-    model: Any, training_data: TrainingData, fold: Fold, y: np.ndarray, parts: list[Any]
-) -> list[np.ndarray]:
-    task = training_data.truth.task
-    weights = weight_argument(model, fold.weight_train)
-    if not is_classifier(model):
-        if task.prediction.has_class_columns and not task.target.is_ordered:
-            raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")
-        y = task.labels(y).astype(float) if task.target.is_ordered else y
-        model.fit(fold.x_train, np.log1p(y) if training_data.in_log_space else y, **weights)
-        values = [np.ravel(model.predict(x, **predict_argument(model))).astype(float) for x in parts]
-        if task.target.is_binary:
-            return [part.clip(0, 1) for part in values]
-        return [np.expm1(part) for part in values] if training_data.in_log_space else values
-    if not task.classes:
-        raise BlendError("It is a classifier, and the metric needs values. Choose a regressor.")
-    # Codes without gaps, which XGBoost insists on.
-    seen, codes = np.unique(y, return_inverse=True)
-    if len(seen) < len(task.classes):
-        absent = task.labels(np.setdiff1d(np.arange(len(task.classes)), seen))
-        warn(f"Fold {fold.number} has no training row of class {format_list(absent)}, which gets probability 0 there.")
-    if len(seen) == 1:
-        chances = [np.eye(len(task.classes))[np.repeat(seen, x.shape[0])] for x in parts]
-    else:
-        _recode_class_weights(model, task, seen)
-        model.fit(fold.x_train, codes, **weights)
-        chances = [class_probabilities(model, x, seen, len(task.classes)) for x in parts]
-    return [part[:, 1] for part in chances] if task.target.is_binary else chances
+def stack_rows(first: Features, second: Features) -> Features:
+    if isinstance(first, pd.DataFrame | pd.Series):
+        return pd.concat([first, second], ignore_index=True)
+    return sparse.vstack([first, second], "csr") if sparse.issparse(first) else np.concatenate([first, second])

@@ -40,7 +40,7 @@ class JoinedFolds:
 
 
 def joined_folds(artifacts: Artifacts, name: str) -> JoinedFolds | None:
-    """None while folds are missing. Raises Fault if they are all there and make no model."""
+    """None while folds are missing. Raises InputError if they are all there and make no model."""
     parts = complete(artifacts, open_folds(artifacts, name))
     if parts is None:
         return None
@@ -79,10 +79,17 @@ def complete(artifacts: Artifacts, parts: Parts) -> Parts | None:
     return {fold: parts[fold] for fold in needed} if all(fold in parts for fold in needed) else None
 
 
+def fold_results(parts: Parts) -> list[dict[str, Any]]:
+    """What each fold reported, in their order."""
+    return [parts[fold].info.get("result", {}) for fold in sorted(parts) if fold != REFIT]
+
+
 def conflict_between(name: str, parts: Parts) -> str | None:
     """A message, if the parts are seen to be of more than one run."""
     newest = max(parts, key=lambda fold: parts[fold].info.get("written_ns", 0))
-    compared = {"model, settings or features": {fold: part.info.get("signature") for fold, part in parts.items()}}
+    compared: dict[str, dict[int, Any]] = {
+        "model, settings or features": {fold: part.info.get("signature") for fold, part in parts.items()}
+    }
     given = {fold: part.info["params"] for fold, part in parts.items() if part.info.get("params")}
     for key in dict.fromkeys(key for params in given.values() for key in params):
         values = {fold: re.sub(r" at 0x\w+", "", repr(params.get(key))) for fold, params in given.items()}
@@ -119,6 +126,13 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[PredictionSet, 
     keep_folds = any(part.info.get("keep_folds") for part in parts.values())
     last = parts[folds[-1]].info
     seconds = [part.info["seconds"] for part in parts.values()]
-    info = {key: last[key] for key in (*model_info.EXPERIMENT_KEYS, "signature", "trial") if key in last}
+    info: dict[str, Any] = {
+        key: last[key] for key in (*model_info.EXPERIMENT_KEYS, "signature", "trial") if key in last
+    }
+    # A note may have been given to only one of the calls.
+    if notes := [note for part in parts.values() if (note := part.info.get("note"))]:
+        info["note"] = last.get("note") or notes[-1]
+    if any(results := fold_results(parts)):
+        info["fold_results"] = results
     info["seconds"] = None if None in seconds else sum(seconds)
     return PredictionSet(oof, test, None, np.array(tests) if keep_folds and tests else None), info

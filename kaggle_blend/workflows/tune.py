@@ -17,11 +17,15 @@ from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import STUDIES, Artifacts
 from kaggle_blend.store.models import ModelStore, file_name
 from kaggle_blend.training.cache_key import Hasher, cache_key
-from kaggle_blend.training.fold import FoldJob, FoldResult, TrainingData
+from kaggle_blend.training.fold import TrainingData
 from kaggle_blend.training.runners import Runner
+from kaggle_blend.training.spec import ModelSpec, checked
+from kaggle_blend.training.worker import FoldJob, FoldResult
 from kaggle_blend.workflows.save import fold_part
-from kaggle_blend.workflows.train import ModelSpec, Trainer, TrainResult, check_model, context_of, fold_arrays
+from kaggle_blend.workflows.train_built_in import context_of
+from kaggle_blend.workflows.trainer import Trainer, TrainResult, fold_predictions
 
+Space = Callable[[Any], Mapping[str, Any]]
 DEFAULT_TRIALS = 30
 # A space in which nothing works is given up on.
 FAILURES_IN_A_ROW = 5
@@ -29,50 +33,60 @@ FAILURES_IN_A_ROW = 5
 
 @dataclass(frozen=True)
 class Search:
-    """`entry` makes the model for a trial. `identity` is what a resumed study must still be about.
+    """`spec_for` makes the model for a trial. `identity` is what a resumed study must still be about.
 
     `model` is the user's own, and `hidden` has the types of any parts of it that cannot be compared.
     """
 
     name: str
-    entry: Callable[[Any], ModelSpec]
+    spec_for: Callable[[Any], ModelSpec]
     identity: str
     start: Mapping[str, Any]
     model: Any = None
     hidden: Collection[str] = ()
 
 
-def built_in_search(artifacts: Artifacts, name: str) -> Search:
-    spec, job = built_in(name), context_of(artifacts)
+def search_for(artifacts: Artifacts, name: str, model: Any, space: Space | None) -> Search:
+    if model is None and space is not None:
+        raise BlendError(f"space= needs the model that it is for, such as comp.estimator({name!r}).")
+    return _built_in_search(artifacts, name) if model is None else _own_search(name, model, space)
+
+
+def _built_in_search(artifacts: Artifacts, name: str) -> Search:
+    known, context = built_in(name), context_of(artifacts)
     return Search(
         name,
-        lambda trial: ModelSpec(name, make_estimator(name, job, spec.space(trial, job)), built_in=True),
+        lambda trial: ModelSpec(name, make_estimator(name, context, known.space(trial, context)), built_in=True),
         name,
-        spec.start,
+        known.start,
     )
 
 
-def own_search(name: str, model: Any, space: Callable[[Any], Mapping[str, Any]] | None) -> Search:
-    check_model(name, model)
+def _own_search(name: str, model: Any, space: Space | None) -> Search:
+    checked(ModelSpec(name, model))
     if not callable(space):
         raise BlendError(f"Tuning {name!r} needs space=, a function that takes an Optuna trial and returns parameters.")
     hasher = Hasher()
     identity = hasher.cache_key(model)
-    return Search(
-        name, lambda trial: ModelSpec(name, model, dict(space(AnyChoices(trial)))), identity, {}, model, hasher.hidden
-    )
+
+    def spec_for(trial: Any) -> ModelSpec:
+        return checked(ModelSpec(name, model, dict(space(AnyChoices(trial)))))
+
+    return Search(name, spec_for, identity, {}, model, hasher.hidden)
 
 
 class Tuner:
-    def __init__(self, artifacts: Artifacts, training_data: TrainingData, search: Search, runner: Runner) -> None:
-        self.artifacts, self.training_data, self.search, self.runner = artifacts, training_data, search, runner
+    def __init__(
+        self, artifacts: Artifacts, data: TrainingData, search: Search, runner: Runner, overwrite: bool
+    ) -> None:
+        self.artifacts, self.data, self.search, self.runner = artifacts, data, search, runner
         self.journal = artifacts.root / STUDIES / f"{file_name(search.name)}.log"
         # Processes that share a study start it and save from it one at a time.
         self.turn = self.journal.with_suffix(".saving")
         self.failures: list[BlendError] = []
-        self.warned: set[str] = set()
+        self.trainer = Trainer(artifacts, data, overwrite)
 
-    def tune(self, trials: int | None, seconds: float | None, best: int, overwrite: bool) -> list[TrainResult]:
+    def tune(self, trials: int | None, seconds: float | None, best: int) -> list[TrainResult]:
         """`trials` counts the study's finished trials, those of earlier runs and other processes included."""
         from kaggle_blend.training.journal import locked
 
@@ -93,7 +107,7 @@ class Tuner:
             with locked(self.turn):
                 complete = study.get_trials(False, (states.COMPLETE,))
                 complete.sort(key=lambda trial: -self.artifacts.metric.sign * trial.value)
-                saved = self._save(complete[:best], overwrite)
+                saved = self._save(complete[:best], self.trainer.overwrite)
             if self.search.model is not None:
                 # A function may change what it is made of, as by noting scores in a list.
                 study.set_user_attr("identity_after", self._identity(cache_key(self.search.model)))
@@ -101,10 +115,10 @@ class Tuner:
 
     def _identity(self, model: str, with_metric: bool = True) -> str:
         artifacts = self.artifacts
-        data = [artifacts.manifest.fingerprints[key] for key in ("rows", "folds", "scoring")]
+        frozen = [artifacts.manifest.fingerprints[key] for key in ("rows", "folds", "scoring")]
         # A custom metric can be edited under the same name.
         metric = [artifacts.metric.score] if with_metric and artifacts.manifest.custom else []
-        return cache_key(model, self.training_data.x, data, *metric)
+        return cache_key(model, self.data.x, frozen, *metric)
 
     def _check_same(self, study: Any) -> None:
         search, stored = self.search, study.user_attrs
@@ -145,8 +159,8 @@ class Tuner:
             )
         except BlendError:
             raise
-        except (OSError, ValueError, KeyError) as fault:
-            raise BlendError(f"Cannot use the study {path} ({fault}). Delete it to start again.") from fault
+        except (OSError, ValueError, KeyError) as error:
+            raise BlendError(f"Cannot use the study {path} ({error}). Delete it to start again.") from error
         self._check_same(study)
         with locked(self.turn):
             if self.search.start and not study.trials:
@@ -160,20 +174,17 @@ class Tuner:
             trial = study.ask()
             # Seeded by its number, so that processes that share the study never repeat each other.
             study.sampler = self.optuna.samplers.TPESampler(seed=trial.number, n_startup_trials=8, constant_liar=True)
-            running[f"{self.search.name}, trial {trial.number}"] = trial, self.search.entry(trial), []
+            running[f"{self.search.name}, trial {trial.number}"] = trial, self.search.spec_for(trial), []
         states, last = self.optuna.trial.TrialState, self.artifacts.folds.count - 1
         for fold in range(last + 1):
-            works = [
-                FoldJob(key, entry.model, fold, False, entry.params, entry.built_in)
-                for key, (_, entry, _) in running.items()
-            ]
-            for done in sorted(self.runner.run(works), key=lambda done: running[done.name][0].number) if works else ():
+            jobs = [FoldJob(replace(spec, name=key), fold, False) for key, (_, spec, _) in running.items()]
+            for done in sorted(self.runner.run(jobs), key=lambda done: running[done.name][0].number) if jobs else ():
                 trial, _, scores = running[done.name]
                 try:
                     scores.append(self._score(done))
-                except BlendError as fault:
-                    self.failures.append(fault)
-                    warn(str(fault))
+                except BlendError as error:
+                    self.failures.append(error)
+                    warn(str(error))
                     study.tell(running.pop(done.name)[0], state=states.FAIL)
                     continue
                 # A fold that lacks a class has no score, for any trial.
@@ -185,43 +196,37 @@ class Tuner:
                     study.tell(running.pop(done.name)[0], state=states.PRUNED)
 
     def _score(self, done: FoldResult) -> float:
-        for message in set(done.warnings) - self.warned:
-            self.warned.add(message)
-            warn(message)
-        values, (part, rows) = (
-            fold_arrays(self.artifacts, replace(done, test=None)).oof,
-            fold_part(self.artifacts, done.fold),
-        )
+        self.trainer.warn_once(done.warnings)
+        values = fold_predictions(self.artifacts, replace(done, test=())).oof
+        part, rows = fold_part(self.artifacts, done.fold)
         check_usable(f"{done.name!r} (fold {done.fold})", values, part.rows, self.artifacts)
         return self.artifacts.metric.score_model(self.artifacts.truth.take(rows), values)
 
     def _save(self, trials: list[Any], overwrite: bool) -> list[TrainResult]:
         """The best as `NAME_tuned`. Other trials, and a later best when that is taken, get their number too."""
-        model_store = ModelStore(self.artifacts)
+        store = ModelStore(self.artifacts)
         base = f"{self.search.name}_tuned"
         saved = {}
-        for name in (name for name in model_store.paths() if name.startswith(base)):
+        for name in (name for name in store.paths() if name.startswith(base)):
             with suppress(BlendError):
-                info = model_store.open(model_store.path(name)).info
+                info = store.open(store.path(name)).info
                 saved[info.get("trial")] = TrainResult(name, "already there", info["score"], info.get("seconds") or 0.0)
-        results, entries = [], []
+        results, specs = [], []
         for place, trial in enumerate(trials):
             key = f"{trial.number}:{cache_key(trial.params)}"
-            takes_base = not place and (overwrite or not model_store.path(base).exists())
+            takes_base = not place and (overwrite or not store.path(base).exists())
             if key in saved and not (overwrite and (takes_base or saved[key].name == base)):
                 results.append(saved[key])
                 continue
             try:
-                entry = self.search.entry(self.optuna.trial.FixedTrial(trial.params))
-            except ValueError as fault:
+                spec = self.search.spec_for(self.optuna.trial.FixedTrial(trial.params))
+            except ValueError as error:
                 raise BlendError(
-                    f"Trial {trial.number} does not fit today's space ({fault}). Tune under another name."
-                ) from fault
-            entries.append(replace(entry, name=base if takes_base else f"{base}_{trial.number}", info={"trial": key}))
-        if entries:
-            training = Trainer(self.artifacts, self.training_data, overwrite)
-            training.warned = self.warned
-            results += training.run(entries, self.runner)
+                    f"Trial {trial.number} does not fit today's space ({error}). Tune under another name."
+                ) from error
+            specs.append(replace(spec, name=base if takes_base else f"{base}_{trial.number}", info={"trial": key}))
+        if specs:
+            results += self.trainer.run(specs, self.runner)
         if failure := next((result.failure for result in results if result.failure), None):
             raise failure
         return results

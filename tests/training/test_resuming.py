@@ -75,7 +75,7 @@ MAKERS = {
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 def test_settings_are_seen_wherever_they_are_kept(make):
     hasher = Hasher()
-    assert hasher.signature(make(0)) == cache_key(make(0)) != cache_key(make(1))
+    assert hasher.cache_key(make(0)) == cache_key(make(0)) != cache_key(make(1))
     assert not hasher.hidden
 
 

@@ -24,7 +24,8 @@ import kaggle_blend as kb
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.models import registry
 from kaggle_blend.models.preprocessing import TabularPreprocessor
-from kaggle_blend.tasks.task import Task
+from kaggle_blend.tasks.codecs import usual_task
+from kaggle_blend.tasks.targets import Binary
 
 # Clearly better than guessing, which gets about 2.2, 0.5, 1.1, 0 and 0.5. Losses are negated.
 GOOD = {"regression": -1.9, "binary": 0.8, "multiclass": -1.02, "ordinal": 0.45, "several": 0.8}
@@ -219,7 +220,7 @@ def test_parallel_runs_give_the_serial_predictions(quick_models):
 
 def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypatch, quick_models):
     comp, _ = competition(saved=False, init={"folds": 2})
-    monkeypatch.setattr("kaggle_blend.models.classic.Neighbours._fit", None)
+    monkeypatch.setattr("kaggle_blend.models.neighbors.Neighbors._fit", None)
     with pytest.warns(kb.BlendWarning, match="'knn' failed in fold 0"):
         assert comp.fit_built_in("knn", "linear", jobs=1)["status"].tolist() == ["failed", "trained"]
     assert comp.fit_built_in("linear", "lgbm", jobs=1)["status"].tolist() == ["already there", "trained"]
@@ -233,7 +234,7 @@ def test_a_spent_budget_starts_no_further_model():
 
 def test_the_default_set_shrinks_as_the_data_grows():
     small, large = (
-        registry.default_set(registry.Job(Task("binary", classes=(0, 1)), built_in("auc"), rows), 30, 5)
+        registry.default_set(registry.ModelContext(usual_task(Binary(classes=(0, 1))), built_in("auc"), rows), 30, 5)
         for rows in (1_000, 5_000_000)
     )
     assert {"lgbm", "linear", "forest", "extra_trees", "knn", "mlp", "svm"} <= set(small)

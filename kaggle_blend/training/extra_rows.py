@@ -1,0 +1,160 @@
+"""Rows added to training and rows left out of it. Neither touches what a fold validates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.folds import REFIT
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.importers.align import Split, align
+from kaggle_blend.io.table import find_column
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.training.extra_columns import conformed, encoded_target, groups_of, steps_of, with_categories_of
+from kaggle_blend.training.fold import NO_UNIT, ExtraRows, Features, TrainingData, stack_rows
+
+
+def with_train_mask(data: TrainingData, competition: CompetitionData, given: Any) -> TrainingData:
+    rows = competition.artifacts.train_rows
+    flags = np.asarray(align("train_mask", given, Split("train", rows)))
+    flags = flags[:, 0] if flags.shape[1:] == (1,) else flags
+    if flags.shape != (rows.count,) or pd.isna(flags).any() or not np.isin(flags, (0, 1)).all():
+        raise BlendError(
+            f"train_mask must be True or False for each of the {rows.count:,} train rows, with no gaps. "
+            "Give flags such as comp.y < 500, not positions or weights."
+        )
+    return data if flags.all() else replace(data, train_mask=flags.astype(bool))
+
+
+def with_extra_rows(data: TrainingData, competition: CompetitionData, extra: Any, refit: bool) -> TrainingData:
+    """`extra` is the rows, or a function that makes them from a fold's number."""
+    numbers = range(REFIT if refit else 0, data.folds.count)
+    if callable(extra):
+        by_fold = {number: _read(f"extra (fold {number})", extra(number), data, competition) for number in numbers}
+    else:
+        by_fold = dict.fromkeys(numbers, rows := _read("extra", extra, data, competition))
+        _warn_of_test_rows(rows, data)
+    distinct = {id(rows): rows for rows in by_fold.values()}
+    x, x_test, *others = with_categories_of([data.x, data.x_test, *(rows.x for rows in distinct.values())])
+    distinct = {key: replace(rows, x=own) for (key, rows), own in zip(distinct.items(), others, strict=True)}
+    usable = {number: (distinct[id(rows)], _usable(rows, data, number)) for number, rows in by_fold.items()}
+    _warn_of_left_out(usable, data, competition)
+    return replace(data, x=x, x_test=x_test, extra={key: pair for key, pair in usable.items() if len(pair[1])})
+
+
+def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData) -> ExtraRows:
+    reserved, targets = competition.manifest.reserved, competition.manifest.task.target.columns
+    if isinstance(given, tuple) and len(given) == 2:
+        features, labels = as_pandas(given[0]), pd.DataFrame(as_pandas(given[1]))
+        if set(targets) <= set(labels):
+            labels = labels[list(targets)]
+    elif isinstance(features := as_pandas(given), pd.DataFrame):
+        if lacking := [name for name in targets if _column(features, name) is None]:
+            raise BlendError(f"{who} lacks the target {format_list(lacking)}. Add that column, as train has it.")
+        labels = pd.concat([_column(features, name) for name in targets], axis=1)
+    else:
+        raise BlendError(
+            f"{who} is a {type(given).__name__}. Give a frame with the features and the target, "
+            "a pair (features, target), or a function that returns one of those for a fold's number."
+        )
+    x = conformed(who, features, data.x)
+    if labels.shape != (x.shape[0], len(targets)):
+        raise BlendError(f"{who} has {pluralize(x.shape[0], 'row')} and a target of shape {labels.shape}. Match them.")
+    y = encoded_target(who, labels, data)
+    twins = _twins(x, y, data, competition)
+    units = np.where(twins < 0, NO_UNIT, data.units[twins])
+    steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
+    for role in ("groups", "time"):
+        if name := reserved.get(role) or (role == "groups" and data.truth.groups is not None and reserved.get("by")):
+            if (column := _column(features, name)) is None:
+                warn(
+                    f"extra has no column {name!r}, so its rows are trained on in every fold. Add it if they have one."
+                )
+            elif role == "groups":
+                found = groups_of(column, competition.train[name], data.units)
+                units = np.where(found == NO_UNIT, units, found)
+            elif data.folds.steps is not None:
+                steps = steps_of(who, column, competition.train[name], data.folds.steps)
+    return ExtraRows(x, y, _weights(who, _column(features, reserved.get("weights")), len(y), data), units, steps)
+
+
+def _column(features: Any, name: str | None) -> pd.Series | None:
+    if name is None or not isinstance(features, pd.DataFrame):
+        return None
+    found = find_column(name, [label for label in features if isinstance(label, str)])
+    return None if found is None else features[found].reset_index(drop=True)
+
+
+def _weights(who: str, column: pd.Series | None, count: int, data: TrainingData) -> np.ndarray | None:
+    if data.truth.weight is None:
+        return None
+    if column is None:
+        return np.full(count, data.truth.weight.mean())
+    weight = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise BlendError(f"{who} has weights in {column.name!r} that are empty, negative or not numbers. Fill them in.")
+    return weight
+
+
+def _row_hashes(x: Features, without: tuple[str, ...] = ()) -> np.ndarray:
+    """Floats count to single precision, since one copy may have been stored so."""
+    if sparse.issparse(x):
+        x = x.astype(np.float32) @ np.random.default_rng(0).random(x.shape[1])
+    frame = pd.DataFrame(x.reshape(len(x), -1) if isinstance(x, np.ndarray) else x)
+    hashes = np.zeros(len(frame), np.uint64)
+    for name, column in frame.items():
+        if name not in without:
+            is_number = column.dtype.kind == "f" and not sparse.issparse(x)
+            values = (
+                column.astype(np.float32) if is_number else column.astype(str) if column.dtype == object else column
+            )
+            hashes = hashes * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
+    return hashes
+
+
+def _twins(x: Features, y: np.ndarray, data: TrainingData, competition: CompetitionData) -> np.ndarray:
+    """The train row of which each is a copy, in features and target, or -1.
+
+    A row that train has in several folds is left alone: it is a common one, and its fold trains on it anyway.
+    """
+    count, ids = len(data.truth), tuple(competition.manifest.train_ids)
+    hashes = _row_hashes(stack_rows(data.x, x), ids) * np.uint64(31) + _row_hashes(np.concatenate([data.truth.y, y]))
+    train = pd.DataFrame({"row": np.arange(count), "fold": data.folds.numbers}).groupby(hashes[:count])
+    first = train["row"].min()[train["fold"].nunique() == 1]
+    return first.reindex(hashes[count:], fill_value=-1).to_numpy()
+
+
+def _usable(rows: ExtraRows, data: TrainingData, number: int) -> np.ndarray:
+    if number == REFIT:
+        return np.arange(len(rows.y))
+    valid = data.folds.numbers == number
+    usable = ~np.isin(rows.units, data.units[valid])
+    if rows.steps is not None and data.folds.steps is not None:
+        usable &= rows.steps < data.folds.steps[valid].min() - data.folds.gap
+    return np.flatnonzero(usable)
+
+
+def _warn_of_left_out(
+    usable: Mapping[int, tuple[ExtraRows, np.ndarray]], data: TrainingData, competition: CompetitionData
+) -> None:
+    if most := max(len(rows.y) - len(used) for rows, used in usable.values()):
+        reserved, cause = competition.manifest.reserved, "repeat a validation row"
+        cause += f", or share its {reserved['groups']!r}" if "groups" in reserved else ""
+        cause += f", or are not from before it in {reserved['time']!r}" if data.folds.in_time_order else ""
+        warn(f"Each fold leaves out the rows of extra that {cause}: up to {most:,}.")
+
+
+def _warn_of_test_rows(rows: ExtraRows, data: TrainingData) -> None:
+    if data.x_test is None or not len(rows.y):
+        return
+    hashes = _row_hashes(stack_rows(stack_rows(data.x, data.x_test), rows.x))
+    train, test, extra = np.split(hashes, [data.x.shape[0], -len(rows.y)])
+    if np.isin(extra, test).mean() > 0.9 and np.isin(extra, train).mean() < 0.1:
+        warn(
+            "extra holds test rows, with the same labels in every fold. If those are predictions, they carry the "
+            "validation targets and flatter the score. Pass extra= a function that labels them from fold_tests[fold]."
+        )

@@ -1,0 +1,93 @@
+"""Telling an estimator, in its library's terms, what to fit: a quantile, a hazard, a ranking or weighted classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.estimators import estimators_in, library_of
+from kaggle_blend.models.aliases import by_main_name
+from kaggle_blend.models.boosting import Booster
+
+# Objectives that are unset, a library's default, or a quantile loss already.
+_REPLACEABLE = (
+    "none",
+    "regression",
+    "l2",
+    "reg:squarederror",
+    "rmse",
+    "squared_error",
+    "quantile",
+    "reg:quantileerror",
+)
+
+
+def _objective(model: Any) -> str:
+    settings = (model.settings or {}) if isinstance(model, Booster) else getattr(model, "get_params", dict)()
+    names = (settings.get(key) for key in ("objective", "loss_function", "loss"))
+    return str(next(filter(None, names), None)).partition(":alpha")[0].lower()
+
+
+def set_quantile(model: Any, level: float) -> bool:
+    """Return False if it has no quantile loss, or if the user chose another."""
+    library = model.library if isinstance(model, Booster) else library_of(model)
+    if _objective(model) not in _REPLACEABLE:
+        return False
+    known: dict[str, dict[str, Any]] = {
+        "lightgbm": {"objective": "quantile", "alpha": level},
+        "xgboost": {"objective": "reg:quantileerror", "quantile_alpha": level},
+        "catboost": {"loss_function": f"Quantile:alpha={level}"},
+        "HistGradientBoostingRegressor": {"loss": "quantile", "quantile": level},
+        "GradientBoostingRegressor": {"loss": "quantile", "alpha": level},
+        "QuantileRegressor": {"quantile": level},
+    }
+    if (settings := known.get(library) or known.get(type(model).__name__)) is None:
+        return False
+    if isinstance(model, Booster):
+        settings = {"settings": by_main_name(library, model.settings or {}) | settings}
+    model.set_params(**settings)
+    return True
+
+
+def cox_labels(model: Any, y: np.ndarray) -> np.ndarray | None:
+    """For a model with a survival objective of its own, times and events as it takes them."""
+    objective = _objective(model)
+    if objective.startswith(("survival:aft", "survivalaft")):
+        raise BlendError("An AFT model predicts a time, and a risk is needed. Negate it in a function of one fold.")
+    if objective not in ("survival:cox", "cox"):
+        return None
+    if isinstance(model, Booster):
+        raise BlendError("The built-in models take no Cox objective. Give the library's own estimator to comp.fit.")
+    # The sign marks censoring, so no time may be 0. Only their order counts.
+    times = np.unique(y[:, 0], return_inverse=True)[1] + 1.0
+    return np.where(y[:, 1] == 1, times, -times)
+
+
+def is_ranker(model: Any) -> bool:
+    return any(kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker") for kind in type(model).__mro__)
+
+
+def query_argument(model: Any, by: np.ndarray | None) -> dict[str, Any]:
+    """For a ranker, of rows that are sorted by query."""
+    if by is None or not is_ranker(model):
+        return {}
+    if library_of(model) == "catboost":
+        return {"group_id": by}
+    return {"group": np.unique(by, return_counts=True)[1]}
+
+
+def recode_class_weights(model: Any, labels: Sequence[Any], seen: np.ndarray) -> None:
+    """The model is fitted to places in `seen`, while its class weights go by label or by class code."""
+    codes = range(len(labels))
+    for part in estimators_in(model):
+        for key, given in part.get_params(deep=False).items():
+            if key == "class_weights" and isinstance(given, list | tuple) and len(given) == len(codes):
+                part.set_params(class_weights=[given[code] for code in seen])
+            elif key in ("class_weight", "class_weights") and isinstance(given, dict):
+                names = next((names for names in (codes, labels) if set(given) <= set(names)), None)
+                if names is None:
+                    raise BlendError(
+                        f"Its {key} names {format_list(given)}, and the classes are {format_list(labels)}."
+                    )
+                part.set_params(**{key: {place: given.get(names[code], 1) for place, code in enumerate(seen)}})
