@@ -23,8 +23,10 @@ from kaggle_blend.workflows import save as saving
 from kaggle_blend.workflows.add import add_files
 from kaggle_blend.workflows.blend import blend_competition, check_competition
 from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.compare import Comparison, compare_pair
 from kaggle_blend.workflows.init import init_competition
 from kaggle_blend.workflows.load import Predictions, load_predictions, prediction_tables
+from kaggle_blend.workflows.own_values import write_values
 from kaggle_blend.workflows.rename import remove_saved, rename_saved
 
 if TYPE_CHECKING:
@@ -82,10 +84,21 @@ def init(
 
 
 class Competition(DisplayMixin):
-    """An `artifacts/` folder made by `kb.init`, which may be read-only.
+    """An `artifacts/` folder made by `init`, which may be read-only.
 
-    `data` says where the competition's files are now, if they moved. `metric` supplies a custom
-    metric again, since only its name is stored.
+    Parameters
+    ----------
+    artifacts : str or Path, default "artifacts"
+        The folder.
+    data : str or Path, optional
+        Where the competition's files are now, if they moved.
+    metric : Metric, optional
+        Your own metric again, since only its name is stored.
+
+    Examples
+    --------
+    >>> len(kb.Competition("artifacts").models())
+    3
     """
 
     def __init__(
@@ -96,34 +109,73 @@ class Competition(DisplayMixin):
 
     @cached_property
     def train(self) -> pd.DataFrame:
-        """The train file, read on first use. Changing it does not change the features that `fit` uses."""
+        """The train file, read on first use. Changing it does not change the features that `fit` uses.
+
+        Examples
+        --------
+        >>> list(comp.train)
+        ['id', 'x1', 'x2', 'target']
+        """
         return self._data.train.copy()
 
     @cached_property
     def test(self) -> pd.DataFrame:
-        """The test file, read on first use."""
+        """The test file, read on first use.
+
+        Examples
+        --------
+        >>> comp.test.shape
+        (100, 3)
+        """
         return self._data.test.copy()
 
     @property
     def y(self) -> pd.Series | pd.DataFrame:
-        """The target as train has it; a DataFrame if there are several."""
-        task, y = self._artifacts.task, self._artifacts.truth.y
-        frame = pd.DataFrame(task.labels(y) if task.classes else y.copy(), columns=task.targets)
-        return frame.squeeze(axis=1)
+        """The target as train has it; a DataFrame if it has several columns.
+
+        Examples
+        --------
+        >>> comp.y.name, len(comp.y)
+        ('target', 300)
+        """
+        return self._artifacts.task.target.decode(self._artifacts.truth.y).squeeze(axis=1)
 
     @property
     def classes(self) -> np.ndarray | None:
-        """Sorted, numbers as numbers. Of two, the last is the positive one. None for regression."""
+        """The classes, sorted, or None if there are none. Of two, the last is the positive one.
+
+        Examples
+        --------
+        >>> comp.classes.tolist()
+        [0, 1]
+        """
         task = self._artifacts.task
         return task.labels(np.arange(len(task.classes))) if task.classes else None
 
     @property
     def codes(self) -> np.ndarray | None:
-        """Each row's index into `classes`. None for regression."""
-        return self._artifacts.truth.y.astype(int) if self._artifacts.task.classes else None
+        """Each row's index into `classes`, or None if rows have no single class.
+
+        Examples
+        --------
+        >>> np.array_equal(comp.classes[comp.codes], comp.y)
+        True
+        """
+        return self._artifacts.truth.y.astype(int) if self._artifacts.task.target.has_codes else None
 
     def split(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The frozen train and validation positions of each fold. scikit-learn takes it as `cv=`."""
+        """Return the frozen folds. scikit-learn takes them as `cv=`.
+
+        Returns
+        -------
+        list of (ndarray, ndarray)
+            Each fold's train and validation positions.
+
+        Examples
+        --------
+        >>> [len(valid_rows) for train_rows, valid_rows in comp.split()]
+        [60, 60, 60, 60, 60]
+        """
         return self._artifacts.folds.split()
 
     def save(
@@ -141,38 +193,188 @@ class Competition(DisplayMixin):
         folds: Any = None,
         note: str | None = None,
     ) -> float | None:
-        """Check and save probabilities, or values in the target's units, and return the OOF score.
+        """Check and save a model's predictions: probabilities, or values in the target's units.
 
-        Frames that carry the id are joined on it. Arrays are in file order, with columns as in
-        `classes` (by default `comp.classes`). With `fold`, `oof` holds that fold's validation rows alone,
-        and the model is published when its last fold arrives. `keep_folds` keeps each fold's own test
-        predictions. `params` and `seconds` are recorded.
+        Frames and series, pandas' or polars', that carry the id are joined on it. Arrays are in file order.
+        The script that is running and its git commit are recorded too.
+
+        Parameters
+        ----------
+        name : str
+            What to call the model.
+        oof : array, Series or DataFrame
+            Out-of-fold predictions for train's rows.
+        test : array, Series, DataFrame or list, optional
+            Predictions for the test rows, or a list of each fold's, which are averaged.
+        overwrite : bool, default False
+            Replace a model of that name.
+        classes : sequence, optional
+            The class of each column. By default `comp.classes`.
+        fold : int, optional
+            Save this fold alone: `oof` holds its validation rows. The model is published when its last fold arrives.
+        params : dict, optional
+            Settings to record.
+        seconds : float, optional
+            The training time to record.
+        keep_folds : bool, default False
+            Keep each fold's own test predictions.
+        folds : array, Series or iterable of (train, validation), optional
+            The folds that made `oof`, if they may not be the competition's: a fold for each of its rows.
+        note : str, optional
+            What to remember the model by.
+
+        Returns
+        -------
+        float or None
+            The OOF score. None while folds are missing.
+
+        Examples
+        --------
+        >>> comp.save("d", oof=oof["a"] * oof["b"], test=test["a"] * test["b"], note="a product") > 0.8
+        True
         """
         given = saving.GivenModel(oof, test, classes, fold, folds, keep_folds)
         return saving.save_given(self._artifacts, name, given, saving.experiment_info(params, seconds, note), overwrite)
 
     def score(self, oof: Any) -> float:
-        """The score of out-of-fold predictions, as `save` takes them, without saving."""
+        """Score out-of-fold predictions without saving them.
+
+        Parameters
+        ----------
+        oof : array, Series or DataFrame
+            As `save` takes them.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> comp.score(y)
+        1.0
+        """
         return saving.score_given(self._artifacts, oof)
 
     def load(self, name: str) -> Predictions:
-        """A model's or a saved blend's `.oof` and `.test` in file order, with `.fold_tests` and `.info`."""
+        """Read a model's or a saved blend's predictions.
+
+        Parameters
+        ----------
+        name : str
+            The model or saved blend.
+
+        Returns
+        -------
+        Predictions
+
+        Examples
+        --------
+        >>> np.array_equal(comp.load("a").oof, oof["a"])
+        True
+        """
         return load_predictions(self._artifacts, name)
 
     def models(self, *patterns: Names) -> pd.DataFrame:
-        """List the models and saved blends, best first."""
+        """List the models and saved blends, best first.
+
+        Parameters
+        ----------
+        *patterns : str
+            Names or globs. "blends/*" matches the saved blends. By default all are listed.
+
+        Returns
+        -------
+        DataFrame
+            `name`, `score`, `fold_std`, `status`, `seconds`, `fold_scores`, `saved` and `note`.
+
+        Examples
+        --------
+        >>> comp.models("[ab]")["name"].tolist()
+        ['a', 'b']
+        """
         return Catalog.read(self._artifacts).summary(_flattened(patterns))
 
     def predictions(self, *patterns: Names) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the out-of-fold table and the test table, with a column for each model."""
+        """Return the models' predictions as two tables, such as a second level trains on.
+
+        Parameters
+        ----------
+        *patterns : str
+            Names or globs. By default all models; a saved blend counts only if named.
+
+        Returns
+        -------
+        oof, test : DataFrame
+            With the rows of `train` and `test`, and a column for each model, or `model_class` where one has several.
+
+        Examples
+        --------
+        >>> oof_table, test_table = comp.predictions()
+        >>> list(oof_table), test_table.shape
+        (['a', 'b', 'c'], (100, 3))
+        """
         return prediction_tables(self._artifacts, _flattened(patterns))
 
+    def compare(self, a: str | Blend, b: str | Blend) -> Comparison:
+        """Tell how much better `a` is than `b`, on the folds that both have.
+
+        The interval is paired, so that hard and easy rows cancel. It covers the luck of the rows, and not of the seed.
+
+        Parameters
+        ----------
+        a, b : str or Blend
+            Models, finished or not, saved blends, or blends.
+
+        Returns
+        -------
+        Gain
+            Its `value` is positive if `a` is better, and `model` is `b`. It also has `a`'s `name` and `score`,
+            `fold_gains` by fold, `folds_won` out of `folds`, and `differences`: each recorded fact in which the two
+            differ, with both values.
+
+        Examples
+        --------
+        >>> gain = comp.compare("a", "c")
+        >>> gain.verdict, gain.folds
+        ('a is better', 5)
+        """
+        first, second = (one._fitted if isinstance(one, Blend) else one for one in (a, b))
+        return compare_pair(self._artifacts, first, second)
+
     def rename(self, old: str, new: str) -> None:
-        """Rename a model or a saved blend."""
+        """Rename a model, a saved blend or unfinished folds. Saved blends that rest on it follow, and take either name.
+
+        Parameters
+        ----------
+        old, new : str
+            Its name, and one that is not in use.
+
+        Examples
+        --------
+        >>> comp.rename("a", "baseline")
+        >>> sorted(comp.models()["name"])
+        ['b', 'baseline', 'c']
+        """
         rename_saved(self._artifacts, old, new)
 
     def remove(self, *names: Names) -> list[str]:
-        """Delete models, saved blends or unfinished folds."""
+        """Delete models, saved blends or unfinished folds. If any name matches nothing, nothing is deleted.
+
+        Parameters
+        ----------
+        *names : str
+            Names or globs, as `models` takes them.
+
+        Returns
+        -------
+        list of str
+            What was deleted.
+
+        Examples
+        --------
+        >>> comp.remove("[bc]")
+        ['b', 'c']
+        """
         return remove_saved(self._artifacts, _flattened(names))
 
     def add(
@@ -187,9 +389,38 @@ class Competition(DisplayMixin):
         overwrite: bool = False,
         prefix: str = "",
     ) -> pd.DataFrame:
-        """Bring in prediction files and folders, or one named pair. Returns what was taken and skipped.
+        """Bring in prediction files and folders, a teammate's `artifacts/`, or one named pair of files.
 
-        `id` (`[]` for file order), `column` and `classes` settle files that can be read in two ways.
+        Parameters
+        ----------
+        *paths : str or Path
+            Files or folders, in which OOF and test files are paired by name.
+        name : str, optional
+            In place of `paths`: the name of one model.
+        oof, test : str or Path, optional
+            That model's files.
+        id : str or list, optional
+            The files' id columns, or `[]` for file order.
+        column : str or list, optional
+            The columns that hold the predictions.
+        classes : sequence, optional
+            The class of each of those columns.
+        overwrite : bool, default False
+            Replace models of the same name.
+        prefix : str, optional
+            Put before each name.
+
+        Returns
+        -------
+        DataFrame
+            What was taken and skipped: `name`, `status`, `score`, `source` and `note`.
+
+        Examples
+        --------
+        >>> np.save("oof_nn.npy", oof["a"] * oof["b"])
+        >>> np.save("test_nn.npy", test["a"] * test["b"])
+        >>> comp.add("oof_nn.npy", "test_nn.npy", prefix="team_")["name"].tolist()
+        ['team_nn']
         """
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
@@ -402,7 +633,22 @@ class Competition(DisplayMixin):
         return trainer.as_frame(results)
 
     def check(self, submission: str | Path | None = None) -> Findings:
-        """The audit's findings on every model, or those on a submission file. Each has a `code` and a `message`."""
+        """Audit every model, or check a submission against the sample.
+
+        Parameters
+        ----------
+        submission : str or Path, optional
+            The file to check in place of the models.
+
+        Returns
+        -------
+        list of Finding
+
+        Examples
+        --------
+        >>> comp.check()
+        No findings.
+        """
         return Findings(
             check_competition(self._artifacts, None if submission is None else Path(submission).expanduser())
         )
@@ -419,12 +665,55 @@ class Competition(DisplayMixin):
     ) -> Blend:
         """Find the models, audit them, and blend those that pass.
 
-        `method` is a name, a method object, a dict of weights or a scikit-learn estimator. `models`,
-        `exclude` and `keep` take names or globs; a saved blend counts only if named. `keep` overrules
-        the audit, and `strict` stops at any finding. `features` are original columns for a meta-learner.
+        Parameters
+        ----------
+        method : str, method object, dict or estimator, default "auto"
+            A method's name, one such as `Greedy(...)`, fixed weights, or a scikit-learn meta-learner.
+        models : str or list, default "*"
+            Names or globs. A saved blend counts only if named, or matched by "blends/*".
+        exclude : str or list, optional
+            Names or globs to leave out.
+        keep : str or list, optional
+            Names or globs to keep whatever the audit thinks.
+        features : str or list, optional
+            Original columns, for a meta-learner.
+        strict : bool, default False
+            Stop at any finding.
+
+        Returns
+        -------
+        Blend
+
+        Examples
+        --------
+        >>> comp.blend("greedy", exclude="c").models
+        ['a', 'b']
         """
         models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
         return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
+
+    def to_csv(self, values: Any, path: str | Path = "submission.csv") -> Path:
+        """Check your own values and write them as the submission. No model is saved.
+
+        Parameters
+        ----------
+        values : array, Series or DataFrame
+            Test predictions as `save` takes them, labels as `Blend.predict` gives them, or a frame with the sample's
+            header. They are written as they are, except that probabilities become the likeliest labels if those are due.
+        path : str or Path, default "submission.csv"
+            Its ending sets the format, as in `Blend.to_csv`.
+
+        Returns
+        -------
+        Path
+            The file.
+
+        Examples
+        --------
+        >>> comp.to_csv(comp.blend("mean").test.round(3), "rounded.csv").name
+        'rounded.csv'
+        """
+        return write_values(self._data, values, path)
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts
