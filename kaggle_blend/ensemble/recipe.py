@@ -18,15 +18,8 @@ from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas
-from kaggle_blend.postprocess.rules import (
-    Clip,
-    DecisionRule,
-    PerTarget,
-    rule_format,
-    rule_from_json,
-    rule_to_json,
-    target_rules,
-)
+from kaggle_blend.postprocess.codecs import rule_format, rule_from_json, rule_to_json
+from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, target_rules
 from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
 from kaggle_blend.tasks.ground_truth import group_means
 from kaggle_blend.tasks.prediction_types import Output, PredictionType

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.metrics.aggregation import Score, on_scored_rows, per_group, per_target
 from kaggle_blend.metrics.losses import Loss
 from kaggle_blend.postprocess.calibration import calibrated_rule
@@ -15,7 +16,7 @@ from kaggle_blend.postprocess.threshold_search import Decider, better_rule, clip
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.ground_truth import GroundTruth, group_means
 from kaggle_blend.tasks.prediction_types import PredictionType
-from kaggle_blend.tasks.targets import Target, flat
+from kaggle_blend.tasks.targets import LabelSets, Relevance, SoftBinary, SoftClasses, Survival, Target, flat
 from kaggle_blend.tasks.task import Task
 
 # What the metric is given. "ranking" is probabilities of which only the order counts, and "top" the K best classes.
@@ -97,7 +98,20 @@ class Scorer:
         return self.fits_rule and self.tuned_rule is not clip_to_target
 
     def for_target(self, target: Target) -> "Scorer":
-        return self.variant(self, target) if self.variant else self
+        """The metric as it applies to the target. One that does not suit is refused."""
+        own = self.variant(self, target) if self.variant else self
+        if isinstance(target, Survival) and not own.takes_event:
+            raise self.refusal(target, "Choose c_index, or leave out event= (--event).")
+        if isinstance(target, Relevance) and own.response != "scores":
+            raise self.refusal(target, "Choose map@K, ndcg@K or recall@K.")
+        if isinstance(target, SoftBinary | SoftClasses) and not own.takes_soft_labels:
+            raise self.refusal(target, "Choose logloss, brier or kl.")
+        if isinstance(target, LabelSets) and (own.reads_numbers or own.ordinal):
+            raise self.refusal(target, "Choose a metric of labels, such as f1_micro, f1_samples, lwlrap or map@K.")
+        return own
+
+    def refusal(self, target: Target, cure: str) -> BlendError:
+        return BlendError(f"Metric {self.name!r} does not suit {format_list(target.columns, 4)} ({target}). {cure}")
 
     def task_for(self, target: Target) -> Task:
         return Task(self.prediction(target)) if self.prediction else usual_task(target)
@@ -138,7 +152,7 @@ class Scorer:
             return decide(own.scored, columns if own.scored_rows is None else columns[own.scored_rows])
 
         targets = range(len(truth.task.targets))
-        if len(targets) == 1 or (self.joint and self.rule_reads_output):
+        if len(targets) == 1 or (self.joint and self.scores_labels):
             return on_known_rows(truth, output)
         columns = [truth.task.prediction.columns_of(target) for target in targets]
         outputs = (flat(output[:, own]) for own in columns)

@@ -1,12 +1,14 @@
 """Decision rules: how blended values or probabilities become what the metric scores."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from kaggle_blend.errors import BlendError
+from kaggle_blend.tasks.links import inverse_link
 from kaggle_blend.tasks.targets import flat
+
+TINY = float(np.finfo(np.float32).tiny)
 
 
 class DecisionRule(Protocol):
@@ -60,6 +62,8 @@ class Argmax:
 
 @dataclass(frozen=True)
 class TopK:
+    """The places of each row's best classes or labels, best first."""
+
     count: int
 
     def apply(self, output: np.ndarray) -> np.ndarray:
@@ -72,6 +76,110 @@ class TopK:
 
     def __str__(self) -> str:
         return f"the {self.count} likeliest classes"
+
+
+@dataclass(frozen=True)
+class LabelThresholds:
+    """A 0 or 1 for each label, by its own cut or by a shared one. `at_least_one` gives an empty row its best label."""
+
+    cuts: list[float]
+    at_least_one: bool = False
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        chosen = output > np.array(self.cuts)
+        if self.at_least_one:
+            empty = np.flatnonzero(~chosen.any(axis=1))
+            chosen[empty, output[empty].argmax(axis=1)] = True
+        return chosen.view(np.int8)
+
+    def __str__(self) -> str:
+        cuts = "a threshold for each label" if self.cuts[1:] else f"threshold {self.cuts[0]:.4g} for every label"
+        return cuts + (", with at least one label" if self.at_least_one else "")
+
+
+@dataclass(frozen=True)
+class ScaledClasses:
+    """Each class's probability times its factor, as a share of the row's sum."""
+
+    factors: list[float]
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        if output.ndim == 1:
+            proba = output.astype(float).clip(0, 1)
+            return proba * self.factors[1] / (proba * self.factors[1] + (1 - proba) * self.factors[0])
+        scaled = np.maximum(output, TINY) * np.array(self.factors)
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
+    def __str__(self) -> str:
+        return "probabilities scaled to the classes' weights"
+
+
+@dataclass(frozen=True)
+class Sharpen:
+    """The log odds' distance from those of `threshold`, times `slope`: nearly 0 or 1, but still in order."""
+
+    threshold: float
+    slope: float
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        return inverse_link(self.slope * (log_odds(output) - log_odds(np.array(self.threshold))), "logit")
+
+    def __str__(self) -> str:
+        return f"sharpened about {self.threshold:.4g}"
+
+
+@dataclass(frozen=True)
+class Affine:
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        return output * np.float64(self.scale) + self.offset
+
+    def __str__(self) -> str:
+        steps = [f"times {self.scale:.4g}"] * (self.scale != 1) + [f"shifted by {self.offset:.4g}"] * (self.offset != 0)
+        return " and ".join(steps)
+
+
+@dataclass(frozen=True)
+class SortedQuantiles:
+    """Sorting never raises the pinball loss (Chernozhukov, Fernández-Val and Galichon, 2010)."""
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        return output if output.ndim == 1 else np.sort(output, axis=1)
+
+    def __str__(self) -> str:
+        return "quantiles put in order"
+
+
+@dataclass(frozen=True)
+class ScaledSpread:
+    """The value as it is, and `factor * spread ** power`."""
+
+    factor: float
+    power: float
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        spread = np.maximum(output[:, 1], TINY, dtype=float)
+        return np.column_stack([output[:, 0], np.maximum(self.factor * spread**self.power, TINY)])
+
+    def __str__(self) -> str:
+        return f"spread recalibrated to {self.factor:.4g} * spread^{self.power:.3g}"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One rule after the other."""
+
+    steps: list[DecisionRule]
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        for step in self.steps:
+            output = step.apply(output)
+        return output
+
+    def __str__(self) -> str:
+        return ", then ".join(filter(None, map(str, self.steps)))
 
 
 @dataclass(frozen=True)
@@ -103,34 +211,6 @@ def expected_class(output: np.ndarray) -> np.ndarray:
     return sum((code * column for code, column in enumerate(output.T)), np.zeros(len(output)))
 
 
-def rule_to_json(rule: DecisionRule) -> dict[str, Any]:
-    match rule:
-        case Clip(low, high):
-            return {"type": "clip", "low": low, "high": high}
-        case Thresholds(cuts):
-            return {"type": "cuts", "cuts": cuts}
-        case Argmax(scale, offset):
-            return {"type": "best_class", "scale": scale, "offset": offset}
-        case TopK(count):
-            return {"type": "top", "count": count}
-    raise TypeError(f"{type(rule).__name__} has no stored form.")
-
-
-def rule_format(rule: DecisionRule) -> int:
-    """The oldest file format whose readers apply this rule."""
-    return 1 if all(isinstance(one, Clip | Thresholds | Argmax | TopK) for one in target_rules(rule)) else 2
-
-
-def rule_from_json(fields: dict[str, Any]) -> DecisionRule:
-    match fields["type"]:
-        case "clip":
-            return Clip(fields["low"], fields["high"])
-        case "cuts":
-            return Thresholds(fields["cuts"])
-        case "best_class":
-            return Argmax(fields["scale"], fields["offset"])
-        case "top":
-            return TopK(fields["count"])
-    raise BlendError(
-        f"This blend uses the rule {fields['type']!r}, which this version does not know. Upgrade kaggle_blend."
-    )
+def log_odds(proba: np.ndarray) -> np.ndarray:
+    proba = proba.astype(float).clip(1e-15, 1 - 1e-15)
+    return np.log(proba / (1 - proba))

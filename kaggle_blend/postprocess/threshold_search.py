@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kaggle_blend.metrics.classification import Formula, confusion_counts, quadratic_kappa
-from kaggle_blend.metrics.ranking import curve
-from kaggle_blend.postprocess.rules import Argmax, Clip, DecisionRule, Thresholds, expected_class
+from kaggle_blend.postprocess.confusion import Formula, confusion_counts, quadratic_kappa, roc_counts
+from kaggle_blend.postprocess.rules import Argmax, Clip, DecisionRule, LabelThresholds, Thresholds, expected_class
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 Decider = Callable[[GroundTruth, np.ndarray], DecisionRule]
@@ -29,6 +28,8 @@ def clip_to_target(truth: GroundTruth, output: np.ndarray) -> Clip:
 
 
 def likeliest(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
+    if len(truth.task.targets) > 1:
+        return LabelThresholds([0.5])
     return Thresholds([0.5]) if output.ndim == 1 else Argmax()
 
 
@@ -72,7 +73,7 @@ def stretched_by_kappa(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
 
 
 def swept_threshold(formula: Formula, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
-    levels, tp, fp = curve(truth.y == 1, output, truth.weight)
+    levels, tp, fp = roc_counts(truth.y == 1, output, truth.weight)
     if len(levels) < 2:
         return Thresholds([0.5])
     actual, called = truth.class_totals(), tp + fp

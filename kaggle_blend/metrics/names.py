@@ -1,0 +1,120 @@
+"""Other people's names for the metrics: Kaggle's, scikit-learn's and the boosters'."""
+
+import re
+from collections.abc import Iterable
+
+# In lower case, without separators, and without "neg" before or "score" after.
+_SPELLINGS = {
+    "rmse": "rootmeansquarederror rootmeansquareerror mcrmse l2root",
+    "mse": "meansquarederror meansquareerror l2",
+    "rmsle": "rootmeansquaredlogerror rootmeansquaredlogarithmicerror rootmeansquarelogarithmicerror mcrmsle "
+    "meansquaredlogerror meansquaredlogarithmicerror msle",
+    "r2": "rsquared coefficientofdetermination",
+    "r2_zero_mean": "zeromeanr2 r2zero zeromeanrsquared weightedzeromeanr2 sampleweightedzeromeanrsquared uncenteredr2",
+    "mae": "meanabsoluteerror mcmae l1 weightedmeanabsoluteerror wmae",
+    "mape": "meanabsolutepercentageerror meanabsolutepercenterror",
+    "smape": "symmetricmeanabsolutepercentageerror",
+    "medae": "medianabsoluteerror medianae mdae",
+    "rmspe": "rootmeansquarepercentageerror rootmeansquaredpercentageerror",
+    "mrrmse": "meanrowwisermse meanrowwiserootmeansquarederror rowwisermse weightedrowwiserootmeansquarederror",
+    "pearson": "pearsonr pearsoncorrelation pearsoncorrelationcoefficient pearsonscorrelation correlation corr "
+    "meanpearson",
+    "spearman": "spearmanr spearmanrho spearmancorrelation spearmanscorrelation spearmanrankcorrelation mcspearmanr "
+    "spearmancorrelationcoefficient spearmanscorrelationcoefficient spearmansrankcorrelationcoefficient "
+    "spearmanrankcorrelationcoefficient spearmansrankcorrelation spearmansrho rankcorrelation",
+    "cosine": "cosinesimilarity meancosinesimilarity rowcosine",
+    "row_pearson": "rowwisepearson meanrowwisepearson",
+    "row_spearman": "rowwisespearman meanrowwisespearman",
+    "gaussian_nll": "gaussianloglikelihood gaussiannegativeloglikelihood normalnll gll",
+    "laplace_nll": "laplaceloglikelihood laplacenegativeloglikelihood modifiedlaplaceloglikelihood",
+    "crps": "continuousrankedprobability continuousrankprobability gaussiancrps",
+    "pinball": "pinballloss meanpinballloss quantile quantileloss weightedpinballloss",
+    "c_index": "concordance concordanceindex harrellsc harrellscindex stratifiedconcordanceindex",
+    "auc": "rocauc aucroc auroc rocaucovr mcauc macroauc macrorocauc areaundercurve areaunderthecurve "
+    "areaunderroccurve areaundertheroccurve areaunderreceiveroperatingcharacteristiccurve "
+    "areaunderthereceiveroperatingcharacteristiccurve",
+    "gini": "normalizedgini normalizedginicoefficient normalizedginiindex ginicoefficient",
+    "pauc": "partialauc partialrocauc pauctpr",
+    "average_precision": "prauc aucpr auprc areaunderprecisionrecallcurve areaundertheprecisionrecallcurve cmap",
+    "logloss": "mlogloss multilogloss binarylogloss multiclassloss multiclasslogloss logarithmicloss crossentropy "
+    "multiclasslogarithmicloss binarycrossentropy categoricalcrossentropy mclogloss",
+    "balanced_logloss": "balancedlogarithmicloss",
+    "weighted_logloss": "classweightedlogloss weightedmulticlassloss weightedmulticlasslogloss weightedlogarithmicloss",
+    "kl": "kld kldiv kldivergence kullbackleibler kullbackleiblerdivergence",
+    "brier": "brierscoreloss brierloss",
+    "lwlrap": "labelweightedlrap labelweightedlabelrankingaverageprecision weightedlabelrankingaverageprecision",
+    "lrap": "labelrankingaverageprecision",
+    "accuracy": "acc categorizationaccuracy classificationaccuracy",
+    "balanced_accuracy": "balancedacc macrorecall recallmacro",
+    "mcc": "matthewscorrcoef matthewscorrelation matthewscorrelationcoefficient",
+    "qwk": "quadratickappa quadraticweightedkappa cohenkappa cohenskappa kappa",
+    "map": "meanaverageprecision mapk",
+    "ndcg": "normalizeddiscountedcumulativegain ndcgk",
+    "recall": "recallk",
+}
+_SHORT_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+# What a name stands for when it comes without its numbers.
+_DEFAULTS = {"pauc": "0.8", "pinball": "0.5"}
+_AVERAGES = {"micro": "micro", "macro": "macro", "weighted": "weighted", "binary": ""} | dict.fromkeys(
+    ("samples", "sample", "mean", "byrow", "rowwise", "rows", "row"), "samples"
+)
+_F_SCORE = re.compile(
+    r"(?P<soft>p|probabilistic)?(?P<before>{0})?(?:averaged?)?f(?:beta)?(?:score)?@?(?P<beta>\d*\.?\d+)?(?:beta)?"
+    r"(?:score|measure)?(?P<after>{0})?(?:@(?P<last>\d*\.?\d+))?".format("|".join(_AVERAGES))
+)
+
+_LOOSE = {
+    "meansquaredlogerror meansquaredlogarithmicerror msle": "That is its root, which has the same best blend.",
+    "cohenkappa cohenskappa kappa": "That is kappa with quadratic weights. For another, wrap it in kb.Metric.",
+    "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror": (
+        "Give any weights as weight= (--weight) for rows, or target_weights= (--target-weights) for columns."
+    ),
+    "meanpearson": "For a mean over groups, add by= (--by). For a mean over rows, choose row_pearson.",
+    "stratifiedconcordanceindex": "With by= (--by) it is the mean over strata; their spread is not taken off.",
+    "gaussianloglikelihood gll laplaceloglikelihood modifiedlaplaceloglikelihood": (
+        "That is the negative log likelihood, so lower is better, and nothing is clipped or rescaled."
+    ),
+    "continuousrankedprobability continuousrankprobability": (
+        "That takes a value and its standard deviation. For quantiles, name their levels: crps@0.1,0.5,0.9."
+    ),
+    "pauc partialauc partialrocauc": "That is the area above a true positive rate of 0.8. Name another after the @.",
+    f"pinball {_SPELLINGS['pinball']}": "That is the median alone. Name the levels as in pinball@0.1,0.5,0.9.",
+}
+_MEANINGS = {spelling: meaning for spellings, meaning in _LOOSE.items() for spelling in spellings.split()}
+
+
+def _spelling(name: str) -> str:
+    text = re.sub(r"[\s_'\u2019(){}\[\]-]", "", str(name).lower()).replace("²", "2")
+    text = re.sub(r"at(k|\d+)$", r"@\1", text)
+    return re.sub(r"^neg(?!ative)|^meancolumnwise|^columnwise|score(?=$|@)", "", text)
+
+
+def short_name(name: str, known: Iterable[str]) -> str:
+    """Our own spelling, such as `f2_macro` or `map@5`, if the name is one of `known` or another for it."""
+    spelling, names = _spelling(name), {one.replace("_", ""): one for one in known} | _SHORT_NAMES
+    if f := _F_SCORE.fullmatch(spelling):
+        beta, average = f["beta"] or f["last"], _AVERAGES[f["before"] or f["after"] or "binary"]
+        # "f05" is how F0.5 is usually written in a name.
+        beta = re.sub(r"^0(?=\d)", "0.", beta or "1")
+        return f"{'p' if f['soft'] else ''}f{beta}{average and '_'}{average}"
+    family, _, numbers = spelling.partition("@")
+    if family not in names and (joined := re.fullmatch(r"([a-z]+)([\d.,]+)", spelling)):
+        family, numbers = joined.groups()
+    if family not in names:
+        return ""
+    numbers = numbers or _DEFAULTS.get(names[family], "")
+    return names[family] + (numbers and f"@{numbers}")
+
+
+def loose_meaning(name: str) -> str | None:
+    """What to tell the user about a name that has stood for more than one metric."""
+    spelling = _spelling(name)
+    # scikit-learn's mean_squared_error means just that.
+    if spelling in ("meansquarederror", "meansquareerror") and "_" not in name:
+        return "Kaggle has also used this name for rmse, which has the same best blend. If so, choose rmse."
+    if f := _F_SCORE.fullmatch(spelling):
+        if "beta" in spelling and not (f["beta"] or f["last"]):
+            return "The name does not say beta. For another, put it in place of the 1, as in f2."
+        if "mean" in (f["before"], f["after"]):
+            return "That is the mean of each row's score. For the mean over classes, end the name in _macro."
+    return _MEANINGS.get(spelling)
