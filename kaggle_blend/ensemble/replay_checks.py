@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from kaggle_blend.ensemble.summaries import LEVELS, InputSummary, summarize
+from kaggle_blend.ensemble.summaries import LEVELS, InputSummary, sample_columns, summarize
+from kaggle_blend.tasks.links import inverse_link
 from kaggle_blend.tasks.prediction_types import PredictionType
 
 # Differences between distributions are Kolmogorov-Smirnov distances. A shift of one deviation gives 0.38.
@@ -166,6 +167,16 @@ def _scale(one: _Input, prediction: PredictionType) -> str | None:
 
 
 def _repairs(one: _Input, prediction: PredictionType) -> Iterator[tuple[str, np.ndarray]]:
+    if prediction.has_spread_columns:
+        is_spread = sample_columns(prediction) >= len(prediction.target.names)
+        roots = np.where(is_spread, np.sqrt(np.abs(one.sample)), one.sample)
+        yield "It looks like a variance: give its square root, the standard deviation.", roots
+    if not prediction.has_target_units or prediction.target.is_binary:
+        yield "It looks as if its sign had been turned.", -one.sample
+        yield "It looks like logits, and held probabilities: apply a sigmoid.", inverse_link(one.sample, "logit")
+        if one.sample.min() >= 0 and one.sample.max() <= 1:
+            proba = one.sample.clip(1e-12, 1 - 1e-12)
+            yield "It looks like probabilities, and held logits: leave out the sigmoid.", np.log(proba / (1 - proba))
     yield "It looks like a sum over folds: divide it by their number.", one.sample / one.before.folds
     yield "It looks as if it had been divided by the number of folds twice.", one.sample * one.before.folds
     if not prediction.holds_probabilities:
@@ -186,6 +197,6 @@ def _disagreement(inputs: list[_Input]) -> Iterator[tuple[str, str]]:
         _, name, now, before = max(falls)
         message = (
             f"{name!r} has a correlation of {now:.2f} with the other inputs, and had {before:.2f} when the blend "
-            "was made. Check that in none of them the classes are swapped or the rows are in another order."
+            "was made. Check that none of them has its classes swapped, its sign turned or its rows in another order."
         )
         yield name, message

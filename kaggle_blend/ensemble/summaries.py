@@ -52,10 +52,15 @@ def sample_rows(count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(count, min(count, MAX_ROWS), replace=False))
 
 
+def sample_columns(prediction: PredictionType) -> np.ndarray:
+    """Of many, some from each end, so that spreads are among them."""
+    return np.linspace(0, prediction.width - 1, min(prediction.width, MAX_COLUMNS)).round().astype(int)
+
+
 def sample_of(values: np.ndarray, prediction: PredictionType) -> np.ndarray:
-    """Some of a model's `(rows, columns)`, as the blend sees them, in the target's units."""
+    """Some of a model's `(rows, columns)`, before any rescaling, in the target's units."""
     sample = values[sample_rows(len(values))].astype(float)
-    return prediction.to_model(prediction.decode(prediction.encode(sample)))[:, :MAX_COLUMNS]
+    return prediction.to_model(prediction.decode(prediction.encode(sample)))[:, sample_columns(prediction)]
 
 
 def summarize(samples: Mapping[str, np.ndarray], folds: int) -> dict[str, InputSummary]:

@@ -1,6 +1,8 @@
 """The words that competitors put in file and column names, and what is left of a name without them."""
 
 import re
+from collections.abc import Container, Sequence
+from itertools import chain, count
 from typing import Literal
 
 Role = Literal["oof", "train", "test", "submission", "prediction"]
@@ -29,3 +31,8 @@ def roles_in(name: str) -> list[Role]:
 
 def without_roles(name: str) -> str:
     return re.sub(r"[\s_-]{2,}", "_", _ANY.sub("_", name)).strip("_-. ")
+
+
+def free_name(names: Sequence[str], taken: Container[str]) -> str:
+    """The first that is not taken in any letter case, or else the first with a number."""
+    return next(name for name in chain(names, (f"{names[0]}_{n}" for n in count(2))) if name.casefold() not in taken)

@@ -1,6 +1,7 @@
-"""Recognising train's target among the columns that come with OOF predictions. It shows the order of their rows."""
+"""Recognising train's target among the columns that come with OOF predictions. It shows their rows' order."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,14 @@ from kaggle_blend.errors import pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.importers.name_patterns import roles_in
 from kaggle_blend.io.table import find_column
+from kaggle_blend.tasks.column_names import label_groups
 from kaggle_blend.tasks.task import Task
 
 _NAME = re.compile(r"y|targets?|labels?|actuals?|obs|observed|gt|(.*[_. ])?(true|truth)([_. ].*)?", re.IGNORECASE)
 # Predictions may be mapped onto the target's distribution. Unlike its shuffled values, they then follow it closely.
 MAX_CHANCE_ASSOCIATION = 0.4
+# Among more targets, a column is compared only with the one that it names.
+MAX_COMPARED_TARGETS = 10
 
 
 def is_named_as_truth(name: str, task: Task) -> bool:
@@ -23,14 +27,49 @@ def is_named_as_truth(name: str, task: Task) -> bool:
 class TrueValues:
     """Columns are given in train's order, with NaN in the rows that they lack."""
 
-    def __init__(self, y: np.ndarray, task: Task) -> None:
-        self.task = task
-        self.targets = y.reshape(len(y), -1).T
+    def __init__(self, y: np.ndarray, task: Task, names: Sequence[str]) -> None:
+        """`names` are all of the table's columns."""
+        target = task.target
+        self.task, self.y = task, y
+        self.targets = (np.where(target.known(y), y, np.nan) if target.has_codes else y).reshape(len(y), -1).T
+        groups = label_groups(target.y_columns, names).values() if len(self.targets) > MAX_COMPARED_TARGETS else ()
+        self._named = {name: index for group in groups for index, name in enumerate(group)}
+
+    def among(self, who: str, columns: Mapping[str, np.ndarray]) -> set[str]:
+        """The names of the columns that hold the true values. Those in another order are refused."""
+        if found := self._class_columns(who, columns):
+            return found
+        found = {name for name, values in columns.items() if self.match(name, values)}
+        for name, values in columns.items():
+            if name not in found and (not found or is_named_as_truth(name, self.task)):
+                self._refuse_if_reordered(who, name, values)
+        if len(self.task.targets) > 1:
+            # A label that never occurs is predicted perfectly by zeros, so the columns of one kind go together.
+            for group in label_groups(self.task.targets, list(columns)).values():
+                found = found | set(group) if 2 * len(found & set(group)) > len(group) else found - set(group)
+        return found
+
+    def _class_columns(self, who: str, columns: Mapping[str, np.ndarray]) -> set[str]:
+        """Train's one-hot columns or votes, where there are predictions beside them."""
+        target = self.task.target
+        if not self.task.prediction.has_class_columns or not 1 < len(target.columns) <= len(columns) / 2:
+            return set()
+        ours, groups = self.task.prediction.expected(self.y), label_groups(target.columns, list(columns))
+        for names in groups.values():
+            given = np.column_stack([columns[name] for name in names])
+            rows = ~np.isnan(given + ours).any(axis=1)
+            shares = given[rows] / given[rows].sum(axis=1, keepdims=True).clip(1e-12)
+            if np.allclose(shares, ours[rows], atol=1e-3):
+                return set(names)
+            if np.allclose(np.sort(shares, axis=0), np.sort(ours[rows], axis=0), atol=1e-3):
+                wrong = np.count_nonzero(~np.isclose(shares, ours[rows], atol=1e-3).all(axis=1))
+                raise _reordered(who, names[0], wrong)
+        return set()
 
     def match(self, name: str, values: np.ndarray) -> bool:
         return self._compare(name, values, in_order=True) is not None
 
-    def refuse_if_reordered(self, who: str, name: str, values: np.ndarray) -> None:
+    def _refuse_if_reordered(self, who: str, name: str, values: np.ndarray) -> None:
         """For a column that does not `match`."""
         is_named = is_named_as_truth(name, self.task)
         if not is_named and {"oof", "prediction"} & set(roles_in(name)):
@@ -38,23 +77,22 @@ class TrueValues:
         if (found := self._compare(name, values, in_order=False)) is None:
             return
         if is_named or self._association(*found) < MAX_CHANCE_ASSOCIATION:
-            wrong = np.count_nonzero(~np.isclose(*found))
-            differ = f" ({pluralize(wrong, 'row')} differ)" if np.isin(found[0], found[1]).all() else ""
-            raise InputError(
-                "oof-misaligned",
-                f"{who} has a column {name!r} that is train's target in another order{differ}, "
-                "so its rows are not where they belong. Save it with the right ids.",
-            )
+            is_same_scale = np.isin(found[0], found[1]).all()
+            raise _reordered(who, name, np.count_nonzero(~np.isclose(*found)) if is_same_scale else 0)
 
     def _compare(self, name: str, values: np.ndarray, in_order: bool) -> tuple[np.ndarray, np.ndarray] | None:
         """The known values and the target that they equal, row by row or else once both are sorted."""
-        known = ~np.isnan(values)
-        if not known.any():
-            return None
-        values, is_named = values[known], is_named_as_truth(name, self.task)
-        for target in (target[known] for target in self.targets):
-            if self.task.classes:
-                if self._are_classes(values, target, in_order, is_named or not roles_in(name)):
+        targets = self.targets
+        if len(targets) > MAX_COMPARED_TARGETS:
+            targets = targets[self._named[name], None] if name in self._named else targets[:0]
+        given, is_named = values, is_named_as_truth(name, self.task)
+        for column in targets:
+            known = ~(np.isnan(given) | np.isnan(column))
+            if not known.any():
+                continue
+            values, target = given[known], column[known]
+            if self.task.target.has_codes:
+                if self._are_classes(values, target.astype(np.intp), in_order, is_named or not roles_in(name)):
                     return values, target
                 continue
             with np.errstate(all="ignore"):
@@ -80,11 +118,20 @@ class TrueValues:
         """The correlation, or Cramér's V for classes."""
         if values.min() == values.max():
             return 1.0
-        if not self.task.classes:
+        if not self.task.target.has_codes:
             return abs(float(np.corrcoef(values, target)[0, 1]))
         counts = pd.crosstab(values, target).to_numpy()
         chi_square = (counts**2 / np.outer(counts.sum(axis=1), counts.sum(axis=0))).sum() - 1
         return float(np.sqrt(max(chi_square, 0) / (len(counts) - 1)))
+
+
+def _reordered(who: str, column: str, wrong_rows: int) -> InputError:
+    differ = f" ({pluralize(wrong_rows, 'row')} differ)" if wrong_rows else ""
+    return InputError(
+        "oof-misaligned",
+        f"{who} has a column {column!r} that is train's target in another order{differ}, "
+        "so its rows are not where they belong. Save it with the right ids.",
+    )
 
 
 def _are_close(values: np.ndarray, target: np.ndarray, in_order: bool, may_be_rounded: bool) -> bool:

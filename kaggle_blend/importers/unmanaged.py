@@ -1,7 +1,7 @@
 """Plain pairs that lie in `artifacts/`, read as `add` would read them."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.importers.name_patterns import free_name
+from kaggle_blend.importers.pair_models import ImportedModel, Skipped
 from kaggle_blend.importers.parse import ReadOptions
-from kaggle_blend.importers.scan import Scanner, Skipped
+from kaggle_blend.importers.scan import Scanner
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import PredictionSet
-from kaggle_blend.workflows.add import free_name, prepared
+
+# Repairs and checks a model, and gives its footer.
+Prepare = Callable[[str, ImportedModel, Artifacts], tuple[PredictionSet, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class UnmanagedModel:
     name: str
     info: ModelInfo
     stem: Path
-    folder: Any = field(repr=False)
+    folder: tempfile.TemporaryDirectory[str] = field(repr=False)
 
     def _load(self, part: str) -> np.ndarray:
         return np.load(f"{self.stem}_{part}.npy")
@@ -37,7 +41,9 @@ class UnmanagedModel:
         return self._load("test")[:, columns]
 
 
-def unmanaged_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[UnmanagedModel | Finding]:
+def unmanaged_models(
+    artifacts: Artifacts, taken: Sequence[str], prepare: Prepare
+) -> Iterator[UnmanagedModel | Finding]:
     files = files_under(artifacts.root, with_models=False).files
     names = {name.casefold() for name in taken}
     if not files:
@@ -51,9 +57,9 @@ def unmanaged_models(artifacts: Artifacts, taken: Sequence[str]) -> Iterator[Unm
         name = free_name(found.names, names)
         names.add(name.casefold())
         try:
-            arrays, info = prepared(name, found, artifacts)
-        except InputError as fault:
-            yield fault.about(name)
+            arrays, info = prepare(name, found, artifacts)
+        except InputError as error:
+            yield error.about(name)
             continue
         parts = {"oof": arrays.oof} | ({} if arrays.test is None else {"test": arrays.test})
         for part, values in parts.items():

@@ -1,15 +1,48 @@
-"""Recognising a column for each class or target by its name."""
+"""Recognising a column for each class, target or quantile by its name."""
 
 import re
 from collections.abc import Sequence
 
+from kaggle_blend.findings import InputError
+from kaggle_blend.tasks.distribution_columns import distribution_columns
 from kaggle_blend.tasks.task import Task
+
+_NO_DEVIATION = re.compile(r"(^|[^a-z])(var|variance|log_?(var|sigma|std|sd|scale))([^a-z]|$)", re.IGNORECASE)
 
 
 def column_groups(task: Task, names: Sequence[str]) -> dict[str, list[str]]:
     """Sets of columns with one for each class (or target), such as `prob_A`, `prob_B`, by what they share."""
     labels = task.prediction.column_names if task.width > 1 else task.classes
     return label_groups([str(label) for label in labels], names)
+
+
+def distribution_groups(who: str, task: Task, names: Sequence[str]) -> dict[str, list[str]]:
+    """Sets of columns with the quantiles, or the value and the spread, in a model's order, by what they share."""
+    if task.prediction.has_class_columns or task.width == len(task.targets) or len(names) % task.width:
+        return {}
+    for name in names if task.prediction.has_spread_columns else ():
+        if _NO_DEVIATION.search(name) and not any(map(_NO_DEVIATION.search, task.targets)):
+            raise InputError(
+                "not-a-spread",
+                f"{who} has a column {name!r}, and the metric takes a standard deviation. "
+                "Convert it (np.sqrt of a variance), and name it 'std'.",
+            )
+    if len(names) == task.width:
+        if all(map(str.isdigit, names)) and sorted(map(int, names)) == list(range(task.width)):
+            return {"": sorted(names, key=int)}
+        # Numbers that are not the levels may be other levels, so only words are taken in their order.
+        says_nothing = task.prediction.has_spread_columns or not any(re.search(r"\d", name) for name in names)
+        found = distribution_columns(task, names) or (names if says_nothing and len(task.targets) == 1 else None)
+        return {"": list(found)} if found else {}
+    for side, cut in ((0, str.rpartition), (0, str.partition), (2, str.rpartition), (2, str.partition)):
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(cut(name, "_")[side] or name, []).append(name)
+        bare = {key: {name.replace(key, "", 1): name for name in own} for key, own in groups.items()}
+        ordered = {key: distribution_columns(task, list(own)) for key, own in bare.items()}
+        if all(ordered.values()):
+            return {key: [bare[key][name] for name in own or ()] for key, own in ordered.items()}
+    return {}
 
 
 def label_groups(labels: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:

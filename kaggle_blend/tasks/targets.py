@@ -42,8 +42,9 @@ class Target(ABC):
     has_codes: ClassVar[bool] = False
     # Whether the classes lie on a scale.
     is_ordered: ClassVar[bool] = False
-    # What a higher score says of a row.
+    # What a higher score says of a row, and what scores are compared with.
     higher_means: ClassVar[str] = "a higher target"
+    expected_name: ClassVar[str] = "target"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -118,6 +119,7 @@ class Survival(Target):
     event: str = "event"
 
     higher_means = "a higher risk, and so an earlier event"
+    expected_name = "earliness of the event (-1 to 1)"
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import pandas as pd
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.tasks.column_names import column_groups
+from kaggle_blend.tasks.column_names import column_groups, distribution_groups
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING
 from kaggle_blend.tasks.task import Task
@@ -42,11 +42,15 @@ def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None 
     values = as_pandas(values)
     if isinstance(values, pd.DataFrame) and classes is None and values.shape[1] > 1:
         names = [str(name) for name in values.columns]
-        for group in list(column_groups(task, names).values())[:1] if len(names) in (2, task.width) else ():
-            values = values.iloc[:, [names.index(name) for name in group]]
+        is_one_model = len(names) in (2, task.width)
+        groups = distribution_groups(who, task, names) or column_groups(task, names) if is_one_model else {}
+        for group in list(groups.values())[:1]:
+            values = values.iloc[:, pd.Index(names).get_indexer_for(group)]
     array = as_numbers(who, values, task)
     if array.ndim == 1:
         array = array[:, None]
+    if array.ndim == 3:
+        array = _target_after_target(array, task)
     count = len(task.classes) if len(task.targets) == 1 else 0
     if classes is not None and array.ndim == 2:
         array = _in_class_order(who, array, task, classes)
@@ -63,6 +67,21 @@ def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None 
             "wrong-shape", f"{who} has shape {np.shape(values)}. Give a row a case and {task.prediction.layout}."
         )
     return array
+
+
+def _target_after_target(array: np.ndarray, task: Task) -> np.ndarray:
+    """From `(rows, targets, each one's columns)`, or with the last two the other way round."""
+    targets, prediction = len(task.targets), task.prediction
+    if task.target.is_binary and array.shape[1:] == (targets, 2):
+        return array[:, :, 1] if not (np.abs(array.sum(axis=2) - 1) > ROW_SUM_ROUNDING).any() else array
+    wanted = (targets, task.width // targets)
+    if array.shape[1:] not in (wanted, wanted[::-1]):
+        return array
+    array = array if array.shape[1:] == wanted else array.swapaxes(1, 2)
+    columns = np.empty((len(array), task.width), array.dtype)
+    for target in range(targets):
+        columns[:, prediction.columns_of(target)] = array[:, target]
+    return columns
 
 
 def _labels_as_probabilities(column: np.ndarray, task: Task) -> np.ndarray:

@@ -1,9 +1,8 @@
 """`add`: other people's files become stored models."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,10 @@ from kaggle_blend.audit.single_model import other_folds
 from kaggle_blend.audit.validation import check_valid, repaired
 from kaggle_blend.errors import BlendError, format_list, pluralize
 from kaggle_blend.findings import Finding, InputError
+from kaggle_blend.importers.name_patterns import free_name
+from kaggle_blend.importers.pair_models import ImportedModel, Skipped
 from kaggle_blend.importers.parse import ReadOptions
-from kaggle_blend.importers.scan import ImportedModel, Scanner, Skipped
+from kaggle_blend.importers.scan import Scanner
 from kaggle_blend.importers.walk import Listing, files_under
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
@@ -52,10 +53,6 @@ def prepared(name: str, found: ImportedModel, artifacts: Artifacts) -> tuple[Pre
         "first_fold": first_fold,
         "notes": [finding_to_json(note) for note in notes],
     }
-
-
-def free_name(names: Sequence[str], taken: Container[str]) -> str:
-    return next(name for name in chain(names, (f"{names[0]}_{n}" for n in count(2))) if name.casefold() not in taken)
 
 
 class Importer:

@@ -16,6 +16,7 @@ from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
 from kaggle_blend.store.models import ModelSource, ModelStore
+from kaggle_blend.workflows.add import prepared
 from kaggle_blend.workflows.audit import left_out_of
 from kaggle_blend.workflows.fold_parts import joined_folds
 
@@ -70,7 +71,7 @@ class Catalog:
         for name, count in store.unfinished():
             if name not in stored:
                 catalog._add_folds(name, count)
-        for loose in unmanaged_models(artifacts, list({*stored, *catalog.sources})):
+        for loose in unmanaged_models(artifacts, list({*stored, *catalog.sources}), prepared):
             if isinstance(loose, UnmanagedModel):
                 catalog.sources[loose.name] = loose
             else:

@@ -10,19 +10,28 @@ from sklearn.linear_model import Ridge
 import kaggle_blend as kb
 from kaggle_blend.ensemble.replay_checks import suspicions
 from kaggle_blend.ensemble.summaries import sample_of, summarize
-from kaggle_blend.tasks.prediction_types import PredictionType
-from kaggle_blend.tasks.task import Task
+from kaggle_blend.tasks.distributions import Quantiles, ValueAndSpread
+from kaggle_blend.tasks.prediction_types import ClassProbabilities, Probabilities, Scores, Values
+from kaggle_blend.tasks.targets import Binary, Continuous, Multiclass, Survival
 
 pytestmark = pytest.mark.filterwarnings("error::kaggle_blend.BlendWarning")
 
-BINARY, VALUES = Task("binary", classes=(0, 1)), Task("regression")
+BINARY, VALUES = Probabilities(Binary(classes=(0, 1))), Values(Continuous())
 SHAPES = {
     "offset": (VALUES, lambda z: 10 + z),
     "centred": (VALUES, lambda z: z),
     "skewed": (VALUES, np.exp),
     "balanced": (BINARY, expit),
     "rare": (BINARY, lambda z: expit(z - 4)),
-    "classes": (Task("multiclass", classes=(0, 1, 2)), lambda z: softmax(z * [-1, 0, 1] + [1, 0, -1], axis=1)),
+    "classes": (
+        ClassProbabilities(Multiclass(classes=(0, 1, 2))),
+        lambda z: softmax(z * [-1, 0, 1] + [1, 0, -1], axis=1),
+    ),
+    "risks": (Scores(Survival()), lambda z: 2 * z),
+    "hazards": (Scores(Survival()), np.exp),
+    "margins": (BINARY, lambda z: 2 * z - 1),
+    "quantiles": (Quantiles(Continuous(), (0.1, 0.5, 0.9)), lambda z: 20 + z + [-1, 0, 1]),
+    "spread": (ValueAndSpread(Continuous()), lambda z: np.hstack([20 + z, 3 * np.exp(z / 4)])),
 }
 
 
@@ -34,7 +43,7 @@ def predictions(shape, rows, seed, shift=0.0, spread=1.0):
 
 
 def doubts(shape, fresh):
-    prediction = PredictionType("plain", SHAPES[shape][0])
+    prediction = SHAPES[shape][0]
     before = summarize({name: sample_of(p, prediction) for name, p in predictions(shape, 600, 1000).items()}, folds=5)
     return suspicions({name: sample_of(p, prediction) for name, p in fresh.items()}, before, prediction)
 
@@ -59,6 +68,12 @@ SLIPS = [
     *((shape, lambda p: 1 - p, "swapped") for shape in ("balanced", "rare")),
     ("classes", lambda p: p[:, ::-1], "swapped"),
     ("offset", lambda p: p[::-1], "another order"),
+    *((shape, np.negative, "sign") for shape in ("risks", "hazards")),
+    *((shape, expit, "leave out the sigmoid") for shape in ("risks", "margins")),
+    ("hazards", np.log, "log scale"),
+    ("quantiles", lambda p: 5 * p, "sum over folds"),
+    ("spread", lambda p: p ** [1, 2], "variance"),
+    ("spread", lambda p: p[:, ::-1], "swapped"),
 ]
 
 
