@@ -28,7 +28,15 @@ MAX_SUBMISSIONS = 50
 MAX_SAMPLE_CELLS = 20_000_000
 
 
-def blend_by_public_scores(data: CompetitionData, patterns: Sequence[str], exclude: Sequence[str]) -> FittedBlend:
+def is_public(method: object) -> bool:
+    return isinstance(method, str) and method.lower() == "public"
+
+
+def blend_by_public_scores(
+    data: CompetitionData, patterns: Sequence[str], exclude: Sequence[str], features: Sequence[str]
+) -> FittedBlend:
+    if features:
+        raise BlendError("`public` has no rows to learn from, so it cannot use features= (--features). Leave them out.")
     artifacts, archive = data.artifacts, Archive(data.artifacts)
     entries, formula = _chosen(archive, patterns, exclude), formula_for(artifacts)
     scale = formula.scale if formula else "ranks" if scales.only_order_counts(artifacts) else "values"

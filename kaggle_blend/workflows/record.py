@@ -19,6 +19,8 @@ from kaggle_blend.workflows.candidates import from_file, from_model, from_values
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.write_submission import Submission, write_submission_file
 
+ENTRY_PREFIX = "submissions/"
+
 
 def record_score(artifacts: Artifacts, name: str | Path, public: float, private: float | None, test: object) -> str:
     """Returns the entry's name."""
@@ -101,11 +103,15 @@ def export_entry(data: CompetitionData, name: str, path: str | Path) -> Path:
     return write_submission_file(output_path(path, data), submission, None)
 
 
-def forget_entries(artifacts: Artifacts, names: Sequence[str]) -> None:
-    """All or nothing. What Kaggle lists comes back with the next sync."""
+def forget_entries(artifacts: Artifacts, given: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Removes those given as `submissions/NAME`, and returns them and the rest. A sync brings back Kaggle's."""
+    own = [name for name in given if str(name).startswith(ENTRY_PREFIX)]
+    if not (names := [name.removeprefix(ENTRY_PREFIX) for name in own]):
+        return [], list(given)
     with Ledger.editing(artifacts.root) as ledger:
         gone = [ledger.named(name) for name in names]
         ledger.entries = [entry for entry in ledger.entries if entry.name not in names]
     in_use = {entry.source.key for entry in ledger.entries if entry.source}
     for source in (entry.source for entry in gone if entry.source and entry.source.key not in in_use):
         Archive(artifacts).drop(source)
+    return own, [name for name in given if name not in own]

@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pandas as pd
+
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.io.files import expanded
 from kaggle_blend.leaderboard.archive import Archive, Candidate
@@ -19,6 +21,7 @@ from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.workflows.candidates import from_file
+from kaggle_blend.workflows.submissions import entry_facts
 
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS, MAX_WAIT_SECONDS = 1.0, 15.0, 1_800.0
 MAX_FAILED_LOOKS = 3
@@ -38,8 +41,7 @@ def sync_ledger(artifacts: Artifacts) -> None:
     merge(Archive(artifacts), client_for(artifacts).submissions())
 
 
-def submit_file(artifacts: Artifacts, file: str | Path, message: str | None, force: bool) -> tuple[str, int | None]:
-    """Returns the entry's name, and how many uploads are left today if that is known."""
+def submit_file(artifacts: Artifacts, file: str | Path, message: str | None, force: bool) -> pd.Series:
     path, archive = expanded(file), Archive(artifacts)
     with tempfile.TemporaryDirectory() as scratch:
         candidate = _checked_copy(archive, path, copy := Path(scratch, path.name))
@@ -62,7 +64,7 @@ def submit_file(artifacts: Artifacts, file: str | Path, message: str | None, for
     ledger = _wait(archive, client, name)
     if (entry := ledger.named(name)).status == "rejected":
         raise BlendError(f"Kaggle rejected {path}: {entry.error.rstrip('. ') or 'it gave no reason'}. Mend the file.")
-    return name, _left_today(ledger, rules)
+    return pd.Series({**entry_facts(artifacts, name), "left_today": _left_today(ledger, rules)})
 
 
 def _checked_copy(archive: Archive, path: Path, copy: Path) -> Candidate:
