@@ -19,6 +19,9 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 USUAL_GUESS = (0.5, 0.3, 0.2)
 # Public scores are noisy, so this much of the weight goes to the usual guess whatever the fit says.
 SHRINKAGE = 0.4
+# With no formula, the best three get shares with which any two outvote the third, unless their error is this much
+# over the best one's.
+CAUTIOUS_SHARES, MAX_EXTRA_ERROR = (0.4, 0.3, 0.3), 0.1
 MIN_PROBABILITY = 1e-7
 
 
@@ -52,19 +55,23 @@ def formula_for(artifacts: Artifacts) -> Formula | None:
 def public_weights(formula: Formula | None, samples: Sequence[np.ndarray], scores: np.ndarray, sign: int) -> np.ndarray:
     """`samples` are on the formula's scale, for the same rows."""
     if formula is None:
-        return _cautious(sign * scores)
+        return _cautious(scores, sign)
     fitted = _minimize(formula.objective(np.array(samples, float), scores), int(np.argmax(sign * scores)), len(scores))
-    return (1 - SHRINKAGE) * fitted + SHRINKAGE * _on_the_best(sign * scores)
+    return (1 - SHRINKAGE) * fitted + SHRINKAGE * _on_the_best(sign * scores, USUAL_GUESS)
 
 
-def _on_the_best(signed: np.ndarray) -> np.ndarray:
-    best, weights = np.argsort(-signed, kind="stable")[: len(USUAL_GUESS)], np.zeros(len(signed))
-    weights[best] = USUAL_GUESS[: len(best)]
+def _on_the_best(signed: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    best, weights = np.argsort(-signed, kind="stable")[: len(shares)], np.zeros(len(signed))
+    weights[best] = shares[: len(best)]
     return weights / weights.sum()
 
 
-def _cautious(signed: np.ndarray) -> np.ndarray:
-    return _on_the_best(signed)
+def _cautious(scores: np.ndarray, sign: int) -> np.ndarray:
+    signed = sign * scores
+    best = signed.max()
+    # Scores that rise are nearly all perfect at 1.
+    error = 1 - best if sign > 0 and best <= 1 else abs(best)
+    return _on_the_best(signed, CAUTIOUS_SHARES[: np.count_nonzero(best - signed <= MAX_EXTRA_ERROR * error)])
 
 
 def _gram(values: np.ndarray) -> np.ndarray:

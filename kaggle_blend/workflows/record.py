@@ -90,7 +90,7 @@ def _entry_to_update(
     is_by_file = bool(file) and Path(name).name == file
     for entry in reversed(ledger.entries):
         is_named = name in (entry.name, entry.name.rpartition("@")[0])
-        if entry.content == candidate.source.content and (is_named or is_by_file):
+        if entry.content == candidate.source.content and (is_named or (is_by_file and entry.public is None)):
             return entry
     # An entry from Kaggle's list gets its predictions, but only when they are given for that very name.
     return named if named and named.source is None and not is_by_file else None

@@ -1,0 +1,139 @@
+"""What public scores tell, against answers worked out with the test rows' labels."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, logit, softmax
+from scipy.stats import norm, rankdata
+from simulation import competition
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, root_mean_squared_log_error
+
+import kaggle_blend as kb
+from kaggle_blend.leaderboard import public_weights
+from kaggle_blend.leaderboard.sampling import draw_rows
+from kaggle_blend.report import html
+
+pytestmark = pytest.mark.filterwarnings("ignore:These weights fit the public rows")
+
+
+def rmse(y, values):
+    return float(np.sqrt(np.mean((y - values) ** 2)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric", "score", "link", "inverse", "tolerance"),
+    [
+        ("regression", "rmse", rmse, np.array, np.array, 1e-4),
+        ("regression", "rmsle", root_mean_squared_log_error, np.log1p, np.expm1, 1e-4),
+        ("binary", "brier", brier_score_loss, np.array, np.array, 1e-4),
+        ("binary", "logloss", log_loss, logit, expit, 1e-3),
+        ("multiclass", "logloss", log_loss, np.log, lambda z: softmax(z, axis=1), 1e-3),
+        ("binary", "auc", roc_auc_score, lambda p: (rankdata(p) - 0.5) / len(p), np.array, 0.08),
+    ],
+)
+def test_scores_alone_give_the_weights_that_the_labels_would(kind, metric, score, link, inverse, tolerance):
+    comp, made = competition(kind, metric, saved=False, rows=100, test_rows=4_000, models=2)
+    for name, values in made.test.items():
+        comp.record(name, public=score(made.y_test, values), test=values)
+
+    def blended(weight):
+        return inverse(weight * link(made.test["m0"]) + (1 - weight) * link(made.test["m1"]))
+
+    sign = -1 if metric == "auc" else 1
+    best = minimize_scalar(lambda weight: sign * score(made.y_test, blended(weight)), bounds=(0, 1)).x
+    with pytest.warns(kb.BlendWarning, match="fit the public rows"):
+        blend = comp.blend("public")
+    shrinkage = public_weights.SHRINKAGE
+    assert blend.weights["m0"] == pytest.approx((1 - shrinkage) * best + shrinkage * 5 / 8, abs=tolerance)
+    assert blend.test == pytest.approx(blended(blend.weights["m0"]), abs=1e-6)
+    assert blend.score is None and "no CV score" in repr(blend)
+    assert np.isnan(comp.record(blend.to_csv(), public=0.5)["cv"])
+
+
+def test_other_metrics_get_the_cautious_rule():
+    comp, made = competition("regression", "mae", saved=False, rows=100)
+    with pytest.raises(kb.BlendError, match="needs two"):
+        comp.blend("public")
+    for (name, values), public in zip(made.test.items(), (1.0, 1.001, 1.002, 1.9), strict=True):
+        comp.record(name, public=public, test=values)
+    assert comp.blend("public").weights.gt(0).tolist() == [True, True, True, False]
+    assert comp.blend("public", exclude="m[12]").weights.to_dict() == {"m0": 1, "m3": 0}
+
+
+def test_mix_gives_fixed_shares_on_the_metrics_scale():
+    comp, made = competition("regression", "rmsle", rows=200, models=3)
+    blend, theirs = comp.blend("mean", exclude="m2"), made.test["m2"]
+    comp.test[["id"]].assign(target=theirs)[::-1].to_csv("theirs.csv", index=False)
+    mixed = blend.mix({Path("theirs.csv"): 0.25})
+    assert mixed.test == pytest.approx(np.expm1(0.75 * np.log1p(blend.test) + 0.25 * np.log1p(theirs)))
+    assert mixed.weights.to_dict() == pytest.approx({"m0": 0.375, "m1": 0.375, "theirs.csv": 0.25})
+    assert mixed.score is None
+    for refused in (lambda: mixed.oof, lambda: mixed.save("x"), lambda: mixed.predict(made.test), mixed.report):
+        with pytest.raises(kb.BlendError, match="no CV score"):
+            refused()
+    for shares, message in (
+        ({"theirs.csv": 30}, "0.3 for 30%"),
+        ({"m0": 0.6, "m1": 0.6}, "1.2"),
+        ({"x": 0.1}, "no file"),
+    ):
+        with pytest.raises(kb.BlendError, match=message):
+            blend.mix(shares)
+
+
+def test_under_auc_a_share_does_not_depend_on_the_files_scale():
+    comp, made = competition(rows=200, models=3)
+    blend, theirs = comp.blend("mean", exclude="m2"), made.test["m2"]
+    for name, values in (("plain", theirs), ("ranks", rankdata(theirs)), ("tiny", theirs / 1e3)):
+        comp.record(name, public=0.8, test=values)
+    assert blend.mix({"plain": 0.3}).test == pytest.approx(0.7 * blend.test + 0.3 * theirs)
+    matched = np.sort(blend.test)[rankdata(theirs).astype(int) - 1]
+    for name in ("ranks", "tiny"):
+        with pytest.warns(kb.BlendWarning, match="another scale"):
+            assert blend.mix({name: 0.3}).test == pytest.approx(0.7 * blend.test + 0.3 * matched)
+
+
+@pytest.mark.parametrize("has_oof", [True, False])
+def test_margins_and_chances_agree_with_the_row_losses(has_oof):
+    comp, made = competition("regression", "mse", rows=4_000, test_rows=4_000, init={"public_share": 0.25})
+    losses = {name: (made.y - values) ** 2 for name, values in made.oof.items()}
+    spread = np.std(losses["m1"] - losses["m0"])
+    comp.record("m0", public=1.20001)
+    comp.record("other" if not has_oof else "m1", public=1.25001, test=None if has_oof else made.test["m1"])
+    second = comp.submissions().iloc[1]
+    assert (second["behind"], second["margin"]) == pytest.approx((0.05, 1.96 * spread / np.sqrt(1_000)), rel=0.15)
+    lead, rows = (2 * (losses["m1"] - losses["m0"]).mean() + 0.05) / 3, 3_000
+    if not has_oof:
+        lead, rows = 0.05, 1_000
+    chance = norm.cdf(lead / spread / np.sqrt(1 / rows + 1 / 3_000))
+    assert comp.final().table["chance"].tolist() == pytest.approx([chance, 1 - chance], abs=0.04)
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+def test_a_leak_is_a_surprise_and_is_not_trusted(monkeypatch):
+    comp, made = competition("regression", rows=2_000, test_rows=2_000, models=5, init={"public_share": 0.5})
+    comp.save("m4", oof=0.6 * made.oof["m4"] + 0.4 * made.y, test=made.test["m4"], overwrite=True)
+    for name, values in made.test.items():
+        comp.record(name, public=round(0.3 + rmse(made.y_test[:1_000], values[:1_000]), 5))
+    assert comp.submissions()["surprise"].tolist() == [False] * 4 + [True]
+    assert list(comp.final()) == ["m0", "m1"]
+    monkeypatch.setattr(html, "PLOTS", {})
+    page = comp.blend("mean", exclude="m4").report().read_text()
+    assert 'alt="CV against the public leaderboard"' in page and "public is worse than CV says" in page
+
+
+def test_the_second_choice_is_no_near_copy_of_the_first():
+    comp, made = competition("regression", rows=1_000, test_rows=1_000, models=40, saved=False)
+    twin = [0.999 * part["m0"] + 0.001 * part["m2"] for part in (made.oof, made.test)]
+    for name, (oof, test) in {"twin": twin, **{n: (made.oof[n], made.test[n]) for n in ("m0", "m1")}}.items():
+        comp.save(name, oof=oof, test=test)
+        comp.record(name, public=round(comp.score(oof), 5))
+    assert "m1" in comp.final()
+
+
+def test_a_draw_keeps_groups_whole():
+    groups = np.random.default_rng(0).integers(0, 100, 2_000)
+    rows = draw_rows(len(groups), 500, groups, np.random.default_rng(1))
+    assert len(set(groups[rows])) == 25
+    assert np.array_equal(rows, np.flatnonzero(np.isin(groups, groups[rows])))
