@@ -1,5 +1,6 @@
 """`Blend`, `kb.blend` and `kb.load_blend`: what users hold."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ from kaggle_blend.ensemble.evaluation.compare import compare_methods
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
-from kaggle_blend.report.plots import draw
 from kaggle_blend.report.tables import Findings
 from kaggle_blend.workflows.blend_arrays import blend_arrays
 from kaggle_blend.workflows.blend_submission import as_frame, held_submission, write_blend
 from kaggle_blend.workflows.fitted_blend import FittedBlend
+from kaggle_blend.workflows.mix import mix_in
 from kaggle_blend.workflows.replay import open_blend
-from kaggle_blend.workflows.report import blend_tables, plot_data, write_report
+from kaggle_blend.workflows.report import blend_tables, plot_blend, write_report
 from kaggle_blend.workflows.save_blend import save_blend
 
 
@@ -235,6 +236,28 @@ class Blend(DisplayMixin):
         """
         return self._evaluation.drop_one
 
+    def mix(self, shares: Mapping[str | Path, float]) -> "Blend":
+        """A new blend with a fixed share for submissions that have no OOF. It has no CV score.
+
+        Parameters
+        ----------
+        shares : dict
+            A share from 0 to 1 for each file or entry of the ledger. This blend gets the rest.
+
+        Returns
+        -------
+        Blend
+            It can be written, but not saved or applied to other rows.
+
+        Examples
+        --------
+        >>> _ = comp.record("notebook", public=0.815, test=test["b"] ** 1.2)
+        >>> mixed = comp.blend().mix({"notebook": 0.3})
+        >>> float(mixed.weights["notebook"]), mixed.score
+        (0.3, None)
+        """
+        return Blend(mix_in(self._fitted, shares))
+
     def compare(self) -> pd.DataFrame:
         """Try every named method on these same models.
 
@@ -293,7 +316,7 @@ class Blend(DisplayMixin):
         >>> comp.blend("mean").plot("weights").get_xlabel()
         'weight'
         """
-        return draw(plot_data(self._fitted), kind, ax)
+        return plot_blend(self._fitted, kind, ax)
 
     def report(self, path: str | Path = "report.html") -> Path:
         """Write one HTML page with the score, the findings, the models and the plots.

@@ -14,6 +14,7 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
+from kaggle_blend.report.leaderboard import FinalTwo
 from kaggle_blend.report.tables import Findings, competition_table
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -22,12 +23,17 @@ from kaggle_blend.store.models import ModelStore
 from kaggle_blend.workflows import save as saving
 from kaggle_blend.workflows.add import add_files
 from kaggle_blend.workflows.blend import blend_competition, check_competition
+from kaggle_blend.workflows.blend_public import blend_by_public_scores, is_public
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.compare import Comparison, compare_pair
+from kaggle_blend.workflows.download import data_and_metric, remember_competition
 from kaggle_blend.workflows.init import init_competition
 from kaggle_blend.workflows.load import Predictions, load_predictions, prediction_tables
 from kaggle_blend.workflows.own_values import write_values
+from kaggle_blend.workflows.record import export_entry, forget_entries, record_score
 from kaggle_blend.workflows.rename import remove_saved, rename_saved
+from kaggle_blend.workflows.submissions import entry_facts, final_two, ledger_frame
+from kaggle_blend.workflows.submit import submit_file, sync_ledger
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -44,9 +50,9 @@ def _flattened(groups: Sequence[Names]) -> list[str]:
 
 
 def init(
-    data: str | Path,
+    data: str | Path | None = None,
     *,
-    metric: str | Metric,
+    metric: str | Metric | None = None,
     artifacts: str | Path = "artifacts",
     train: str | Path | None = None,
     test: str | Path | None = None,
@@ -60,6 +66,8 @@ def init(
     gap: int | None = None,
     weights: str | None = None,
     seed: int | None = None,
+    kaggle: str | None = None,
+    public_share: float | None = None,
 ) -> "Competition":
     """Read a competition's folder or zip, work out its ids, target and submission, and freeze the folds.
 
@@ -67,6 +75,9 @@ def init(
     files. `folds` is a count (5) or a column; `groups`, `time` and `weights` are columns; `gap` counts
     timestamps; `seed` is 42. Calling it again is harmless, and a change that would invalidate saved
     models is refused.
+
+    `kaggle` is the competition's name on Kaggle, which then gives any missing `data` (by default `data/`) and `metric`.
+    `public_share` is the share of the test rows on the public leaderboard (0.2).
     """
     if not isinstance(folds, int | np.integer | str | None):
         raise BlendError("folds must be a count, or the name of a train column that holds each row's fold.")
@@ -79,7 +90,9 @@ def init(
     options |= {
         key: value if isinstance(value, str) else int(value) for key, value in numbers.items() if value is not None
     }
+    data, metric = data_and_metric(data, metric, Path(artifacts).expanduser(), kaggle, public_share)
     init_competition(Path(data).expanduser(), Path(artifacts).expanduser(), metric, Options(**options))
+    remember_competition(Path(artifacts).expanduser(), kaggle, public_share)
     return Competition(artifacts, metric=metric)
 
 
@@ -363,7 +376,7 @@ class Competition(DisplayMixin):
         Parameters
         ----------
         *names : str
-            Names or globs, as `models` takes them.
+            Names or globs, as `models` takes them. "submissions/NAME" is an entry of the ledger.
 
         Returns
         -------
@@ -375,7 +388,8 @@ class Competition(DisplayMixin):
         >>> comp.remove("[bc]")
         ['b', 'c']
         """
-        return remove_saved(self._artifacts, _flattened(names))
+        forgotten, saved = forget_entries(self._artifacts, _flattened(names))
+        return forgotten + (remove_saved(self._artifacts, saved) if saved or not forgotten else [])
 
     def add(
         self,
@@ -669,6 +683,7 @@ class Competition(DisplayMixin):
         ----------
         method : str, method object, dict or estimator, default "auto"
             A method's name, one such as `Greedy(...)`, fixed weights, or a scikit-learn meta-learner.
+            "public" weighs the ledger's entries by their public scores, and `models` then chooses among those.
         models : str or list, default "*"
             Names or globs. A saved blend counts only if named, or matched by "blends/*".
         exclude : str or list, optional
@@ -690,6 +705,8 @@ class Competition(DisplayMixin):
         ['a', 'b']
         """
         models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
+        if is_public(method):
+            return Blend(blend_by_public_scores(self._data, models, exclude, features))
         return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
 
     def to_csv(self, values: Any, path: str | Path = "submission.csv") -> Path:
@@ -714,6 +731,125 @@ class Competition(DisplayMixin):
         'rounded.csv'
         """
         return write_values(self._data, values, path)
+
+    def submit(
+        self, file: str | Path = "submission.csv", message: str | None = None, *, force: bool = False
+    ) -> pd.Series:
+        """Check a file, upload it to Kaggle once, wait for its score and record it. Nothing else uploads.
+
+        It needs `kb.init(kaggle=...)`, the `kaggle` package and its login. A failed upload is never repeated.
+
+        Parameters
+        ----------
+        file : str or Path, default "submission.csv"
+            The submission.
+        message : str, optional
+            Its description on Kaggle. By default, the recipe and the CV score.
+        force : bool, default False
+            Upload predictions that were already scored.
+
+        Returns
+        -------
+        Series
+            The entry's `name`, `cv` and `public`, and the uploads `left_today`.
+
+        Examples
+        --------
+        >>> comp.submit(comp.blend().to_csv(), "first blend")["public"]  # doctest: +SKIP
+        0.91234
+        """
+        return submit_file(self._artifacts, file, message, force)
+
+    def record(self, name: str | Path, *, public: float, private: float | None = None, test: Any = None) -> pd.Series:
+        """Type in a leaderboard score, from any platform. Calling it again corrects the score.
+
+        Parameters
+        ----------
+        name : str or Path
+            A model, a saved blend, a file that was written here, or an entry. With `test`, a name of your choice.
+        public : float
+            The score on the public leaderboard.
+        private : float, optional
+            The score on the private one.
+        test : path, array or frame, optional
+            Someone's submission, which has no OOF predictions.
+
+        Returns
+        -------
+        Series
+            The entry's `name`, `cv`, `public` and `private`.
+
+        Examples
+        --------
+        >>> comp.record("a", public=0.812)["public"]
+        0.812
+        >>> comp.record("notebook", public=0.815, test=test["b"] ** 2)["cv"]
+        nan
+        """
+        return entry_facts(self._artifacts, record_score(self._artifacts, name, public, private, test))
+
+    def submissions(self, *, sync: bool = False) -> pd.DataFrame:
+        """The ledger, oldest first: CV against the leaderboard.
+
+        Parameters
+        ----------
+        sync : bool, default False
+            First bring in what Kaggle lists.
+
+        Returns
+        -------
+        DataFrame
+            `name`, `cv`, `public` and `private`. `surprise` marks a gap between CV and public score that chance does
+            not explain. An entry is `behind` the best public score, which is noise if that is less than its `margin`
+            (95%). Then `status`, `recipe`, `inputs`, `file`, `message`, `date` and Kaggle's `error`.
+
+        Examples
+        --------
+        >>> _ = comp.record("a", public=0.812)
+        >>> comp.submissions()[["name", "public"]].values.tolist()
+        [['a', 0.812]]
+        """
+        if sync:
+            sync_ledger(self._artifacts)
+        return ledger_frame(self._artifacts)[0]
+
+    def final(self) -> FinalTwo:
+        """The two entries to select, whose better private score is expected to be the best.
+
+        Returns
+        -------
+        list of str
+            Their names. It prints the reasons and the files, and its `table` has each entry's `chance`.
+
+        Examples
+        --------
+        >>> _ = comp.record("a", public=0.812), comp.record("b", public=0.809)
+        >>> sorted(comp.final())
+        ['a', 'b']
+        """
+        return final_two(self._artifacts)
+
+    def export(self, name: str, path: str | Path = "submission.csv") -> Path:
+        """Write an entry's submission again, even if its models were overwritten or removed since.
+
+        Parameters
+        ----------
+        name : str
+            An entry of `submissions`.
+        path : str or Path, default "submission.csv"
+            Where to write it.
+
+        Returns
+        -------
+        Path
+
+        Examples
+        --------
+        >>> _ = comp.record("a", public=0.812)
+        >>> comp.export("a", "again.csv").name
+        'again.csv'
+        """
+        return export_entry(self._data, name, path)
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts

@@ -2,9 +2,9 @@
 
 from kaggle_blend import __version__
 from kaggle_blend.cli.command import Commands, Parser
-from kaggle_blend.cli.commands import blending, models, start, training
+from kaggle_blend.cli.commands import blending, leaderboard, models, start, training
 
-GROUPS = (start, training, models, blending)
+GROUPS = (start, training, models, blending, leaderboard)
 
 
 def build_parser() -> Parser:

@@ -16,6 +16,7 @@ from kaggle_blend.submission.formats import SubmissionFormat, write_submission
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.original_columns import features_beside_ids
 from kaggle_blend.workflows.predictor import Predictor
+from kaggle_blend.workflows.remember import remember_file
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Submission:
 def write_submission_file(path: Path, submission: Submission, data: CompetitionData | None) -> Path:
     """Every submission goes through here. `path` has passed `output_path`; `data` is the competition, if at hand."""
     write_submission(path, submission.table, header=submission.form.has_header)
+    if data:
+        remember_file(data.artifacts, path, submission.table, submission.values, submission.blend)
     return path
 
 

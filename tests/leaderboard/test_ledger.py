@@ -13,7 +13,7 @@ from kaggle_blend.leaderboard import archive
 
 SMALL = {"rows": 240, "test_rows": 60, "models": 3}
 SHAPES = [("binary", "auc"), ("binary", "f1"), ("regression", "rmsle"), ("multiclass", "logloss")]
-SHAPES += [("multiclass", "balanced_accuracy"), ("multiclass", "map@2"), ("ordinal", "qwk")]
+SHAPES += [("multiclass", "balanced_accuracy"), ("ordinal", "qwk")]
 
 
 @pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")

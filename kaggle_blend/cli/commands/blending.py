@@ -55,7 +55,7 @@ def _blend_options(command: Parser) -> None:
 def _method_names() -> str:
     from kaggle_blend.ensemble.methods.registry import METHODS
 
-    return f"methods: {', '.join(METHODS)}"
+    return f"methods: {', '.join(METHODS)}, public"
 
 
 def _method(options: Namespace) -> Any:
@@ -64,6 +64,12 @@ def _method(options: Namespace) -> Any:
     name = options.method.lower()
     if (options.negative and name != "greedy") or ((options.trials or options.seconds) and name != "optuna"):
         raise UsageError("--negative goes with --method greedy, and --trials and --seconds with --method optuna.")
+    if name == "public":
+        if options.max_models or getattr(options, "save", None):
+            raise UsageError(
+                "--method public takes no --max-models, and cannot be saved. Choose entries with --models."
+            )
+        return name
     try:
         if "=" in name:
             pairs = (part.rpartition("=") for part in options.method.split(","))

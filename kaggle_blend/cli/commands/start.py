@@ -9,6 +9,7 @@ import kaggle_blend as kb
 from kaggle_blend.cli.command import (
     Commands,
     Result,
+    UsageError,
     add_list,
     columns_or_none,
     metric_of,
@@ -25,9 +26,15 @@ def register(commands: Commands) -> None:
 
 
 def _setup_options(command: ArgumentParser) -> None:
-    command.add_argument("data", metavar="DATA", help="the competition's folder or zip")
     command.add_argument(
-        "--metric", required=True, metavar="M", help="such as auc, rmse or map@3; module:name for a kb.Metric"
+        "data", metavar="DATA", nargs="?", help="the competition's folder or zip (with --kaggle, default: data)"
+    )
+    command.add_argument("--metric", metavar="M", help="such as auc, rmse or map@3; module:name for a kb.Metric")
+    command.add_argument(
+        "--kaggle", metavar="SLUG", help="the competition on Kaggle, which gives any missing DATA and metric"
+    )
+    command.add_argument(
+        "--public-share", metavar="X", type=float, help="the public share of the test rows, such as 0.2"
     )
     files = command.add_argument_group("where it cannot be told from the files")
     for role in ("train", "test", "sample"):
@@ -51,6 +58,11 @@ def _init(options: Namespace) -> "kb.Competition":
     given["id"] = columns_or_none(options.id)
     if options.folds and options.folds.lstrip("-").isdecimal():
         given["folds"] = int(options.folds)
+    if not options.kaggle and (
+        missing := [word for word, own in (("DATA", options.data), ("--metric", options.metric)) if own is None]
+    ):
+        raise UsageError(f"the following arguments are required, unless --kaggle SLUG is given: {', '.join(missing)}")
+    given |= {"kaggle": options.kaggle, "public_share": options.public_share}
     comp = kb.init(options.data, metric=metric_of(options.metric), artifacts=options.artifacts, **given)
     print(comp, flush=True)
     return comp
