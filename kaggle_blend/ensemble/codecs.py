@@ -4,6 +4,7 @@ from typing import Any
 
 from kaggle_blend.ensemble.combiners import Average, Combiner, LinearCombiner, Mixture, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.corrections.combiner import CorrectedCombiner
+from kaggle_blend.ensemble.methods.convex_blends import WithBlends
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.methods.lightgbm import BoostedAverage, LightGBMCombiner
 from kaggle_blend.ensemble.methods.rank import RankCombiner
@@ -30,6 +31,7 @@ WRAPPER_TYPES: dict[str, type[Wrapper]] = {
     "snapped": Snapped,
     "corrected": CorrectedCombiner,
     "boosted": LightGBMCombiner,
+    "with blends": WithBlends,
 }
 
 

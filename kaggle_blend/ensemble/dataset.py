@@ -74,6 +74,8 @@ class OOFDataset:
     rescalings: Rescalings = field(default_factory=dict)
     # Whether each feature becomes one number, and not a column for each category.
     ordinal_features: bool = False
+    # The saved blends that rest on the same models as another input.
+    overlapping_blends: frozenset[str] = frozenset()
     _rules: dict[str, list[DecisionRule]] = field(default_factory=dict, init=False)
     _subproblems: dict[bool, list[Subproblem]] = field(default_factory=dict, init=False)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kaggle_blend.ensemble.dataset import OOFDataset, fill
-from kaggle_blend.ensemble.evaluation.gain import Gain, paired_margin
+from kaggle_blend.ensemble.evaluation.gain import Gain
+from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.folds import REFIT
@@ -57,12 +58,6 @@ class _Entry:
     facts: Mapping[str, object]
 
 
-class _AllScored(OOFDataset):
-    """No blend is fitted here, so the first time fold counts too."""
-
-    first_scored_fold = 0
-
-
 def compare_pair(artifacts: Artifacts, a: str | FittedBlend, b: str | FittedBlend) -> Comparison:
     artifacts.check_metric()
     first, second = _entry(artifacts, a), _entry(artifacts, b)
@@ -80,13 +75,13 @@ def compare_pair(artifacts: Artifacts, a: str | FittedBlend, b: str | FittedBlen
         return metric.sign * (metric.score_rows(truth, ours, rows) - metric.score_rows(truth, theirs, rows)) or 0.0
 
     score, other_score = metric.score(truth, ours), metric.score(truth, theirs)
-    prediction, nothing = artifacts.task.prediction, DenseMatrix(np.empty((0, 0, len(order))))
-    rows = _AllScored([], nothing, truth, artifacts.folds, order, bounds, metric, prediction)
+    numbers, steps = artifacts.folds.numbers, artifacts.folds.steps
+    jackknife = Jackknife.of(metric, truth, numbers[order], None if steps is None else steps[order])
     return Comparison(
         model=second.name,
         model_score=other_score,
         value=metric.sign * (score - other_score) or 0.0,
-        margin=paired_margin(rows, ours, theirs),
+        margin=jackknife.margin(ours, theirs),
         name=first.name,
         score=score,
         metric=metric.name,
@@ -165,7 +160,10 @@ def _facts(artifacts: Artifacts, info: ModelInfo) -> dict[str, object]:
     facts |= {"method": info["recipe"]["method"], "inputs": list(info.parents)} if info.is_blend else {}
     facts |= {"early_stopping": info.early_stopping, "folds": "its own" if info.on_other_folds(artifacts) else None}
     facts |= {"script": info.script, "commit": info.commit and info.commit[:12] + ("-dirty" if info.dirty else "")}
-    settings = {f"params.{key}" if facts.get(key) not in (None, value) else key: value for key, value in _flat(info.params or {})}
+    settings = {
+        f"params.{key}" if facts.get(key) not in (None, value) else key: value
+        for key, value in _flat(info.params or {})
+    }
     return facts | settings | {f"{library} version": version for library, version in info.versions.items()}
 
 
@@ -174,7 +172,9 @@ def _flat(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
         yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(f"{prefix}{key}", value)]
 
 
-def _differences(first: Mapping[str, object], second: Mapping[str, object]) -> Iterator[tuple[str, tuple[object, object]]]:
+def _differences(
+    first: Mapping[str, object], second: Mapping[str, object]
+) -> Iterator[tuple[str, tuple[object, object]]]:
     """Of features and inputs, each side has those that the other lacks."""
     is_mixed = ("inputs" in first) != ("inputs" in second)
     for key in {**first, **second}:

@@ -1,6 +1,5 @@
 """What a saved blend keeps of its evaluation, and what can be had again from its inputs."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +31,8 @@ def evaluation_to_json(blend: FittedBlend) -> dict[str, Any]:
             "value": float(gain.value),
             "margin": float(gain.margin),
             "from_recalibration": bool(gain.from_recalibration),
+            "selection_bias": gain.selection_bias,
+            "mean_score": gain.mean_score,
         },
         "model_scores": evaluation.model_scores.astype(float).to_dict(),
         "drop_one": evaluation.drop_one.astype(float).to_dict(),
@@ -53,7 +54,13 @@ class StoredEvaluation(Evaluation):
         if stored := info.get("evaluation"):
             gain, self.has_gain = stored["gain"], True
             self.gain = Gain(
-                gain["model"], gain["model_score"], gain["value"], gain["margin"], gain["from_recalibration"]
+                gain["model"],
+                gain["model_score"],
+                gain["value"],
+                gain["margin"],
+                gain["from_recalibration"],
+                gain.get("selection_bias", 0.0),
+                gain.get("mean_score"),
             )
             self.model_scores = pd.Series(stored["model_scores"], name=recipe.metric)
             self.drop_one = pd.Series(stored["drop_one"], name="drop_one")

@@ -15,7 +15,7 @@ from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.parallel import single_threaded_blas
 
 # Models without weight that get the chance to step in for a dropped one.
-UNDERSTUDIES = 30
+N_REPLACEMENTS = 30
 
 
 def drop_one(dataset: OOFDataset, held_out: CrossFitResult) -> pd.Series:
@@ -59,7 +59,7 @@ def _average_losses(problem: BlendProblem, training: FoldMask, held: FoldMask) -
     quadratics = average_quadratics(problem)
     weights = rough_weights(problem, training)
     model, active = quadratics.quadratic(training), np.flatnonzero(weights)
-    candidates = np.union1d(active, np.argsort(model.gradient_at(weights))[: len(active) + UNDERSTUDIES])
+    candidates = np.union1d(active, np.argsort(model.gradient_at(weights))[: len(active) + N_REPLACEMENTS])
     coefs = np.zeros((len(active), len(weights)))
     for coef, dropped in zip(coefs, active, strict=True):
         rest = candidates[candidates != dropped]

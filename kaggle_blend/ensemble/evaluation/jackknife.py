@@ -1,0 +1,124 @@
+"""The error of a difference in score, by the jackknife over batches of rows.
+
+The interval is Student's. A few batches may hold most of the variance, as with rare positives or a few large groups,
+so its degrees of freedom come from the batches' kurtosis (Satterthwaite), and its longer side from their skew.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kaggle_blend.ensemble.evaluation.batches import batches_of
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.tasks.ground_truth import GroundTruth
+
+CONFIDENCE = 0.95
+# From here each batch is large enough to be scored alone, which costs one pass and not one for each batch.
+ROWS_PER_BATCH, RARE_ROWS_PER_BATCH = 500, 50
+# Folds that differ by more than chance at this level hide groups, and so become the units themselves.
+FOLD_LEVEL = 0.01
+
+
+@dataclass(frozen=True)
+class Jackknife:
+    """`batches` has each row's batch. If each batch lies within a fold, `folds` says which."""
+
+    metric: Scorer
+    truth: GroundTruth
+    batches: np.ndarray
+    folds: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, metric: Scorer, truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None = None) -> "Jackknife":
+        """For any rows, given each one's fold, and its time step if the folds are in time order."""
+        batches = batches_of(truth, folds, steps)
+        own = np.zeros(batches.max() + 1, folds.dtype)
+        own[batches] = folds
+        return cls(metric, truth, batches, own if steps is None and np.array_equal(own[batches], folds) else None)
+
+    @property
+    def count(self) -> int:
+        return int(self.batches.max()) + 1
+
+    def merged(self, count: int) -> "Jackknife":
+        """With fewer and larger batches, which are quicker to score and give a rougher error."""
+        return replace(self, batches=self.batches % count, folds=None)
+
+    @cached_property
+    def _masses(self) -> np.ndarray | None:
+        """Each batch's share of the score, if that is near enough to the mean of the batches' own scores."""
+        truth, count = self.truth.scored, self.count
+        batches = self.batches if self.truth.scored_rows is None else self.batches[self.truth.scored_rows]
+        if truth.by is not None and len(truth.task.targets) == 1:
+            return np.bincount(batches[np.unique(truth.by, return_index=True)[1]], minlength=count)
+        masses = np.bincount(batches, truth.weight, count)
+        targets = [own.scored for own in self.truth.by_target() if len(own.scored)]
+        is_large = all(len(own) >= count * ROWS_PER_BATCH for own in targets)
+        if is_large and truth.task.target.has_codes:
+            totals = np.concatenate([np.bincount(own.y) for own in targets])
+            is_large = totals[totals > 0].min() >= count * RARE_ROWS_PER_BATCH
+        return masses if is_large and truth.by is None and masses.max() < 2 * masses.min() else None
+
+    @cached_property
+    def _rows(self) -> list[np.ndarray]:
+        order = np.argsort(self.batches.astype(np.int16), kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.batches))[:-1])
+
+    def influences(self, *decided: np.ndarray) -> np.ndarray:
+        """`(predictions, batches)`: what each batch adds to each score, as pseudo-values about their mean."""
+        masses = self._masses
+        scores = np.empty((len(decided), self.count))
+        for batch in range(self.count):
+            rows = np.flatnonzero(self.batches != batch) if masses is None else self._rows[batch]
+            truth = self.truth.take(rows)
+            scores[:, batch] = [self.metric.signed_score(truth, own[rows]) for own in decided]
+        known = np.isfinite(scores).all(axis=0)
+        if known.sum() < 2:
+            return np.full_like(scores, np.nan)
+        if masses is not None:
+            scores, masses = np.where(known, scores, 0), masses * known
+            scores, known = ((scores @ masses)[:, None] - scores * masses) / (masses.sum() - masses), masses > 0
+        return np.where(known, (known.sum() - 1) * (scores[:, known].mean(axis=1, keepdims=True) - scores), np.nan)
+
+    def margin(self, first: np.ndarray, second: np.ndarray) -> float:
+        """Half the interval for the difference between two scores. Infinite if the rows are all one unit."""
+        ours, theirs = self.influences(first, second)
+        known = ~np.isnan(ours)
+        differences = (ours - theirs)[known]
+        if len(differences) < 2:
+            return np.inf
+        margin = _student_margin(differences)
+        return margin if self.folds is None else max(margin, _margin_between(differences, self.folds[known]))
+
+
+def _student_margin(values: np.ndarray) -> float:
+    from scipy.special import stdtrit
+
+    count, spread = len(values), values.std()
+    if not spread > 0:
+        return 0.0
+    standard = (values - values.mean()) / spread
+    skew, excess = np.mean(standard**3), max(np.mean(standard**4) - 3 * (count - 1) / (count + 1), 0)
+    quantile = stdtrit(2 / (2 / (count - 1) + excess / count), (1 + CONFIDENCE) / 2)
+    return float((quantile + SKEW * abs(skew) * (2 * quantile**2 + 1) / (6 * count**0.5)) * spread / (count - 1) ** 0.5)
+
+
+SKEW = 0
+
+
+def _margin_between(values: np.ndarray, folds: np.ndarray) -> float:
+    """With the folds as the units, or 0 if an analysis of variance finds nothing between them."""
+    from scipy.special import fdtrc, stdtrit
+
+    folds = np.unique(folds, return_inverse=True)[1]
+    sizes = np.bincount(folds)
+    means = (np.bincount(folds, values) / sizes)[folds]
+    between, within = np.sum((means - values.mean()) ** 2), np.sum((values - means) ** 2)
+    freedom = len(sizes) - 1, len(values) - len(sizes)
+    if (
+        not (min(freedom) > 0 and within > 0)
+        or fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) > FOLD_LEVEL
+    ):
+        return 0.0
+    return float(stdtrit(freedom[0], (1 + CONFIDENCE) / 2) * np.sqrt(between / freedom[0] / len(values)))
