@@ -3,6 +3,7 @@
 import copy
 import doctest
 import inspect
+import re
 import shutil
 
 import numpy as np
@@ -57,3 +58,18 @@ def test_the_example_runs(name, prepared):
         [],
     )
     assert not runner.run(example, out=report.append).failed, "".join(report)
+
+
+def test_everything_public_is_documented_with_every_argument():
+    lacking = []
+    for name, part in PARTS.items():
+        text = inspect.getdoc(part) or ""
+        needs_example = not name.startswith(("Gain.", "Fold.", "Metric."))
+        lacking += [f"{name}: example"] if not text or (needs_example and ">>>" not in text) else []
+        if callable(part) and name not in ("Blend", "BlendError", "BlendWarning"):
+            arguments = inspect.signature(part).parameters.keys() - {"self"}
+            described = " ".join(
+                line.partition(" : ")[0] for line in text.splitlines() if " : " in line or line[:1] == "*"
+            )
+            lacking += [f"{name}: {one}" for one in sorted(arguments - set(re.findall(r"\w+", described)))]
+    assert lacking == []

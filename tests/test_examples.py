@@ -1,6 +1,5 @@
 """The scripts, the notebooks and the manual's examples all run."""
 
-import inspect
 import json
 import re
 import runpy
@@ -12,6 +11,7 @@ import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
+from quick_models import make_quick
 
 import kaggle_blend as kb
 from kaggle_blend.cli import demo_data
@@ -25,6 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.fixture
 def small_demo(monkeypatch):
+    make_quick(monkeypatch)
     monkeypatch.setattr(demo_data, "TRAIN_ROWS", 600)
     monkeypatch.setattr(demo_data, "TEST_ROWS", 200)
     return demo_data.write_demo_competition(Path("data"))
@@ -108,9 +109,3 @@ def test_the_manual_names_every_finding_metric_and_model():
     for page, names in (("findings", codes), ("metrics", METRICS), ("models", BUILT_IN)):
         text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
         assert [name for name in names if f"`{name}`" not in text] == []
-
-
-def test_every_public_name_has_a_docstring():
-    for thing in (getattr(kb, name) for name in kb.__all__):
-        members = vars(thing).items() if thing in (kb.Competition, kb.Blend) else ()
-        assert all(inspect.getdoc(part) for part in [thing, *(member for name, member in members if name[0] != "_")])

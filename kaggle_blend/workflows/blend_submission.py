@@ -1,37 +1,20 @@
 """A blend's submission, with whatever the user changed in `blend.test`, as a file or a frame."""
 
-import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from kaggle_blend.ensemble.recipe import Recipe
-from kaggle_blend.errors import BlendError, format_list, pluralize, warn
-from kaggle_blend.findings import Finding
+from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split, align
-from kaggle_blend.io.ids import RowIndex
-from kaggle_blend.postprocess.threshold_search import likeliest
-from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.outputs import output_path
-from kaggle_blend.submission.formats import write_submission
-from kaggle_blend.submission.validate import check_submission
-from kaggle_blend.tasks.prediction_types import ROUNDING
-from kaggle_blend.postprocess.rules import Clip
+from kaggle_blend.importers.align import Split
 from kaggle_blend.tasks.targets import flat
-from kaggle_blend.tasks.validation import check_finite
-from kaggle_blend.workflows.fitted_blend import FittedBlend, TestPredictions
-from kaggle_blend.workflows.save import read_given
-from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
-from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
-
+from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.own_values import check_range
+from kaggle_blend.workflows.read_given import read_given
+from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
 
 
 def write_blend(blend: FittedBlend, held: Any, path: str | Path, test: Any, ids: Any, features: Any) -> Path:
@@ -67,7 +50,9 @@ def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features
     if origin.data:
         check_range("blend.test", values.reshape(len(values), -1), origin.data.artifacts)
     rows = np.count_nonzero((values != own.values).reshape(len(values), -1).any(axis=1))
-    warn(f"blend.test was changed in {pluralize(rows, 'row')}. The submission has your values; the score is not theirs.")
+    warn(
+        f"blend.test was changed in {pluralize(rows, 'row')}. The submission has your values; the score is not theirs."
+    )
     changed = replace(blend, origin=replace(origin, test=replace(own, values=values)))
     return replace(blend_submission(changed, None, ids, None), blend=None)
 

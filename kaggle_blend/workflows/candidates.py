@@ -24,9 +24,9 @@ from kaggle_blend.store.models import ModelStore
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.load import load_predictions
+from kaggle_blend.workflows.read_given import read_given
 from kaggle_blend.workflows.remember import from_blend
 from kaggle_blend.workflows.replay import open_blend
-from kaggle_blend.workflows.save import read_given
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.workflows.write_submission import blend_submission
 

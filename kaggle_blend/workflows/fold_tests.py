@@ -49,7 +49,8 @@ def blend_fold_tests(
 
 def _unfitted(recipe: Recipe, method: Method) -> Recipe:
     """The user's own weights, or else the plain mean."""
-    combiners = recipe.combiners[:1] if isinstance(method, Fixed) else [Average(np.full(len(recipe.names), 1 / len(recipe.names)))]
+    count = len(recipe.names)
+    combiners = [recipe.combiners[0] if isinstance(method, Fixed) else Average(np.full(count, 1 / count))]
     return replace(recipe, combiners=combiners, shares=[Share(0)] * len(recipe.shares), rule=Clip(), encoding=None)
 
 

@@ -34,7 +34,7 @@ def read_own_folds(artifacts: Artifacts, name: str, folds: Any, oof: Any) -> np.
 def _labels(who: str, folds: Any, rows: int) -> np.ndarray:
     """From a label for each row, or from pairs of train and validation positions."""
     cure = "Give each row's fold, or the (train, validation) pairs that a splitter's split() gives."
-    if isinstance(folds, str) or not np.iterable(folds):
+    if isinstance(folds, str) or not hasattr(folds, "__iter__"):
         raise BlendError(f"{who} is a {type(folds).__name__}. {cure}")
     folds = folds if isinstance(folds, np.ndarray) else list(folds)
     if len(folds) and np.iterable(folds[0]) and not isinstance(folds[0], str) and len(folds[0]) == 2:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.postprocess.rules import Clip
 from kaggle_blend.postprocess.threshold_search import likeliest
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -23,11 +23,8 @@ from kaggle_blend.store.outputs import output_path
 from kaggle_blend.submission.formats import write_submission
 from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.tasks.prediction_types import ROUNDING
-from kaggle_blend.postprocess.rules import Clip
-from kaggle_blend.tasks.targets import flat
 from kaggle_blend.tasks.validation import check_finite
-from kaggle_blend.workflows.fitted_blend import FittedBlend, TestPredictions
-from kaggle_blend.workflows.save import read_given
+from kaggle_blend.workflows.read_given import read_given
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
 
@@ -98,7 +95,16 @@ def _from_values(data: CompetitionData, given: Any) -> Submission:
             "set blend.test and call blend.to_csv, which applies the blend's thresholds."
         )
     rule = rule_without_oof(artifacts, output) if metric.scores_labels else Clip()
-    blend = unvalidated_blend(data, NAME, NAME, {NAME: 1.0}, prediction, output, rule=rule, spread=SHARP if prediction.on_class_scale else None)
+    blend = unvalidated_blend(
+        data,
+        NAME,
+        NAME,
+        {NAME: 1.0},
+        prediction,
+        output,
+        rule=rule,
+        spread=SHARP if prediction.on_class_scale else None,
+    )
     return replace(blend_submission(blend, None, None, None), blend=None)
 
 
@@ -127,6 +133,8 @@ def _from_labels(artifacts: Artifacts, given: Any) -> np.ndarray | None:
             wanted = f"{metric.k} different labels" if ranked else pluralize(len(task.targets), "label")
             raise BlendError(f"{NAME} needs {wanted} in each row. Give those, or probabilities.")
         return None
+    if not is_text and task.classes == (1, 0) and frame.dtypes.iloc[0].kind == "f":
+        warn(f"{NAME} was read as the labels 0 and 1, and not as probabilities of the positive class, which is 0.")
     if not task.prediction.has_class_columns:
         return codes.astype(float)
     values = np.zeros((rows, len(task.classes)))
@@ -165,5 +173,3 @@ def _report(findings: Sequence[Finding]) -> None:
         raise BlendError(" ".join(errors))
     for finding in findings:
         warn(f"{finding.message} [{finding.code}]")
-
-

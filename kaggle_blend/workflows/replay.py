@@ -115,7 +115,7 @@ def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method:
             "Restore the old predictions, or blend and save it again."
         )
     if recipe.encoding:
-        dataset.features = data.train[list(recipe.encoding.categories)]
+        dataset.features = data.train[list(recipe.encoding.names)]
     learners = fit_combiners(dataset.select(subset), chosen)
     assert isinstance(learners[0], EstimatorCombiner)
     if not np.allclose(learners[0].check_predictions, learner.check_predictions, rtol=1e-4, atol=0):

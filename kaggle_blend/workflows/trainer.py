@@ -21,7 +21,8 @@ from kaggle_blend.training.settings import settings_of
 from kaggle_blend.training.spec import ModelSpec
 from kaggle_blend.training.worker import FoldJob, FoldResult
 from kaggle_blend.workflows.fold_parts import Parts, fold_results, open_folds
-from kaggle_blend.workflows.save import assemble, fold_part, read_given, save_fold
+from kaggle_blend.workflows.read_given import fold_part, read_given
+from kaggle_blend.workflows.save import assemble, save_fold
 
 
 @dataclass

@@ -21,7 +21,7 @@ from kaggle_blend.training.fold import TrainingData
 from kaggle_blend.training.runners import Runner
 from kaggle_blend.training.spec import ModelSpec, checked
 from kaggle_blend.training.worker import FoldJob, FoldResult
-from kaggle_blend.workflows.save import fold_part
+from kaggle_blend.workflows.read_given import fold_part
 from kaggle_blend.workflows.train_built_in import context_of
 from kaggle_blend.workflows.trainer import Trainer, TrainResult, fold_predictions
 

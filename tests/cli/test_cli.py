@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from quick_models import make_quick
 from simulation import competition, raw_competition
 from sklearn.metrics import roc_auc_score
 
@@ -29,7 +30,8 @@ def test_help_save_and_blend_load_only_what_they_use():
     )
 
 
-def test_run_goes_from_a_folder_to_a_checked_submission_and_can_be_repeated(cli):
+def test_run_goes_from_a_folder_to_a_checked_submission_and_can_be_repeated(cli, monkeypatch):
+    make_quick(monkeypatch)
     raw_competition("multiclass", rows=90, metric="accuracy", artifacts="unused")
     words = ["run", "data", "--metric", "accuracy", "--folds", 2, "--jobs", 1]
     assert "Wrote submission.csv" in cli(*words).out

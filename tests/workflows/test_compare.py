@@ -50,7 +50,10 @@ def test_time_folds_count_from_the_first_that_both_have():
     assert comp.compare("m0", "m1").score == pytest.approx(mean_absolute_error(made.y[rows], made.oof["m0"][rows]))
     blend = comp.blend("mean")
     gain = comp.compare(blend, blend.gain.model)
-    assert (list(gain.fold_gains), gain.value) == ([1, 2, 3, 4], pytest.approx(blend.gain.value))
+    assert (list(gain.fold_gains), gain.value) == (
+        [1, 2, 3, 4],
+        pytest.approx(blend.gain.value - blend.gain.selection_bias),
+    )
 
 
 @pytest.mark.parametrize(("kind", "metric"), [("binary", "f1"), ("ordinal", "qwk"), ("regression", "rmse")])

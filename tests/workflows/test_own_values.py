@@ -36,8 +36,8 @@ def test_a_blends_own_frame_and_predictions_give_its_own_file(kind, metric):
 def test_values_are_written_as_they_are_in_the_samples_order():
     write({"id": range(10), "y": np.arange(10.0) / 3}, {"id": [20, 21, 22]}, {"id": [22, 20, 21], "y": 0})
     comp = kb.init("data", metric="rmse")
-    for values in ([-1, 2.25, 4], pd.Series([4, 2.25, -1], pd.Index([22, 21, 20], name="id"))):
-        assert comp.to_csv(values).read_text() == "id,y\n22,4\n20,-1\n21,2.25\n"
+    for values in ([0.5, 2.25, 4], pd.Series([4, 2.25, 0.5], pd.Index([22, 21, 20], name="id"))):
+        assert comp.to_csv(values).read_text() == "id,y\n22,4\n20,0.5\n21,2.25\n"
 
 
 def test_labels_are_taken_as_train_spells_them():
