@@ -92,7 +92,9 @@ def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Ga
     jackknife = _jackknife(dataset)
     bias = selection_bias(jackknife, dataset.model_scores, partial(model_decided, dataset), decided)
     value = dataset.metric.sign * (score - model_score) + bias or 0.0
-    return Gain(name, model_score, value, jackknife.margin(decided, single), selection_bias=bias)
+    # The rivals may be less equal than they look, so the bias is itself uncertain by about its size.
+    margin = float(np.hypot(jackknife.margin(decided, single), bias))
+    return Gain(name, model_score, value, margin, selection_bias=bias)
 
 
 def blend_gain(dataset: OOFDataset, held_out: CrossFitResult) -> Gain:

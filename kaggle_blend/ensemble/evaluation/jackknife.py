@@ -93,7 +93,7 @@ class Jackknife:
 
 
 def _student_margin(values: np.ndarray) -> float:
-    from scipy.special import stdtrit
+    from scipy.special import ndtri, stdtrit
 
     count, spread = len(values), values.std()
     if not spread > 0:
@@ -101,10 +101,9 @@ def _student_margin(values: np.ndarray) -> float:
     standard = (values - values.mean()) / spread
     skew, excess = np.mean(standard**3), max(np.mean(standard**4) - 3 * (count - 1) / (count + 1), 0)
     quantile = stdtrit(2 / (2 / (count - 1) + excess / count), (1 + CONFIDENCE) / 2)
-    return float((quantile + SKEW * abs(skew) * (2 * quantile**2 + 1) / (6 * count**0.5)) * spread / (count - 1) ** 0.5)
-
-
-SKEW = 0
+    # The first term of the Cornish-Fisher expansion of a studentised mean.
+    lean = abs(skew) * (2 * ndtri((1 + CONFIDENCE) / 2) ** 2 + 1) / (6 * count**0.5)
+    return float((quantile + lean) * spread / (count - 1) ** 0.5)
 
 
 def _margin_between(values: np.ndarray, folds: np.ndarray) -> float:
