@@ -6,7 +6,7 @@ each rank within a fold gets that rank's mean value over the folds. The maps use
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -161,8 +161,11 @@ class _MapSearch:
         peers = row_median(np.array([self._scores(other) / self.consensus.scale[other] for other in others]))
         own, theirs = _bin_means(scores, self.edges), _bin_means(peers, self.edges)
         is_mapped = np.diff(self.edges) >= MIN_FOLD_ROWS
-        mean, their_mean = _mean_over_folds(own[is_mapped], self.consensus), theirs[is_mapped].mean(axis=0)
-        following = np.array([list(map(_interpolate, fold, their_mean, mean)) for fold in theirs])
+        mean, following = own[is_mapped].mean(axis=0), np.zeros_like(own)
+        # What each fold's model would have said where the others stand as they do in each fold.
+        for fold, column in product(np.flatnonzero(is_mapped), range(len(scores))):
+            following[:, column] += _interpolate(theirs[:, column], theirs[fold, column], own[fold, column])
+        following /= is_mapped.sum()
         maps = [FoldMap(model, own, np.where(is_mapped[:, None, None], to, own)) for to in (mean, following)]
         tried = np.stack([scores, *(candidate.apply(scores, self.edges) for candidate in maps)], axis=1)
         return maps, score_losses(self.problem, tried, self.rows)
@@ -181,10 +184,6 @@ def _scores(consensus: Consensus, values: np.ndarray, model: int) -> np.ndarray:
     """Log probabilities are centred, so that a change of temperature is a change of scale."""
     scores = consensus.linked(values[None], [model])[0].astype(float)
     return scores - scores.mean(axis=0) if len(scores) > 1 else scores
-
-
-def _mean_over_folds(knots: np.ndarray, consensus: Consensus) -> np.ndarray:
-    return knots.mean(axis=0)
 
 
 def _bin_means(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
