@@ -13,7 +13,7 @@ from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 Fit = TypeVar("Fit")
 Choice = TypeVar("Choice", bound=Hashable)
 
-MAX_ROWS_APART, MAX_VALUES_APART = 5_000, 250_000
+MAX_ROWS_APART, MAX_VALUES_APART = 2_500, 100_000
 
 
 def on_rows(problem: BlendProblem, rows: np.ndarray, multiples: np.ndarray | None = None) -> BlendProblem:

@@ -26,7 +26,7 @@ from kaggle_blend.ensemble.optim.terms import (
 from kaggle_blend.ensemble.problem import BlendProblem
 from kaggle_blend.tasks.links import Link, inverse_link
 
-MAX_INTERACTIONS = 16
+MAX_INTERACTIONS = 32
 # The share of the weights' slope that the nonlinear terms must leave, so that no two levels are tied.
 MIN_SLOPE = 0.1
 # Cross-class terms were measured to cost a little below this many rows, and to gain above it.

@@ -4,7 +4,7 @@ Each candidate is fitted to the trial rows, and compared with the best so far on
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -20,19 +20,25 @@ from kaggle_blend.ensemble.training_sets import fit_by_choice
 
 # Up to here the OOF rows may well hold none of the wild rows that the test rows do, so limits are kept unless they
 # are seen to hurt. Beyond, they must be seen to help.
-MAX_GUARDED_ROWS = 5_000
+MAX_GUARDED_ROWS = 30_000
 GUARD_Z, LIMITS_Z, CLIPS_Z = -1.0, 0.5, 0.0
+# A model that was right beyond its limit, by this many standard errors, knows something and is left alone.
+GUARD_VINDICATED_Z, VINDICATED_Z = -0.9, -2.0
 # With many rows a trial costs as much as the fit, and a thin tail is not worth it.
 MIN_SAMPLED_TAIL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class _Inputs:
-    """Whether the clips are wide, the place of the limits among the candidates, and the models that they hold."""
+    """Whether the clips are wide, the place of the limits among the candidates, and the models that they hold.
+
+    The stack is fitted to limited predictions only if some of those models are `wild`.
+    """
 
     wide: bool = False
     candidate: int = 0
     limited: tuple[int, ...] = ()
+    wild: tuple[int, ...] = ()
 
 
 class _InputSearch:
@@ -60,18 +66,13 @@ class _InputSearch:
     def _fit(self, rows: BlendProblem, inputs: _Inputs, train_masks: list[FoldMask]) -> list[StackFit]:
         if not inputs.limited:
             return fit_mixture(rows, train_masks, self.clips_of(inputs.wide))
-        limits, excess = self.limits(inputs.wide)[inputs.candidate]
-        limits = limits.only(inputs.limited)
-        if self.changes_nothing(inputs):
-            fits = self.fit(rows, _Inputs(inputs.wide), train_masks)
-        else:
+        limits = self.limits(inputs.wide)[inputs.candidate][0].only(inputs.limited)
+        if inputs.wild:
             fits = fit_mixture(repaired(rows, limits), train_masks, self.clips_of(inputs.wide))
-        names = ([rows.names[model] for model in np.flatnonzero(excess.wild(training))] for training in train_masks)
-        return [fit.wrapped(partial(Limited, limits=limits, names=own)) for fit, own in zip(fits, names, strict=True)]
-
-    def changes_nothing(self, inputs: _Inputs) -> bool:
-        excess = self.limits(inputs.wide)[inputs.candidate][1]
-        return self.trial is self.problem and not excess.beyond[:, inputs.limited].any()
+        else:
+            fits = self.fit(rows, _Inputs(inputs.wide), train_masks)
+        names = [rows.names[model] for model in inputs.wild]
+        return [fit.wrapped(partial(Limited, limits=limits, names=names)) for fit in fits]
 
     def better(
         self, held: list[_Inputs], tried: list[_Inputs], train_masks: Sequence[FoldMask], min_z: float
@@ -99,23 +100,21 @@ class _InputSearch:
         excesses = [excess for _, excess in self.limits(inputs.wide)]
         candidate = int(np.argmax([(training @ excess.gains).sum() for excess in excesses]))
         excess = excesses[candidate]
+        z_scores = excess.z_scores(training)
+        limited = z_scores > (GUARD_VINDICATED_Z if self.is_guarded else VINDICATED_Z)
+        wild = excess.wild & limited
         # Of two models, only the targets can tell which one is wild.
-        limited = excess.not_vindicated(training) if self.is_guarded and len(excesses) == 1 else excess.wild(training)
-        return (
-            replace(inputs, candidate=candidate, limited=tuple(np.flatnonzero(limited).tolist()))
-            if limited.any()
-            else inputs
-        )
+        if not self.is_guarded or len(excesses) > 1:
+            limited = wild & (z_scores[wild] > LIMITS_Z).any()
+        if not limited.any():
+            return inputs
+        return _Inputs(inputs.wide, candidate, *(tuple(np.flatnonzero(flags).tolist()) for flags in (limited, wild)))
 
     def choose(self, train_masks: Sequence[FoldMask]) -> list[_Inputs]:
         chosen = [_Inputs()] * len(train_masks)
         if self.clips is not None:
             chosen = self.better(chosen, [_Inputs(wide=True)] * len(chosen), train_masks, CLIPS_Z)
         tried = list(map(self.with_limits, chosen, train_masks))
-        chosen = [
-            new if self.is_guarded and self.changes_nothing(new) else old
-            for old, new in zip(chosen, tried, strict=True)
-        ]
         return self.better(chosen, tried, train_masks, GUARD_Z if self.is_guarded else LIMITS_Z)
 
 

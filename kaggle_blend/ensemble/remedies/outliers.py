@@ -135,11 +135,12 @@ def candidate_limits(problem: BlendProblem, clips: Clips) -> list[Limits]:
 
 @dataclass(frozen=True)
 class Excess:
-    """For each fold and model: its squared distance, the part beyond its limit, and the loss saved by limiting it."""
+    """For each fold and model: its squared distance, the part beyond its limit, and what limiting it saves."""
 
     squares: np.ndarray
     beyond: np.ndarray
     gains: np.ndarray
+    squared_gains: np.ndarray
 
     @classmethod
     def of(cls, problem: BlendProblem, limits: Limits) -> "Excess":
@@ -157,21 +158,24 @@ class Excess:
             middle = consensus.location[model, :, 0] + consensus.scale[model, :, 0] * median[:, row].T
             after = middle + (before - middle) * widths / np.maximum(sizes, widths)
             losses = score_losses(problem, np.stack([before.T, after.T], axis=1), chunk.start + row)
-            parts = (np.maximum(sizes**2 - widths**2, 0).sum(axis=1), losses[0] - losses[1])
+            gains = losses[0] - losses[1]
+            parts = (np.maximum(sizes**2 - widths**2, 0).sum(axis=1), gains, gains**2)
             squares = np.einsum("mcr,mcr->m", distances, distances)
             return np.array([squares, *(np.bincount(model, part, len(values)) for part in parts)])
 
-        totals = np.zeros((3, problem.fold_count, problem.model_count))
+        totals = np.zeros((4, problem.fold_count, problem.model_count))
         for chunk, found in problem.each_chunk(measure):
             totals[:, chunk.fold] += found
         return cls(*totals)
 
-    def not_vindicated(self, training: FoldMask) -> np.ndarray:
-        """A model that was right on the rows where it stood alone knows something, and is never limited."""
-        return training @ self.gains >= 0
+    @property
+    def wild(self) -> np.ndarray:
+        """By the predictions alone, so that training sets mostly agree and can share their passes."""
+        return self.beyond.sum(axis=0) > MIN_WILD_SHARE * self.squares.sum(axis=0)
 
-    def wild(self, training: FoldMask) -> np.ndarray:
-        return self.not_vindicated(training) & (training @ self.beyond > MIN_WILD_SHARE * (training @ self.squares))
+    def z_scores(self, training: FoldMask) -> np.ndarray:
+        """Negative for a model that was right on the rows where it stood alone."""
+        return training @ self.gains / np.sqrt(training @ self.squared_gains + 1e-300)
 
 
 def sample_misses_outliers(problem: BlendProblem, sample: BlendProblem) -> bool:
