@@ -26,7 +26,8 @@ from kaggle_blend.ensemble.optim.terms import (
 from kaggle_blend.ensemble.problem import BlendProblem
 from kaggle_blend.tasks.links import Link, inverse_link
 
-MAX_INTERACTIONS = 32
+# The later components gain a little, and would make a large problem's pass a quarter slower.
+MAX_INTERACTIONS, MAX_LARGE_INTERACTIONS = 32, 16
 # The share of the weights' slope that the nonlinear terms must leave, so that no two levels are tied.
 MIN_SLOPE = 0.1
 # Cross-class terms were measured to cost a little below this many rows, and to gain above it.
@@ -284,7 +285,8 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
     curve = None if link == "log" else Ramps.at_quantiles(mean_score, 1e-6 * unit)
     if not nonlinear or (curve is None and link != "log"):
         return StackDesign(link, models, width, centre, unit, clips=clips)
-    components = _principal_components((values - mean_score).reshape(models, -1), min(MAX_INTERACTIONS, models - 1))
+    most = MAX_LARGE_INTERACTIONS if problem.is_large else MAX_INTERACTIONS
+    components = _principal_components((values - mean_score).reshape(models, -1), min(most, models - 1))
     cross_class_components = np.empty((0, 0))
     if link == "log" and len(problem.truth) >= MIN_CROSS_CLASS_ROWS and width <= MAX_CROSS_CLASS_PARAMETERS:
         stacked = values.reshape(models * width, -1)

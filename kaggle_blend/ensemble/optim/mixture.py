@@ -10,7 +10,7 @@ from kaggle_blend.ensemble.combiners import Average, Combiner, LinearCombiner, M
 from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock
 from kaggle_blend.ensemble.optim.objective import GramObjective
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath, softmin_weights
-from kaggle_blend.ensemble.optim.simplex import fit_weights, rough_weights
+from kaggle_blend.ensemble.optim.simplex import average_weights, rough_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask, RowChunk
 from kaggle_blend.metrics.row_losses import LogOfAverage
 from kaggle_blend.tasks.links import inverse_link
@@ -47,7 +47,7 @@ def fit_mixture(problem: BlendProblem, train_masks: Sequence[FoldMask], clips: C
             round(float(softmin_weights(loss, ridge_path.quadratics.dispersion(training)) @ SHARES), 2)
             for loss, training in zip(losses, train_masks, strict=True)
         ]
-        fits = list(map(Mixture, map(Average, fit_weights(problem, train_masks)), stacks, shares))
+        fits = list(map(Mixture, map(Average, average_weights(problem, train_masks)), stacks, shares))
     return [
         StackFit(fit, partial(_inner_fits, ridge_path, fit, mask)) for fit, mask in zip(fits, train_masks, strict=True)
     ]

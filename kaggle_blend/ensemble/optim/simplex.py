@@ -5,10 +5,12 @@ simplex. Its sources and tolerances are in newton.py and quadratic.py.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from kaggle_blend.ensemble.optim.design import AverageDesign
+from kaggle_blend.ensemble.optim.losses import average_loss
 from kaggle_blend.ensemble.optim.newton import (
     FoldQuadratics,
     NewtonState,
@@ -20,6 +22,8 @@ from kaggle_blend.ensemble.optim.newton import (
 from kaggle_blend.ensemble.optim.objective import objective_of
 from kaggle_blend.ensemble.optim.quadratic import simplex_minimum
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.training_sets import fit_apart
+from kaggle_blend.metrics.row_losses import Absolute
 
 
 def average_quadratics(problem: BlendProblem) -> FoldQuadratics:
@@ -30,11 +34,21 @@ def average_quadratics(problem: BlendProblem) -> FoldQuadratics:
     return problem.cached("average quadratics", make)
 
 
+def average_weights(
+    problem: BlendProblem, train_masks: Sequence[FoldMask], solve: Solver = simplex_minimum
+) -> list[np.ndarray]:
+    """With passes and scales shared among the training sets."""
+    quadratics = average_quadratics(problem)
+    return minimize_batch([NewtonState(quadratics, folds, solve) for folds in train_masks])
+
+
 def fit_weights(
     problem: BlendProblem, train_masks: Sequence[FoldMask], solve: Solver = simplex_minimum
 ) -> list[np.ndarray]:
-    quadratics = average_quadratics(problem)
-    return minimize_batch([NewtonState(quadratics, folds, solve) for folds in train_masks])
+    fit = partial(average_weights, solve=solve)
+    # Only the absolute error's rounded corner takes its width from the targets.
+    is_scaled = isinstance(average_loss(problem), Absolute)
+    return fit_apart(fit, problem, train_masks) if is_scaled else fit(problem, train_masks)
 
 
 def rough_weights(problem: BlendProblem, folds: FoldMask) -> np.ndarray:

@@ -6,6 +6,7 @@ each rank within a fold gets that rank's mean value over the folds. The maps use
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise, product
 from typing import Any
 
@@ -32,10 +33,12 @@ from kaggle_blend.tasks.links import inverse_link
 
 MIN_FOLD_ROWS, ROWS_PER_KNOT, MAX_KNOTS = 30, 150, 15
 MAX_MAP_ROWS = 60_000
-# To be tried, the folds must explain this share of a model's variance about the others, and chance this little.
-MIN_FOLD_SHARE, MIN_VARIANCE_RATIO = 0.03, 4.0
-# To be used, the map must save this share of the model's loss, by this many standard errors.
-MIN_GAIN, MIN_Z = 0.002, 2.5
+# A model is tried if its folds differ this many times more than chance has them. Maps cost a large problem time,
+# so there they must also explain a share of its variance about the others, or of a typical model's if that is more.
+MIN_VARIANCE_RATIO, MIN_LARGE_FOLD_SHARE = 3.0, 0.1
+# A map is used if it lowers the model's loss by this many standard errors. A large problem's have passed a harder
+# test already, and a bar that few are near lets its training sets agree, and share their passes.
+MIN_Z, MIN_LARGE_Z, MIN_PLAIN_Z = 2.5, 1.0, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +73,7 @@ class FoldMaps:
 
     def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
         positions = np.arange(*rows.indices(source.shape[2])) if isinstance(rows, slice) else rows
-        order = np.argsort(positions, kind="stable")
+        order = slice(None) if (positions[1:] >= positions[:-1]).all() else np.argsort(positions)
         edges = np.searchsorted(positions[order], self.bounds)
         for own in self.maps:
             if own.model in models:
@@ -113,8 +116,9 @@ def choose_fold_maps(problem: BlendProblem, train_masks: Sequence[FoldMask]) -> 
         return [None] * len(train_masks)
     consensus, scores = sampled_consensus(problem, wide_clips(problem))
     median, edges = row_median(scores[consensus.anchors]), np.searchsorted(subsample(problem)[0], bounds)
-    alone = np.flatnonzero(_differs_by_fold(scores - median, median, edges)).tolist()
-    together = _differs_by_fold(median[None], median, edges)[0]
+    min_share = MIN_LARGE_FOLD_SHARE if problem.is_large else 0
+    alone = np.flatnonzero(_differs_by_fold(scores - median, median, edges, min_share)).tolist()
+    together = _differs_by_fold(median[None], median, edges, min_share)[0]
     if not (alone or together):
         return [None] * len(train_masks)
     search = _MapSearch(problem, consensus, bounds, by_centrality(scores))
@@ -127,7 +131,7 @@ def choose_fold_maps(problem: BlendProblem, train_masks: Sequence[FoldMask]) -> 
     return [distinct.get(maps) for maps in choices]
 
 
-def _differs_by_fold(distances: np.ndarray, median: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _differs_by_fold(distances: np.ndarray, median: np.ndarray, edges: np.ndarray, min_share: float) -> np.ndarray:
     """For each model, an analysis of variance: do the folds explain its distances, by an offset or by a slope?"""
     starts, sizes = edges[:-1][np.diff(edges) > 0], np.diff(edges)[np.diff(edges) > 0]
     differs = np.zeros(len(distances), bool)
@@ -135,7 +139,8 @@ def _differs_by_fold(distances: np.ndarray, median: np.ndarray, edges: np.ndarra
         part = part - part.mean(axis=-1, keepdims=True)
         between = (np.add.reduceat(part, starts, axis=-1) ** 2 / sizes).sum(axis=(1, 2))
         total = np.einsum("mcr,mcr->m", part, part)
-        differs |= between > total * max(MIN_FOLD_SHARE / 2, MIN_VARIANCE_RATIO * (len(sizes) - 1) / edges[-1])
+        by_chance = total * (len(sizes) - 1) / edges[-1]
+        differs |= between > np.maximum(MIN_VARIANCE_RATIO * by_chance, min_share * np.maximum(total, np.median(total)))
     return differs
 
 
@@ -150,12 +155,12 @@ class _MapSearch:
         self.rows = np.flatnonzero(np.random.default_rng(0).random(total) < MAX_MAP_ROWS / total)
         self.edges = np.searchsorted(self.rows, bounds)
         self.piece = np.searchsorted(problem.bounds, self.rows, "right") - 1
-        self._tried: dict[int, tuple[list[FoldMap], np.ndarray]] = {}
+        self._scores, self._try = cache(self._load), cache(self._candidates)
 
-    def _scores(self, model: int) -> np.ndarray:
+    def _load(self, model: int) -> np.ndarray:
         return _scores(self.consensus, self.problem.matrix.select([model]).block(self.rows)[0], model)
 
-    def _try(self, model: int) -> tuple[list[FoldMap], np.ndarray]:
+    def _candidates(self, model: int) -> tuple[list[FoldMap], np.ndarray]:
         scores = self._scores(model)
         others = [other for other in self.central if other != model][:MAX_ANCHORS]
         peers = row_median(np.array([self._scores(other) / self.consensus.scale[other] for other in others]))
@@ -171,13 +176,10 @@ class _MapSearch:
         return maps, score_losses(self.problem, tried, self.rows)
 
     def best(self, model: int, training: FoldMask) -> FoldMap | None:
-        if model not in self._tried:
-            self._tried[model] = self._try(model)
-        maps, losses = self._tried[model]
-        losses = losses[:, training[self.piece]]
-        best = int(losses[1:].sum(axis=1).argmin())
-        gains = losses[0] - losses[1 + best]
-        return maps[best] if gains.sum() > MIN_GAIN * losses[0].sum() and z_score(gains) > MIN_Z else None
+        maps, losses = self._try(model)
+        unmapped, plain, following = losses[:, training[self.piece]]
+        best, mapped = (maps[0], plain) if z_score(following - plain) > MIN_PLAIN_Z else (maps[1], following)
+        return best if z_score(unmapped - mapped) > (MIN_LARGE_Z if self.problem.is_large else MIN_Z) else None
 
 
 def _scores(consensus: Consensus, values: np.ndarray, model: int) -> np.ndarray:

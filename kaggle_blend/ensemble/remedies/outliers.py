@@ -113,7 +113,8 @@ class Limited(Wrapper):
         return cls(inner, Limits(Consensus.from_fields(fields["consensus"]), widths, reach), fields["names"])
 
     def __str__(self) -> str:
-        return f"{self.inner}, wild rows limited" + (f" (found in {format_list(self.names, 3)})" if self.names else "")
+        what = f"wild rows of {format_list(self.names, 3)} limited" if self.names else "guarded against wild rows"
+        return f"{self.inner}, {what}"
 
 
 def candidate_limits(problem: BlendProblem, clips: Clips) -> list[Limits]:
