@@ -171,6 +171,10 @@ class Wrapper(Combiner):
         return 2
 
     @property
+    def uses_features(self) -> bool:
+        return self.inner.uses_features
+
+    @property
     def stack_share(self) -> float:
         return self.inner.stack_share
 

@@ -130,7 +130,7 @@ def test_a_competition_picks_its_columns_and_a_replay_finds_them():
     for ids in ("fresh.csv", frame.iloc[rows]):
         path = loaded.to_csv("again.csv", test={name: values[rows] for name, values in models.items()}, ids=ids)
         assert pd.read_csv(path)["target"].to_numpy() == pytest.approx(blend.test[rows - ROWS], abs=1e-5)
-    with pytest.raises(kb.BlendError, match="city.*features="):
+    with pytest.raises(kb.BlendError, match=r"city.*features="):
         loaded.predict({name: values[rows] for name, values in models.items()})
 
 

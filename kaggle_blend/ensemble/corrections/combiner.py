@@ -8,7 +8,7 @@ import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner, Wrapper
 from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, model_views, scores_of
-from kaggle_blend.ensemble.corrections.learner import Learner
+from kaggle_blend.ensemble.corrections.learner import Learner, size_of
 from kaggle_blend.ensemble.corrections.network import Network
 from kaggle_blend.ensemble.corrections.trees import Trees
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, Link, PredictionSource
@@ -47,6 +47,7 @@ class CorrectedCombiner(Wrapper):
     directions: np.ndarray
     basis: Basis
     center: float
+    relative: bool
     corrections: Sequence[Correction]
 
     @property
@@ -63,7 +64,8 @@ class CorrectedCombiner(Wrapper):
             rows = slice(start, start + size)
             own = features[rows].astype(np.float32)
             inputs = Inputs(self.link, scores[:, rows], views[..., rows], own, self.basis.expand(own), self.center)
-            return inputs.scores + sum(correction.predict(inputs) for correction in self.corrections)
+            total = sum(correction.predict(inputs) for correction in self.corrections)
+            return inputs.scores + total * size_of(inputs.scores, self.relative)
 
         # Blocks in memory are already spread over the threads.
         run = thread_map if isinstance(columns, LazyPredictions) else map
@@ -78,6 +80,7 @@ class CorrectedCombiner(Wrapper):
             "directions": self.directions.tolist(),
             "basis": self.basis.fields(),
             "center": self.center,
+            "relative": self.relative,
             "corrections": [correction.fields() for correction in self.corrections],
         }
 
@@ -85,7 +88,8 @@ class CorrectedCombiner(Wrapper):
     def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "CorrectedCombiner":
         corrections = [Correction.from_fields(own) for own in fields["corrections"]]
         basis = Basis.from_fields(fields["basis"])
-        return cls(inner, fields["link"], np.array(fields["directions"]), basis, fields["center"], corrections)
+        directions = np.array(fields["directions"])
+        return cls(inner, fields["link"], directions, basis, fields["center"], fields["relative"], corrections)
 
     def __str__(self) -> str:
         return f"{self.inner}, corrected by " + " + ".join(f"{one.step:.0%} {one.name}" for one in self.corrections)

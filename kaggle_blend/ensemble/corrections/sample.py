@@ -13,6 +13,7 @@ from kaggle_blend.ensemble.corrections.steps import folds_are_random
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, apply_link, block_rows
 from kaggle_blend.ensemble.optim.losses import stack_loss, subsample
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.tasks.links import inverse_link
 
 # The learners see at most so many views of the models, and fewer where the cells are very many.
@@ -52,6 +53,11 @@ class TrainingSample:
             problem, drawn.rows, drawn.bounds, weight, directions, features, basis, basis.expand(features), center
         )
 
+    @property
+    def relative(self) -> bool:
+        loss = self.problem.metric.loss
+        return self.problem.link == "identity" and isinstance(loss, AbsoluteError) and loss.relative
+
     def rows_in(self, folds: FoldMask) -> np.ndarray:
         return np.flatnonzero(np.repeat(folds, np.diff(self.bounds)))
 
@@ -63,7 +69,9 @@ class TrainingSample:
 
     def residuals(self, scores: np.ndarray, rows: np.ndarray) -> Residuals:
         weight = self.weight[rows]
-        return Residuals(stack_loss(self.problem), scores, self.places[rows], weight / (weight.mean() or 1))
+        return Residuals(
+            stack_loss(self.problem), scores, self.places[rows], weight / (weight.mean() or 1), self.relative
+        )
 
     def score(self, scores: np.ndarray, rows: np.ndarray) -> float:
         """The exact metric, with more being better."""

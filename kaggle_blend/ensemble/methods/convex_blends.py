@@ -35,10 +35,6 @@ class WithBlends(Wrapper):
         return 1 - float(self.weights.sum())
 
     @property
-    def uses_features(self) -> bool:
-        return self.inner.uses_features
-
-    @property
     def stack_share(self) -> float:
         return 0.0
 

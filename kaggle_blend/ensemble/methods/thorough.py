@@ -16,6 +16,8 @@ from kaggle_blend.ensemble.corrections.trees import fit_trees
 from kaggle_blend.ensemble.methods.auto import Auto
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.remedies.fold_scales import Aligned
+from kaggle_blend.ensemble.remedies.rounding import Snapped
 from kaggle_blend.metrics.row_losses import Absolute
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.progress import Advance, progress
@@ -28,6 +30,8 @@ MAX_CELLS, MIN_CELLS = 400_000, 20_000
 # at least `MIN_LEARNER_CELLS`, for the room that it takes in the recipe.
 PREDICTED_CELLS, MIN_LEARNER_CELLS = 10_000_000, 100_000
 SPLITS = 5
+# A training set of one fold is cut into so many parts, if it has so many rows.
+LONE_FOLD_SPLITS, MIN_LONE_FOLD_ROWS = 3, 500
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "network": fit_network,
     "trees": partial(fit_trees, with_models=True),
@@ -65,12 +69,12 @@ def _has_enough_rows(problem: BlendProblem) -> bool:
 class _Split:
     """Learners start from the default of `folds`, and are fitted to their rows, less any that are in `part`.
 
-    They are weighed on the rows of the `held` folds, or else on that random part.
+    They are weighed on the rows of the `held` folds, or else on `part`: which one, and of how many.
     """
 
     folds: tuple[bool, ...]
     held: tuple[bool, ...] | None = None
-    part: int | None = None
+    part: tuple[int, int] | None = None
 
 
 class _Corrections:
@@ -85,26 +89,28 @@ class _Corrections:
     def fit(self, train_masks: Sequence[FoldMask], label: str) -> list[Combiner]:
         plans = [(self._fold_splits(mask), self._row_splits(mask)) for mask in train_masks]
         fits = list(dict.fromkeys(replace(split, held=None) for plan in plans for own in plan for split in own))
-        masks = list(dict.fromkeys([*(tuple(mask) for mask in train_masks), *(fit.folds for fit in fits)]))
         with progress(label, len(fits) + len(train_masks)) as advance:
-            # Asked for apart, so that the start is the default to the last digit.
-            defaults = Auto().fit(self.problem, train_masks)
-            self.starts = dict(zip(map(tuple, train_masks), defaults, strict=True))
-            if inner := [mask for mask in masks if mask not in self.starts]:
-                self.starts |= zip(inner, Auto().fit(self.problem, list(map(np.array, inner))), strict=True)
+            # Asked for apart from the inner sets, so that each is the default to the last digit.
+            defaults = list(Auto().fit(self.problem, train_masks))
+            self.starts = {tuple(mask): _unsnapped(one)[0] for mask, one in zip(train_masks, defaults, strict=True)}
+            if inner := list(dict.fromkeys(fit.folds for fit in fits if fit.folds not in self.starts)):
+                found = Auto().fit(self.problem, list(map(np.array, inner)))
+                self.starts |= {mask: _unsnapped(one)[0] for mask, one in zip(inner, found, strict=True)}
             self._fit_learners(fits, advance)
-            combiners = []
-            for combiner in thread_map(
-                lambda job: self._combiner(job[0], *job[1]), zip(train_masks, plans, strict=True)
-            ):
-                combiners.append(combiner)
+            corrected = thread_map(lambda place: self._corrected(train_masks[place], *plans[place]), range(len(plans)))
+            for place, combiner in enumerate(corrected):
+                if combiner:
+                    snapped = _unsnapped(defaults[place])[1]
+                    defaults[place] = replace(snapped, inner=combiner) if snapped else combiner
                 advance()
-        return combiners
+        return defaults
 
     def _fold_splits(self, mask: FoldMask) -> list[_Split]:
         """A fold's own training set holds out only the folds on either side, and so shares its fits with theirs."""
         sizes = np.diff(self.sample.bounds)
         pairs = [pair for pair in self.problem.inner_splits(mask, SPLITS) if all(sizes[own].sum() for own in pair)]
+        if not pairs and sizes[mask].sum() >= MIN_LONE_FOLD_ROWS:
+            return [_Split(tuple(mask), part=(part, LONE_FOLD_SPLITS)) for part in range(LONE_FOLD_SPLITS)]
         if not mask.all() and len(pairs) > 2:
             after = sum(held.argmax() < mask.argmin() for _, held in pairs)
             pairs = [pairs[after - 1], pairs[after % len(pairs)]]
@@ -113,22 +119,25 @@ class _Corrections:
     def _row_splits(self, mask: FoldMask) -> list[_Split]:
         """Only the fit to all folds predicts test rows."""
         count = len(self._fold_splits(mask)) if mask.all() and self.sample.has_random_folds else 0
-        return [_Split(tuple(mask), part=part) for part in range(count)]
+        return [_Split(tuple(mask), part=(part, count)) for part in range(count)] if count > 1 else []
 
     def _rows(self, split: _Split) -> tuple[np.ndarray, np.ndarray]:
         """The sample's rows to fit, and those held out."""
         fitted = self.sample.rows_in(np.array(split.folds))
         if split.part is None:
             return fitted, fitted[:0] if split.held is None else self.sample.rows_in(np.array(split.held))
-        parts = np.random.default_rng(0).integers(len(self._fold_splits(np.array(split.folds))), size=len(fitted))
-        return fitted[parts != split.part], fitted[parts == split.part]
+        part, count = split.part
+        parts = np.arange(len(fitted)) * count // len(fitted)
+        # Where rows may be related, runs of them are the nearest thing to folds.
+        parts = np.random.default_rng(0).permutation(parts) if self.sample.has_random_folds else parts
+        return fitted[parts != part], fitted[parts == part]
 
     def _fit_learners(self, fits: Sequence[_Split], advance: Advance) -> None:
         def fit_kinds(split: _Split) -> list[Learner]:
             rows, inputs = self._rows(split)[0], self.sample.inputs(self.starts[split.folds])
             residuals = self.sample.residuals(inputs.scores[:, rows], rows)
             # From the split alone, so that a fit is the same whatever else is asked for.
-            seed = np.random.SeedSequence([*map(int, split.folds), SPLITS if split.part is None else split.part])
+            seed = np.random.SeedSequence([*map(int, split.folds), *(split.part or ())])
             return [LEARNERS[kind](inputs, rows, residuals, int(seed.generate_state(1)[0]) >> 1) for kind in self.kinds]
 
         for split, learners in zip(fits, thread_map(fit_kinds, fits), strict=True):
@@ -147,10 +156,11 @@ class _Corrections:
         order = np.argsort(rows)
         return rows[order], scores[:, order], corrections[..., order]
 
-    def _combiner(self, mask: FoldMask, by_fold: list[_Split], by_row: list[_Split]) -> Combiner:
+    def _corrected(self, mask: FoldMask, by_fold: list[_Split], by_row: list[_Split]) -> Combiner | None:
+        """None if the held-out rows favour no correction."""
         sample, start = self.sample, self.starts[tuple(mask)]
         if not by_fold:
-            return start
+            return None
         rows, scores, held = self._held_out(by_fold)
         residuals = sample.residuals(scores, rows)
         kept = [self.learners[replace(split, held=None)] for split in [*by_row, *by_fold][: self.kept]]
@@ -168,8 +178,18 @@ class _Corrections:
         corrections = [replace(one, step=step) for one, step in zip(whole, steps, strict=True) if step]
         # The rounded loss cannot see what is lost when a prediction that was exactly right is moved a little.
         needs_proof = isinstance(residuals.loss, Absolute)
-        if needs_proof and sample.score(scores + loss.expansion_point, rows) <= sample.score(scores, rows):
-            return start
+        if needs_proof and sample.score(residuals.corrected(loss.expansion_point), rows) <= sample.score(scores, rows):
+            return None
         if not corrections:
-            return start
-        return CorrectedCombiner(start, self.problem.link, sample.directions, sample.basis, sample.center, corrections)
+            return None
+        return CorrectedCombiner(
+            start, self.problem.link, sample.directions, sample.basis, sample.center, sample.relative, corrections
+        )
+
+
+def _unsnapped(default: Combiner) -> tuple[Combiner, Snapped | None]:
+    """The default without its snapping to the target's values, which must come after the corrections."""
+    if isinstance(default, Aligned):
+        inner, snapped = _unsnapped(default.inner)
+        return replace(default, inner=inner), snapped
+    return (default.inner, default) if isinstance(default, Snapped) else (default, None)
