@@ -9,6 +9,5 @@ import kaggle_blend as kb
 
 comp = kb.Competition()
 learner = LGBMRegressor if comp.classes is None else LGBMClassifier
-model = learner(n_estimators=200, learning_rate=0.03, num_leaves=15, colsample_bytree=0.7, verbose=-1)
-
-print("my_lgbm", comp.fit("my_lgbm", model, overwrite=True))
+model = learner(n_estimators=2_000, learning_rate=0.05, num_leaves=15, colsample_bytree=0.7, verbose=-1)
+print("my_lgbm", comp.fit("my_lgbm", model, early_stopping=50, refit=1.25, seeds=2, overwrite=True))

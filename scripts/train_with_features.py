@@ -1,24 +1,21 @@
-"""A base model on features of your own. Rows stay in file order; text and gaps are still handled."""
+"""A base model on features of your own, with outside rows. Text and gaps are still handled."""
 
 from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
 
 import kaggle_blend as kb
 
 comp = kb.Competition()
-columns = comp.test.columns.drop("id", errors="ignore")
-numbers = comp.test[columns].select_dtypes("float").columns[:8]
+pairs = list(combinations(comp.test.select_dtypes("float").columns[:8], 2))
 
 
 def features(frame):
-    products = {f"{a} * {b}": frame[a] * frame[b] for a, b in combinations(numbers, 2)}
-    return frame[columns].assign(**products)
+    return frame.drop(columns="id", errors="ignore").assign(**{f"{a} * {b}": frame[a] * frame[b] for a, b in pairs})
 
 
-score = comp.fit(
-    "linear_products",
-    comp.estimator("linear"),
-    features=features(comp.train),
-    test_features=features(comp.test),
-    overwrite=True,
-)
-print("linear_products", score)
+# Rows with train's columns, such as the data set that a Playground was generated from.
+extra = features(pd.read_csv("outside.csv")) if Path("outside.csv").exists() else None
+x, x_test, model = features(comp.train[comp.test.columns]), features(comp.test), comp.estimator("linear")
+print("products", comp.fit("products", model, features=x, test_features=x_test, extra=extra, overwrite=True))
