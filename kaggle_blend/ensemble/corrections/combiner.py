@@ -8,7 +8,7 @@ import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner, Wrapper
 from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, model_views, scores_of
-from kaggle_blend.ensemble.corrections.learner import Learner, size_of
+from kaggle_blend.ensemble.corrections.learner import Learner, Rows, size_of
 from kaggle_blend.ensemble.corrections.network import Network
 from kaggle_blend.ensemble.corrections.trees import Trees
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, Link, PredictionSource
@@ -27,8 +27,8 @@ class Correction:
     step: float
     learners: Sequence[Learner]
 
-    def predict(self, inputs: Inputs) -> np.ndarray:
-        return self.step * np.mean([learner.predict(inputs) for learner in self.learners], axis=0)
+    def predict(self, inputs: Inputs, rows: Rows = slice(None)) -> np.ndarray:
+        return self.step * np.mean([learner.predict(inputs, rows) for learner in self.learners], axis=0)
 
     def fields(self) -> dict[str, Any]:
         return {"name": self.name, "step": self.step, "learners": [learner.fields() for learner in self.learners]}

@@ -14,7 +14,6 @@ from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, apply_link, block
 from kaggle_blend.ensemble.optim.losses import stack_loss, subsample
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.metrics.losses import AbsoluteError
-from kaggle_blend.tasks.links import inverse_link
 
 # The learners see at most so many views of the models, and fewer where the cells are very many.
 MAX_VIEWS, MIN_VIEWS = 24, 8
@@ -72,10 +71,6 @@ class TrainingSample:
         return Residuals(
             stack_loss(self.problem), scores, self.places[rows], weight / (weight.mean() or 1), self.relative
         )
-
-    def score(self, scores: np.ndarray, rows: np.ndarray) -> float:
-        """The exact metric, with more being better."""
-        return self.problem.judge(self.places[rows])(inverse_link(scores, self.problem.link))
 
     @cached_property
     def has_random_folds(self) -> bool:
