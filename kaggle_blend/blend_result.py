@@ -256,7 +256,7 @@ class Blend(DisplayMixin):
         >>> float(mixed.weights["notebook"]), mixed.score
         (0.3, None)
         """
-        return Blend(mix_in(self._fitted, shares))
+        return Blend(mix_in(self._fitted, self.test, shares))
 
     def compare(self) -> pd.DataFrame:
         """Try every named method on these same models.

@@ -55,7 +55,7 @@ class Archive:
     def __init__(self, artifacts: Artifacts) -> None:
         self.artifacts, self.folder = artifacts, artifacts.root / LEDGER
         prints = artifacts.manifest.fingerprints
-        self.scoring = fingerprint(prints["rows"], prints["scoring"])
+        self.scoring = fingerprint(prints["rows"], prints["scoring"], str(artifacts.metric.revision))
 
     def candidate(
         self,

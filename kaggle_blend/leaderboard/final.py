@@ -11,6 +11,7 @@ from kaggle_blend.leaderboard.standings import Standings
 CV_ROW_WEIGHT = 0.5
 SIMULATIONS = 10_000
 MAX_CANDIDATES = 40
+MAX_MARGINS_BEHIND = 5
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class Choice:
     chances: np.ndarray
 
 
-def choose_final(standings: Standings) -> Choice:
-    trusted = standings.has_cv & ~standings.cv_too_good
+def choose_final(standings: Standings, leaky: np.ndarray) -> Choice:
+    """`leaky` flags the entries whose CV score is too good to trust."""
+    trusted = standings.has_cv & ~leaky
     count = len(standings.entries)
     if standings.noise is None or count == 1:
         places, chances = _rule_of_thumb(standings, trusted), np.full(count, 1.0 if count == 1 else np.nan)
@@ -32,9 +34,18 @@ def choose_final(standings: Standings) -> Choice:
         chances = np.bincount(private.argmax(axis=0), minlength=count) / SIMULATIONS
         means = private.mean(axis=1)
         candidates = np.lexsort((-means, -chances))[:MAX_CANDIDATES].tolist()
-        pair = max(combinations(candidates, 2), key=lambda two: np.maximum(private[two[0]], private[two[1]]).mean())
+        pairs = list(combinations(candidates, 2))
+        # A public score alone can be fitted without limit, so one of the two has CV, unless all such are far behind.
+        if (hedges := np.flatnonzero(trusted & (standings.behind <= MAX_MARGINS_BEHIND * standings.margins))).size:
+            hedges = hedges[np.argsort(-means[hedges])][:MAX_CANDIDATES]
+            pairs = [(int(hedge), other) for hedge in hedges for other in candidates if other != hedge]
+        pair = max(pairs, key=lambda two: np.maximum(private[two[0]], private[two[1]]).mean())
         places = sorted(pair, key=lambda place: -means[place])
-    return Choice(places, [_reason(standings, trusted, place, place == places[0]) for place in places], chances)
+    reasons = [
+        _reason(standings, trusted, place, place == places[0]) + _caveat(trusted[place], leaky[place])
+        for place in places
+    ]
+    return Choice(places, reasons, chances)
 
 
 def _rule_of_thumb(standings: Standings, trusted: np.ndarray) -> list[int]:
@@ -67,19 +78,21 @@ def _simulate_private(standings: Standings, draws: np.ndarray, trusted: np.ndarr
         errors[:, place] = errors[:, anchor] + (draws[:, place] - draws[:, anchor]) * without_cv
     rng = np.random.default_rng(0)
     private = means[:, None] + errors.T @ rng.standard_normal((len(draws), SIMULATIONS)) / np.sqrt(len(draws))
-    # Copies of one submission share their chance.
-    return private + rng.standard_normal(private.shape) * private.std() * 1e-9
+    # Copies of one submission share their chance, unless one of them has a CV score.
+    return private + (rng.random(private.shape) + trusted[:, None]) * private.std() * 1e-9
 
 
 def _reason(standings: Standings, trusted: np.ndarray, place: int, is_first: bool) -> str:
     bests = ["CV"] if trusted.any() and place == _best_cv(standings, trusted) else []
     bests += [] if standings.behind[place] else ["public score"]
     if bests:
-        reason = "best " + " and best ".join(bests)
-    elif standings.noise is None:
-        reason = "next best public score"
-    else:
-        reason = "best on CV and public score together" if is_first else "covers best for the first"
-    if standings.cv_too_good[place]:
-        return f"{reason}; its CV is too good to trust"
-    return reason if trusted[place] else f"{reason}; no CV, so it may fit the public rows"
+        return "best " + " and best ".join(bests)
+    if standings.noise is None:
+        return "next best public score"
+    return "best expected private score" if is_first else "does best where the first falls short"
+
+
+def _caveat(is_trusted: bool, is_leaky: bool) -> str:
+    if is_trusted:
+        return ""
+    return "; its CV is too good to trust" if is_leaky else "; no CV, so it may fit the public rows"

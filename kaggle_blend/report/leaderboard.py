@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.errors import pluralize
+from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.leaderboard.final import Choice
 from kaggle_blend.leaderboard.ledger import USUAL_PUBLIC_SHARE
 from kaggle_blend.leaderboard.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings
@@ -34,6 +34,10 @@ class FinalTwo(DisplayMixin, list[str]):
             table[key] = [getattr(entry, key) for entry in entries]
         by_chance = np.lexsort((standings.behind, -np.nan_to_num(choice.chances))).tolist()
         self.table = table.loc[list(dict.fromkeys(choice.places + by_chance))].reset_index(drop=True)
+        picked = (entries[place] for place in choice.places)
+        self._maybe_not_sent = [
+            entry.name for entry in picked if not entry.ref and entry.source and not entry.source.recipe
+        ]
         self._metric, self._assumption = metric, _assumption(standings)
 
     def _tables(self) -> list[Table]:
@@ -56,8 +60,10 @@ class FinalTwo(DisplayMixin, list[str]):
                 f"The chance is that of the best private score among your {pluralize(len(self.table), 'submission')}: "
                 f"{chosen['chance'].sum():.0%} for the selection. {self._assumption}"
             )
-        files = [(one.name, one.file or "typed in", _when(one.date), one.message) for one in chosen.itertuples()]
+        files = [(one.name, one.file or "not known", _when(one.date), one.message) for one in chosen.itertuples()]
         by_hand = "Select them on the competition's Submissions page. `export NAME` writes an entry's file again."
+        if self._maybe_not_sent:
+            by_hand += f" If you only recorded {format_list(self._maybe_not_sent)}, submit it first, with --force."
         return [
             Table(("", "entry", f"CV {self._metric}", "public", "chance", "why"), rows, (2, 3, 4), odds.strip()),
             Table(("entry", "file", "date (UTC)", "message"), files, note=by_hand),
@@ -93,7 +99,7 @@ def ledger_tables(frame: pd.DataFrame, standings: Standings, metric: str, most: 
         "behind the best (95%)": [_behind(row.behind, row.margin, style) for row in shown.itertuples()],
         "note": [_note(row, row.name in too_good) for row in shown.itertuples()],
         "date (UTC)": [_when(date) for date in shown["date"]],
-        "what": [_short(without_tag(row.message) or row.recipe) for row in shown.itertuples()],
+        "what": [_short(without_tag(row.message) or row.recipe or row.file) for row in shown.itertuples()],
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     numeric = [place for place, title in enumerate(columns) if title in (f"CV {metric}", "public", "private")]

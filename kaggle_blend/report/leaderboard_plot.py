@@ -9,7 +9,9 @@ from kaggle_blend.leaderboard.standings import Standings
 from kaggle_blend.report.display import printable
 from kaggle_blend.report.plots import BLUE, GREY, ORANGE
 
-MAX_NAMED, MAX_NAME_LENGTH, MAX_WITHOUT_CV = 6, 24, 3
+MAX_NAMED, MAX_NAME_LENGTH = 6, 24
+# An early baseline would squeeze the entries that matter into a corner.
+MAX_SPREADS_BEHIND, MIN_ENTRIES_TO_ZOOM = 10, 5
 
 
 def plot_leaderboard(standings: Standings, metric: str, ax: Any = None) -> Any:
@@ -20,15 +22,18 @@ def plot_leaderboard(standings: Standings, metric: str, ax: Any = None) -> Any:
 
         ax = plt.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
     cv, public, surprise = standings.comparable_cv, standings.public, standings.surprise
-    _band(standings, ax)
-    usual = standings.has_cv & ~surprise
+    shown = _shown(standings)
+    _band(standings, shown, ax)
+    usual = shown & ~surprise
     ax.plot(cv[usual], public[usual], "o", color=BLUE, markersize=5)
     if surprise.any():
         ax.plot(cv[surprise], public[surprise], "D", color=ORANGE, markersize=6, label="surprise")
     best_first = np.argsort(standings.behind, kind="stable")
-    for count, place in enumerate(best_first[~standings.has_cv[best_first]][:MAX_WITHOUT_CV]):
-        ax.axhline(public[place], color=GREY, linestyle="--", linewidth=0.8, label=None if count else "best with no CV")
-    named = [*best_first[standings.has_cv[best_first]][:1], *np.flatnonzero(surprise)]
+    for place in best_first[~standings.has_cv[best_first]][:1]:
+        if standings.behind[place] <= standings.behind[shown].max():
+            label = f"best with no CV: {_label(standings.entries[place].name)}"
+            ax.axhline(public[place], color=GREY, linestyle="--", linewidth=0.8, label=label)
+    named = [*best_first[shown[best_first]][:1], *np.flatnonzero(surprise)]
     for place in list(dict.fromkeys(named))[:MAX_NAMED]:
         side = -1 if cv[place] > np.mean(ax.get_xlim()) else 1
         options = {"textcoords": "offset points", "ha": "right" if side < 0 else "left", "fontsize": "small"}
@@ -36,15 +41,28 @@ def plot_leaderboard(standings: Standings, metric: str, ax: Any = None) -> Any:
     ax.legend(frameon=False, fontsize="small")
     ax.locator_params(nbins=5)
     ax.ticklabel_format(useOffset=False)
-    ax.set_title("CV against the public leaderboard", loc="left", fontsize="medium")
+    hidden = np.count_nonzero(standings.has_cv & ~shown)
+    ax.set_title(
+        "CV against the public leaderboard" + (f"\n{hidden} far behind not shown" if hidden else ""),
+        loc="left",
+        fontsize="medium",
+    )
     ax.set(xlabel=f"CV {_label(metric)}", ylabel=f"public {_label(metric)}")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def _band(standings: Standings, ax: Any) -> None:
+def _shown(standings: Standings) -> np.ndarray:
+    cv = standings.sign * standings.comparable_cv
+    if standings.has_cv.sum() < MIN_ENTRIES_TO_ZOOM:
+        return standings.has_cv
+    low, high = np.nanquantile(cv, [0.25, 0.75])
+    return (cv >= low - MAX_SPREADS_BEHIND * (high - low)) | standings.surprise
+
+
+def _band(standings: Standings, shown: np.ndarray, ax: Any) -> None:
     """Each entry has its own width, since one that differs more from the others is moved further by chance."""
-    order = np.argsort(standings.comparable_cv)[: standings.has_cv.sum()]
+    order = np.flatnonzero(shown)[np.argsort(standings.comparable_cv[shown])]
     cv, band = standings.comparable_cv[order], standings.band[order]
     overhang = 0.06 * np.ptp(cv) or np.nan_to_num(band.max()) or 0.001
     cv, band = np.r_[cv[0] - overhang, cv, cv[-1] + overhang], np.pad(band, 1, "edge")

@@ -9,10 +9,11 @@ from kaggle_blend.leaderboard import scales
 from kaggle_blend.leaderboard.archive import Archive
 from kaggle_blend.leaderboard.entry import Entry
 from kaggle_blend.leaderboard.ledger import Ledger
-from kaggle_blend.leaderboard.predictions import predictions_of
+from kaggle_blend.leaderboard.predictions import predictions_of, read_cells
 from kaggle_blend.leaderboard.public_weights import formula_for, public_weights
 from kaggle_blend.leaderboard.sampling import draw_rows
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import matching
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
@@ -38,13 +39,13 @@ def blend_by_public_scores(
     count, width = artifacts.manifest.test_rows, artifacts.task.width
     rows = draw_rows(count, MAX_SAMPLE_CELLS // (width * len(entries)), None, np.random.default_rng(0))
     # Each is read once for the weights and once for the sum, so that only one is in memory at a time.
-    samples = [predictions_of(archive, entry.name, entry.source)[rows] for entry in entries]
+    samples = [_as_scored(archive, entry)[rows] for entry in entries]
     prediction = artifacts.task.prediction.for_width(min(sample.shape[1] for sample in samples))
     scores = np.array([entry.public for entry in entries])
     samples = [scales.encode(sample, scale, prediction) for sample in samples]
     weights = public_weights(formula, samples, scores, artifacts.metric.sign)
     blended = sum(
-        weight * scales.encode(predictions_of(archive, entry.name, entry.source), scale, prediction)
+        weight * scales.encode(_as_scored(archive, entry), scale, prediction)
         for entry, weight in zip(entries, weights, strict=True)
         if weight
     )
@@ -58,6 +59,18 @@ def blend_by_public_scores(
     named = {entry.name: float(weight) for entry, weight in zip(entries, weights, strict=True)}
     rule = rule_without_oof(artifacts, output)
     return unvalidated_blend(data, "public", description, named, prediction, output, rule=rule)
+
+
+def _as_scored(archive: Archive, entry: Entry) -> np.ndarray:
+    """Probabilities that a tuned threshold turned into labels would be decided otherwise here, so those labels vote."""
+    artifacts, values = archive.artifacts, predictions_of(archive, entry.name, entry.source)
+    if artifacts.metric.response != "labels":
+        return values
+    votes = read_cells(artifacts, repr(entry.name), archive.cells(entry.name, entry.source))
+    if votes.shape != values.shape or artifacts.task.prediction.for_width(values.shape[1]).on_class_scale:
+        return votes
+    rule = rule_without_oof(artifacts, values)
+    return values if np.array_equal(rule.apply(flat(values)), rule.apply(flat(votes))) else votes
 
 
 def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -> list[Entry]:

@@ -14,18 +14,21 @@ from kaggle_blend.leaderboard.archive import Archive
 from kaggle_blend.leaderboard.ledger import Ledger
 from kaggle_blend.leaderboard.predictions import predictions_of
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.workflows.blend_submission import changed_test
 from kaggle_blend.workflows.candidates import read_predictions
 from kaggle_blend.workflows.catalog import Catalog
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.unvalidated import unvalidated_blend
 
 
-def mix_in(blend: FittedBlend, shares: Mapping[str | Path, float]) -> FittedBlend:
+def mix_in(blend: FittedBlend, held: object, shares: Mapping[str | Path, float]) -> FittedBlend:
+    """`held` is `blend.test`, which the user may have changed."""
     data, test, recipe = blend.origin.data, blend.origin.test, blend.predictor.recipe
     if data is None or test is None:
         raise BlendError("mix needs a blend with its competition's test predictions. Make it with comp.blend().")
     own_share, prediction = _own_share(shares), recipe.prediction
-    own = prediction.encode(np.reshape(test.values, (len(test.values), -1)).astype(float))
+    values = test.values if (changed := changed_test(blend, held)) is None else changed
+    own = prediction.encode(values.reshape(len(values), -1).astype(float))
     blended, weights = own_share * own, blend.predictor.weights
     named = {key: own_share * float(w) for key, w in ({recipe.method: 1} if weights is None else weights).items()}
     for name, share in shares.items():

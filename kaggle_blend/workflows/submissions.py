@@ -1,6 +1,6 @@
 """`submissions` and `final`: the ledger, with what chance alone explains of its scores."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -25,16 +25,21 @@ from kaggle_blend.workflows.catalog import Catalog
 MIN_WITH_OOF = 4
 
 
-def standings_of(artifacts: Artifacts, ledger: Ledger) -> Standings:
+def standings_of(artifacts: Artifacts, ledger: Ledger, leaky: Container[str] = ()) -> Standings:
+    """The `leaky` entries are taken to have no CV score and no OOF predictions."""
     archive, entries = Archive(artifacts), [entry for entry in ledger.entries if entry.public is not None]
-    evidence = [Evidence(archive.oof(entry.source), partial(_test_of, archive, entry)) for entry in entries]
+    sources = [None if entry.name in leaky else entry.source for entry in entries]
+    evidence = [
+        Evidence(archive.oof(source), partial(_test_of, archive, entry))
+        for entry, source in zip(entries, sources, strict=True)
+    ]
     with_oof = sum(one.oof is not None for one in evidence)
     needs_models = 1 < len(entries) > with_oof and with_oof < MIN_WITH_OOF and artifacts.can_score
     models = list(islice(_best_models(artifacts), MIN_WITH_OOF)) if needs_models else []
     share, test_rows = ledger.public_share or USUAL_PUBLIC_SHARE, max(artifacts.manifest.test_rows, 1)
     return Standings(
         entries,
-        np.array([archive.cv(entry.source) for entry in entries], float),
+        np.array([archive.cv(source) for source in sources], float),
         estimate_noise(artifacts, evidence, models) if artifacts.test_is_real else None,
         artifacts.metric.sign,
         cv_rows=int(np.count_nonzero(artifacts.folds.numbers >= 0)),
@@ -92,9 +97,12 @@ def entry_facts(artifacts: Artifacts, name: str) -> pd.Series:
 
 
 def final_two(artifacts: Artifacts) -> FinalTwo:
-    standings = standings_of(artifacts, Ledger.read(artifacts.root))
+    standings = standings_of(artifacts, ledger := Ledger.read(artifacts.root))
     if not standings.entries:
         raise BlendError("No entry has a public score yet. Run `submit`, `record` or `submissions --sync` first.")
     if len(standings.entries) == 1:
         warn("Only one entry has a public score, so there is no second to choose.")
-    return FinalTwo(standings, choose_final(standings), artifacts.metric.name)
+    # A leak distorts how the OOF predictions move with the others', and not only their score.
+    leaky = {standings.entries[place].name for place in np.flatnonzero(standings.cv_too_good)}
+    choice = choose_final(standings_of(artifacts, ledger, leaky) if leaky else standings, standings.cv_too_good)
+    return FinalTwo(standings, choice, artifacts.metric.name)

@@ -62,6 +62,17 @@ def test_other_metrics_get_the_cautious_rule():
     assert comp.blend("public", exclude="m[12]").weights.to_dict() == {"m0": 1, "m3": 0}
 
 
+def test_labels_from_a_tuned_threshold_vote_as_they_were_submitted():
+    comp, made = competition("binary", "f1", rows=400, models=3)
+    labels = []
+    for name in made.test:
+        blend = comp.blend({name: 1})
+        comp.record(blend.to_csv(f"{name}.csv"), public=0.7)
+        labels.append(blend.predict(made.test))
+    assert (labels[0] != (made.test["m0"] > 0.5)).any()
+    assert np.array_equal(comp.blend("public").to_frame()["target"], np.sum(labels, axis=0) >= 2)
+
+
 def test_mix_gives_fixed_shares_on_the_metrics_scale():
     comp, made = competition("regression", "rmsle", rows=200, models=3)
     blend, theirs = comp.blend("mean", exclude="m2"), made.test["m2"]
@@ -130,6 +141,15 @@ def test_the_second_choice_is_no_near_copy_of_the_first():
         comp.save(name, oof=oof, test=test)
         comp.record(name, public=round(comp.score(oof), 5))
     assert "m1" in comp.final()
+
+
+def test_one_of_the_final_two_has_a_cv_score():
+    comp, made = competition("regression", rows=1_000, test_rows=1_000)
+    for name, public in (("m0", 1.101), ("m1", 1.151)):
+        comp.record(name, public=public)
+    for name, public in (("m2", 0.901), ("m3", 0.902)):
+        comp.record(f"their {name}", public=public, test=made.test[name])
+    assert list(comp.final()) == ["their m2", "m0"]
 
 
 def test_a_draw_keeps_groups_whole():

@@ -8,6 +8,7 @@ from typing import Any
 
 from kaggle_blend.cli.command import Commands, Result, metric_name, open_competition
 from kaggle_blend.cli.output import say, show
+from kaggle_blend.report.display import score_format
 
 MAX_ROWS_IN_TERMINAL = 50
 
@@ -35,7 +36,11 @@ def register(commands: Commands) -> None:
 
 def _say_scores(verb: str, entry: Mapping[str, Any], metric: str) -> None:
     titles = {"public": f"public {metric}", "private": "private", "cv": "CV"}
-    scores = [f"{title} {entry[key]:.7g}" for key, title in titles.items() if not math.isnan(entry[key])]
+    scores = [
+        f"{title} {entry[key]:{score_format([entry[key]])}}"
+        for key, title in titles.items()
+        if not math.isnan(entry[key])
+    ]
     say(f"{verb} {entry['name']}: {', '.join(scores) or 'no score yet'}.")
 
 
