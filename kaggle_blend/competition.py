@@ -10,15 +10,15 @@ import pandas as pd
 
 from kaggle_blend.blend_result import Blend
 from kaggle_blend.ensemble.methods.base import check_positive
-from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.leaderboard import FinalTwo
 from kaggle_blend.report.tables import Findings, competition_table
+from kaggle_blend.schema.options import given_options
+from kaggle_blend.schema.splitters import OwnFolds
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.manifest import Options
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.workflows import save as saving
 from kaggle_blend.workflows.add import add_files
@@ -60,40 +60,92 @@ def init(
     id: Names | None = None,
     target: Names | None = None,
     positive: Any = None,
-    folds: int | str | None = None,
+    folds: int | str | OwnFolds | None = None,
     groups: str | None = None,
     time: str | None = None,
-    gap: int | None = None,
+    gap: int | str | None = None,
     weights: str | None = None,
-    seed: int | None = None,
+    seed: int | str | None = None,
+    by: str | None = None,
+    event: str | None = None,
+    target_weights: Mapping[str, float] | str | None = None,
+    separator: str | None = None,
     kaggle: str | None = None,
     public_share: float | None = None,
 ) -> "Competition":
-    """Read a competition's folder or zip, work out its ids, target and submission, and freeze the folds.
+    """Read a competition's files, work out its ids, target and submission, and freeze the folds.
 
-    `train`, `test`, `sample`, `id` (`[]` for none) and `target` settle what cannot be told from the
-    files. `folds` is a count (5) or a column; `groups`, `time` and `weights` are columns; `gap` counts
-    timestamps; `seed` is 42. Calling it again is harmless, and a change that would invalidate saved
-    models is refused.
+    Print the result to see what was inferred. A second call keeps the options of the first, and "none" clears one.
+    A change that would invalidate saved models is refused.
 
-    `kaggle` is the competition's name on Kaggle, which then gives any missing `data` (by default `data/`) and `metric`.
-    `public_share` is the share of the test rows on the public leaderboard (0.2).
+    Parameters
+    ----------
+    data : str or Path
+        The competition's folder or zip. With `kaggle` it is "data" by default, and is downloaded if it is not there.
+    metric : str or Metric
+        Such as "auc" or "map@3", or the name that Kaggle shows. With `kaggle`, Kaggle is asked if none is given.
+    artifacts : str or Path, default "artifacts"
+        The folder that will hold the folds, models and blends.
+    train, test, sample : str or Path, optional
+        The files, where their names do not tell. `sample="none"` sets the sample aside, and `test="none"` the test.
+    id : str or list of str, optional
+        The columns that tell rows apart; `[]` for none. For candidates, the group and the item.
+    target : str or list of str, optional
+        The target columns. For survival, the time.
+    positive : label, optional
+        The positive one of two classes. By default, the last in sorted order.
+    folds : int, str, splitter or array, default 5
+        A count; a train column of fold numbers; a scikit-learn splitter, or a list of its splits; or each row's
+        fold number, with -1 for rows that are never validated. A splitter gets `groups`, and with `time` it splits
+        the distinct timestamps.
+    groups : str, optional
+        The column whose groups folds keep whole. By default that is `by`, or the rows that share a submission row.
+    time : str, optional
+        The column of times. Each fold then trains on earlier rows only.
+    gap : int, default 0
+        The number of timestamps left out between training and validation.
+    weights : str, optional
+        The column of sample weights.
+    seed : int, default 42
+        For the shuffle.
+    by : str, optional
+        The metric is worked out within each value of this column, and averaged. With map@K, ndcg@K or recall@K a
+        row is a candidate, and the submission lists each group's best.
+    event : str, optional
+        For survival: the column that is 1 if the event happened at the target time, and 0 if the row was censored.
+    target_weights : dict, optional
+        How much each target counts in the metric. One that is not named counts 1.
+    separator : str, optional
+        What the target's cells list labels with, where that is not evident. "" says that each cell is one class.
+    kaggle : str, optional
+        The competition's name on Kaggle, as in its address.
+    public_share : float, default 0.2
+        The share of the test rows on the public leaderboard.
+
+    Returns
+    -------
+    Competition
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import KFold
+    >>> other = kb.init("data", metric="logloss", artifacts="other", folds=KFold(3))
+    >>> [len(valid) for train, valid in other.split()]
+    [100, 100, 100]
     """
-    if not isinstance(folds, int | np.integer | str | None):
-        raise BlendError("folds must be a count, or the name of a train column that holds each row's fold.")
-    given = {"train": train, "test": test, "sample": sample, "positive": positive, "groups": groups, "time": time}
-    options: dict[str, Any] = {
-        key: str(value) for key, value in (given | {"weights": weights}).items() if value is not None
-    }
-    options |= {key: _listed(value) for key, value in (("id", id), ("target", target)) if value is not None}
-    numbers = {"folds": folds, "gap": gap, "seed": seed}
-    options |= {
-        key: value if isinstance(value, str) else int(value) for key, value in numbers.items() if value is not None
-    }
-    data, metric = data_and_metric(data, metric, Path(artifacts).expanduser(), kaggle, public_share)
-    init_competition(Path(data).expanduser(), Path(artifacts).expanduser(), metric, Options(**options))
-    remember_competition(Path(artifacts).expanduser(), kaggle, public_share)
-    return Competition(artifacts, metric=metric)
+    options, own_folds = given_options(
+        texts={"train": train, "test": test, "sample": sample, "positive": positive, "separator": separator},
+        columns={"groups": groups, "time": time, "weights": weights, "by": by, "event": event},
+        lists={"id": id, "target": target},
+        numbers={"gap": gap, "seed": seed},
+        folds=folds,
+        target_weights=target_weights,
+    )
+    root = Path(artifacts).expanduser()
+    data, metric = data_and_metric(data, metric, root, kaggle, public_share)
+    init_competition(Path(data).expanduser(), root, metric, options, own_folds)
+    remember_competition(root, kaggle, public_share)
+    return Competition(artifacts, metric=metric if isinstance(metric, Metric) else None)
 
 
 class Competition(DisplayMixin):

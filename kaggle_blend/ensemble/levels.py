@@ -28,7 +28,11 @@ def needed_inputs(recipe: Recipe, below: Mapping[str, Recipe], given: Container[
 
 
 def fresh_output(
-    recipe: Recipe, below: Mapping[str, Recipe], given: Mapping[str, object], features: object
+    recipe: Recipe,
+    below: Mapping[str, Recipe],
+    given: Mapping[str, object],
+    features: object,
+    units: np.ndarray | None = None,
 ) -> np.ndarray:
     """Apply a recipe to predictions in one order of rows. A lower blend that is not given is made from `below`."""
     needed = needed_inputs(recipe, below, given)
@@ -41,8 +45,10 @@ def fresh_output(
     for name, values in models.items():
         if len(values) != rows or not rows:
             raise BlendError(f"{name!r} has {len(values):,} rows and {first!r} has {rows:,}. Give the same rows.")
+    if units is not None and len(units) != rows:
+        raise BlendError(f"test has {rows:,} rows, and ids has {len(units):,}. Give the same rows in both.")
     doubts: dict[str, str] = {}
-    output = _output(recipe, below, models, features, doubts)
+    output = _output(recipe, below, models, features, units, doubts)
     doubted = [name for name in doubts if name in models]
     for name in doubted[:MAX_WARNINGS]:
         warn(doubts[name])
@@ -56,6 +62,7 @@ def _output(
     below: Mapping[str, Recipe],
     models: Mapping[str, np.ndarray],
     features: object,
+    units: np.ndarray | None,
     doubts: dict[str, str],
 ) -> np.ndarray:
     task, columns = recipe.task, {}
@@ -63,7 +70,7 @@ def _output(
         if name in models:
             values = models[name]
         else:
-            values = below[name].as_model(_output(below[name], _without(below, name), models, features, doubts))
+            values = below[name].as_model(_output(below[name], _without(below, name), models, features, units, doubts))
         columns[name] = values = values.reshape(len(values), -1)
         if not recipe.prediction.on_class_scale and values.shape[1] != task.width:
             raise BlendError(f"{name!r} was blended as class probabilities. Give a column for each class.")
@@ -74,4 +81,4 @@ def _output(
         samples = {name: sample_of(values, recipe.prediction) for name, values in columns.items()}
         for name, message in suspicions(samples, recipe.inputs, recipe.prediction).items():
             doubts.setdefault(name, message)
-    return recipe.output(lambda name, wanted: columns[name][:, wanted], features)
+    return recipe.output(lambda name, wanted: columns[name][:, wanted], features, units)

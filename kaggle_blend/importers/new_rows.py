@@ -17,6 +17,7 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import TableReader, find_column
 from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.submission.layouts import Columns, Layout, Melted
 
 Indexed = pd.DataFrame | pd.Series
 
@@ -29,28 +30,54 @@ class RowOrder:
     index: pd.Index | None = None
 
 
-def fresh_ids(ids: Any, test: Any, form: SubmissionFormat) -> tuple[dict[str, pa.ChunkedArray], pd.Index | None]:
-    """The submission's id columns and their index, from a file, a frame, the only id's values, or else `test`."""
-    if not form.sources:
+def fresh_columns(
+    ids: Any, test: Any, submission_format: SubmissionFormat, row_ids: Sequence[str]
+) -> tuple[Columns, pd.Index | None]:
+    """The test columns that a submission's rows are made from, and the index of the frame that held them.
+
+    They come from a file, a frame, the only id's values, or else `test`. The `row_ids` come too, if they are there.
+    """
+    needed = list(dict.fromkeys(submission_format.test_columns))
+    in_sample = {source: name for name, source in submission_format.id_columns.items()}
+    if not needed:
         return {}, None
     if isinstance(ids, str | Path):
-        sheet = TableReader(File(Path(ids)))
-        wanted = [sheet.find(source) or sheet.require(name, "the ids") for name, source in form.sources.items()]
-        table = sheet.read(wanted)
-        return {name: as_ids(table[column]) for name, column in zip(form.sources, wanted, strict=True)}, None
+        reader = TableReader(File(Path(ids)))
+        found = {name: reader.find(name) or reader.require(in_sample.get(name, name), "ids=") for name in needed}
+        found |= {name: column for name in row_ids if (column := reader.find(name))}
+        if submission_format.layout != Layout() and list(reader.names) == submission_format.header:
+            return _ids_of_a_sample(reader, submission_format), None
+        table = reader.read(list(found.values()))
+        return {name: as_ids(table[column]) for name, column in found.items()}, None
     ids = as_pandas(ids)
     if ids is not None and not isinstance(ids, pd.DataFrame):
         index = ids.index if isinstance(ids, pd.Series) else None
-        ids = pd.DataFrame({next(iter(form.sources)): np.asarray(ids)}, index)
+        ids = pd.DataFrame({needed[0]: np.asarray(ids)}, index)
+    everything = list(dict.fromkeys([*needed, *row_ids]))
+    spellings = [(everything, everything), (needed, needed)]
+    if submission_format.layout == Layout():
+        spellings.append((needed, [in_sample[name] for name in needed]))
     carriers = [ids] if ids is not None else test.values() if isinstance(test, Mapping) else [test]
     for carrier in map(as_pandas, carriers):
-        if rows := carried_ids(carrier, list(form.sources.values())) or carried_ids(carrier, list(form.sources)):
-            return dict(zip(form.sources, rows.ids, strict=True)), carrier.index
+        for names, spelt in spellings:
+            if rows := carried_ids(carrier, spelt):
+                return dict(zip(names, rows.ids, strict=True)), carrier.index
     if ids is not None:
-        raise BlendError(f"ids has the columns {format_list(ids.columns)}. It needs {format_list(form.sources)}.")
+        raise BlendError(f"ids has the columns {format_list(ids.columns)}. It needs {format_list(needed)}.")
     raise BlendError(
-        f"Say which rows these are: pass ids= the test file's path, or a frame with {format_list(form.sources)}."
+        f"Say which rows these are: pass ids= the test file's path, or a frame with {format_list(needed)}."
     )
+
+
+def _ids_of_a_sample(reader: TableReader, submission_format: SubmissionFormat) -> Columns:
+    """Where the sample is the only list of test rows, they are its ids in the order that they first come."""
+    layout = submission_format.layout
+    if not isinstance(layout, Melted) or not layout.inner.has_row_ids:
+        raise BlendError(f"{reader.file} is a submission, which has no row for each test row. Pass ids= the test file.")
+    table = reader.read()
+    ids = pa.table({source: layout.ids_in(name, table) for name, source in submission_format.id_columns.items()})
+    rows = RowIndex.of(ids, ids.column_names)
+    return dict(zip(rows.names, rows.take(np.unique(rows.first_rows())).ids, strict=True))
 
 
 def by_model(predictions: Any, argument: str) -> dict[str, Any]:

@@ -48,13 +48,16 @@ class RowIndex:
         parts = ("\0".join(column.to_pylist()) if is_text(column) else column.to_numpy() for column in self.ids)
         return fingerprint(str(self.count), *parts)
 
-    def check_unique(self, who: object, cure: str) -> None:
+    def check_filled(self, who: object) -> None:
         for name, column in zip(self.names, self.ids, strict=True):
             if column.null_count:
                 row = pc.index(column.is_null(), True).as_py() + 1
                 raise InputError(
                     "missing-ids", f"{who} has no {name!r} in data row {row:,}. Fill it in, or remove the row."
                 )
+
+    def check_unique(self, who: object, cure: str) -> None:
+        self.check_filled(who)
         if self.ids and (again := self.repeats()).any():
             raise InputError(
                 "repeated-ids",
@@ -67,6 +70,11 @@ class RowIndex:
         if not is_text(key) and not key.null_count and (np.diff(key.to_numpy()) > 0).all():
             return np.zeros(self.count, bool)
         return _places(key, key) != np.arange(self.count)
+
+    def first_rows(self) -> np.ndarray:
+        """For each row, the first that has its ids."""
+        key = _key(self.ids)
+        return _places(key, key)
 
     def same_as(self, other: "RowIndex") -> bool:
         return self.count == other.count and all(a.equals(b) for a, b in zip(self.ids, other.ids, strict=True))

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kaggle_blend.findings import InputError
 from kaggle_blend.io.dtypes import is_text
-from kaggle_blend.io.ids import RowIndex, fingerprint
-from kaggle_blend.io.table import find_column
+from kaggle_blend.io.ids import fingerprint
 from kaggle_blend.store.artifacts import Artifacts
 
 
@@ -16,36 +16,16 @@ def cells_of(table: pa.Table, artifacts: Artifacts) -> pa.Table | None:
     """The columns that hold predictions, in the sample's order. None if the table has other rows or columns."""
     if not artifacts.has_test:
         return None
-    form, (ids, places) = artifacts.manifest.form, artifacts.submission_rows
-    names = [find_column(name, table.column_names) for name in form.header] if form.has_header else table.column_names
-    if len(table) != len(places) or len(names) != len(form.header) or None in names:
-        return None
-    table = table.select(names).rename_columns(form.header)
-    cells = table.drop_columns(list(ids))
-    if all(table[name].equals(column) for name, column in ids.items()):
-        return cells
-    keys = _keys(artifacts)
-    if not keys:
-        return cells
-    found = RowIndex.of(pa.table(ids), keys).locate(RowIndex.of(table, keys))
-    order = np.argsort(found)
-    return cells.take(order) if np.array_equal(found[order], np.arange(len(table))) else None
-
-
-def _keys(artifacts: Artifacts) -> list[str]:
-    """The submission's columns that tell its rows apart."""
-    manifest, ids = artifacts.manifest, artifacts.submission_rows[0]
-    own = [name for name in ids if manifest.form.sources.get(name) in manifest.test_ids]
-    for keys in (own, list(ids)):
-        if keys and not RowIndex.of(pa.table(ids), keys).repeats().any():
-            return keys
-    return []
+    with suppress(InputError):
+        cells = artifacts.manifest.submission_format.values_in(artifacts.submission_rows, table)
+        return pa.table(cells).select([name for name in artifacts.manifest.submission_format.header if name in cells])
+    return None
 
 
 def with_ids(cells: pa.Table, artifacts: Artifacts) -> pa.Table:
     """The way back from `cells_of`."""
-    columns = artifacts.submission_rows[0] | dict(zip(cells.column_names, cells.columns, strict=True))
-    return pa.table(columns).select(artifacts.manifest.form.header)
+    columns = artifacts.submission_rows.ids | dict(zip(cells.column_names, cells.columns, strict=True))
+    return pa.table(columns).select(artifacts.manifest.submission_format.header)
 
 
 def content_digest(cells: pa.Table, artifacts: Artifacts) -> str:

@@ -39,26 +39,40 @@ def _hidden(count: int, noun: str) -> str:
 
 
 def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
-    task, form, files = manifest.task, manifest.form, manifest.files
-    classes = format_list(form.spellings, 12) + (f" (positive: {form.spellings[1]!r})" if task.target.is_binary else "")
+    task, form, files = manifest.task, manifest.submission_format, manifest.files
+    classes = format_list(form.class_labels, 12) + (
+        f" (positive: {form.class_labels[1]!r})" if task.target.is_binary else ""
+    )
+    if task.target.is_binary and task.target.columns != task.targets:
+        classes = format_list(task.targets, 12)
+    elif task.target.columns != task.targets or (task.classes and not task.target.has_codes):
+        classes = ""
     if form.codes:
         classes += f", submitted as {format_list(form.codes, 12)}"
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
     header = format_list(form.header) if form.has_header else f"{pluralize(len(form.header), 'column')}, no header"
     test = f"{files.get('test', 'ids from the sample')}, {pluralize(manifest.test_rows, 'row')}"
+    scored = f", within each {manifest.reserved['by']!r}" if "by" in manifest.reserved else ""
+    scored += f", on the mean of each {format_list(manifest.units)}" if manifest.units else ""
+    weights = zip(task.targets, manifest.target_weights or (), strict=False)
     rows = [
         ("train", f"{train}, {pluralize(manifest.train_rows, 'row')}"),
         ("test", test if manifest.test_rows else "none, so only OOF predictions are kept"),
         ("id", format_list(manifest.train_ids or manifest.test_ids) or "none, so rows go by position"),
-        ("target", f"{format_list(task.targets)} ({task})"),
+        ("target", f"{format_list(task.target.columns)} ({task})"),
+        ("empty cells", f"{manifest.empty_cells:,}, not trained on or scored" if manifest.empty_cells else ""),
         ("classes", classes),
-        ("metric", f"{manifest.metric} ({direction})"),
+        ("predict", task.prediction.layout if task.width > len(task.targets) and not task.classes else ""),
+        ("predict", "" if task.prediction.has_target_units else task.prediction.description),
+        ("metric", f"{manifest.metric} ({direction}){scored}"),
         ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
         ("weights", manifest.reserved.get("weights", "")),
+        ("target weights", format_list(f"{name}={weight:g}" for name, weight in weights).replace("'", "")),
         (
             "submission",
             f"{header} ({'as in ' + files['sample'] if 'sample' in files else 'no sample'})",
         ),
+        ("layout", str(form)),
         ("models", str(models) if models else "none yet"),
     ]
     return Table((), [row for row in rows if row[1]])
@@ -80,7 +94,10 @@ def competition_facts(artifacts: Artifacts) -> dict[str, object]:
         "greater_is_better": artifacts.metric.greater_is_better,
         "folds": manifest.fold_count,
         "fold_scheme": manifest.scheme,
-        "submission_columns": manifest.form.header,
+        "by": manifest.reserved.get("by"),
+        "empty_cells": manifest.empty_cells,
+        "submission_layout": str(manifest.submission_format) or "a row for each test row",
+        "submission_columns": manifest.submission_format.header,
     }
 
 

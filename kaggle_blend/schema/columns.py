@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,18 +16,22 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader, find_column
+from kaggle_blend.schema.answers import is_yes_or_no
+from kaggle_blend.submission.infer import SET_ASIDE
+from kaggle_blend.submission.lists import as_text
 from kaggle_blend.tasks.column_names import label_groups
+from kaggle_blend.tasks.distribution_columns import names_by_target
+from kaggle_blend.tasks.label_sets import named_separator
 
-_ID_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z](Id|ID)")
+ID_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z](Id|ID)")
 _ROW_NAME = re.compile(r"(row|record|case|sample)?[_ .]?(index|idx|id|key|no|nr|num|number)\.?|row", re.IGNORECASE)
-_UNIQUE_IDS = "Pass --id with the columns that tell the rows apart, or --id none."
-SET_ASIDE = 'set the sample aside with --sample none (in Python, sample="none")'
+UNIQUE_IDS = "Pass --id with the columns that tell the rows apart, or --id none."
 # A sample that only shows the format has few rows, and few beside test's.
 MAX_SHOWN_ROWS, MAX_SHOWN_SHARE = 100, 0.2
 
 
-def real_columns(sheet: TableReader) -> list[str]:
-    return [name for name in sheet.names if not PANDAS_INDEX.fullmatch(name)]
+def real_columns(reader: TableReader) -> list[str]:
+    return [name for name in reader.names if not PANDAS_INDEX.fullmatch(name)]
 
 
 @dataclass
@@ -40,11 +45,18 @@ class CompetitionFiles:
         self.has_header = True
         if self.sample:
             self.has_header = not self._lacks_header(self.sample)
-            sheet = self.sample if self.has_header else TableReader(self.sample.file, header=False)
-            self.sample_table = sheet.read(real_columns(sheet))
+            reader = self.sample if self.has_header else TableReader(self.sample.file, header=False)
+            self.sample_table = reader.read(real_columns(reader))
             if not self.has_header:
-                self.sample_table = self.sample_table.rename_columns([f"column {int(n) + 1}" for n in sheet.names])
+                self.sample_table = self.sample_table.rename_columns([f"column {int(n) + 1}" for n in reader.names])
         self.header = self.sample_table.column_names if self.sample_table is not None else []
+
+    def use_sample(self, table: pa.Table) -> None:
+        self.sample_table, self.header = table, table.column_names
+
+    @property
+    def test_count(self) -> int:
+        return len(self._test_start)
 
     @cached_property
     def _test_start(self) -> pa.Table:
@@ -76,17 +88,17 @@ class CompetitionFiles:
         wanted = targets or self.header[1:]
         if not candidates or (wanted and all(map(self.train.find, wanted))):
             return None
-        sheets = [TableReader(file) for file in candidates]
-        fitting = [sheet for sheet in sheets if wanted and all(map(sheet.find, wanted))]
+        readers = [TableReader(file) for file in candidates]
+        fitting = [reader for reader in readers if wanted and all(map(reader.find, wanted))]
         if not fitting:
             if targets or not all(self.in_test(name) for name in real_columns(self.train) if self.test):
                 return None
-            if self.test is None and not any(self.train.find(sheet.names[0]) for sheet in sheets):
+            if self.test is None and not any(self.train.find(reader.names[0]) for reader in readers):
                 return None
-            fitting = sheets
+            fitting = readers
         if len(fitting) > 1:
             raise BlendError(
-                f"The labels to join to {self.train.file} could be in {format_list(sheet.file.name for sheet in fitting)}. "
+                f"The labels to join to {self.train.file} could be in {format_list(reader.file.name for reader in fitting)}. "
                 "Pass --target with a column of the right one."
             )
         self.train = JoinedTable(self.train, fitting[0])
@@ -105,11 +117,11 @@ class CompetitionFiles:
                 return None
         return found
 
-    def id_sources(self, given: Sequence[str] | None, targets: Sequence[str]) -> dict[str, str]:
+    def id_columns(self, given: Sequence[str] | None, targets: Sequence[str]) -> dict[str, str]:
         """The submission's id columns, each with its name in the test file if it is there."""
         if self.sample_table is None:
-            sheet = self.test or self.train
-            names = [sheet.require(name, "--id") for name in given] if given is not None else self._likely_id()
+            reader = self.test or self.train
+            names = [reader.require(name, "--id") for name in given] if given is not None else self.likely_id()
             return {name: name for name in names}
         others = [name for name in self.header if not find_column(name, targets)]
         shared = {name: found for name in others if (found := self.in_test(name))}
@@ -131,32 +143,40 @@ class CompetitionFiles:
         is_as_long = shown.count == test.count or (self.sample_is_short and not test.repeats().any())
         return is_as_long and test.locate(shown, exactly=True).min(initial=0) >= 0
 
-    def _likely_id(self) -> list[str]:
+    def likely_id(self) -> list[str]:
         columns = real_columns(self.train)
         for name in columns:
-            named = name.lower() == "id" or (name == columns[0] and _ID_NAME.fullmatch(name))
+            named = name.lower() == "id" or (name == columns[0] and ID_NAME.fullmatch(name))
             if named and (self.test is None or self.test.find(name)):
                 return [self.test.require(name, "the id") if self.test else name]
         if self.test and columns and (found := self.test.find(columns[0])):
-            parts = [RowIndex.of(sheet.read([n]), [n]) for sheet, n in ((self.train, columns[0]), (self.test, found))]
+            parts = [RowIndex.of(reader.read([n]), [n]) for reader, n in ((self.train, columns[0]), (self.test, found))]
             if all(rows.count and not rows.ids[0].null_count and not rows.repeats().any() for rows in parts):
                 restarts = all(map(_counts_rows, parts)) and parts[0].describe(0) == parts[1].describe(0)
                 return [found] if restarts or _ROW_NAME.fullmatch(found) else []
         return []
 
-    def targets(self, predicted: list[str], reserved: Sequence[str]) -> list[str]:
+    def train_only(self, taken: Sequence[str]) -> list[str]:
+        return [name for name in real_columns(self.train) if name not in taken and not self.in_test(name)]
+
+    def targets(self, predicted: list[str], taken: Sequence[str], has_distribution: bool) -> list[str]:
+        """The train columns that the sample's `predicted` ones are for."""
         named = [self.train.find(name) for name in predicted]
         if predicted and all(named):
             return [name for name in named if name]
-        candidates = [name for name in real_columns(self.train) if name not in reserved and not self.in_test(name)]
+        candidates = self.train_only(taken)
         if len(predicted) > 1 and self.has_header and candidates:
+            if found := _named_by(candidates, predicted, has_distribution):
+                return found
             table = self.train.read(candidates)
-            # The other columns may be the label and its probability.
             named_classes = [name for name in candidates if _names_its_classes(table, name, predicted)]
-            candidates = named_classes or (candidates if len(predicted) == 2 else [])
+            # The other columns may be the label and its probability.
+            candidates = named_classes or (candidates if len(predicted) == 2 or has_distribution else [])
         if len(candidates) > 1:
             candidates = [name for name in candidates if name.lower() not in ("fold", "kfold")]
         if not self.has_header and len(candidates) == len(predicted):
+            return candidates
+        if len(predicted) == 1 and len(candidates) > 1 and self._lists_some_of(predicted[0], candidates):
             return candidates
         if len(candidates) != 1:
             hint = (
@@ -168,25 +188,32 @@ class CompetitionFiles:
             raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN.{apart}")
         return candidates
 
-    def test_rows(self, sources: dict[str, str], given: Sequence[str] | None) -> tuple[RowIndex | None, np.ndarray]:
+    def _lists_some_of(self, column: str, names: list[str]) -> bool:
+        """Whether the sample's cells name train's yes/no columns."""
+        assert self.sample_table is not None
+        cells = as_text(self.sample_table[column][:10_000]).unique().to_pylist()
+        listed = {word for cell in cells for word in ([cell] if cell in names else re.findall(r"[^\s,;|]+", cell))}
+        return bool(listed) and listed <= set(names) and all(map(is_yes_or_no, self.train.read(names).columns))
+
+    def test_rows(self, id_columns: dict[str, str], given: Sequence[str] | None) -> tuple[RowIndex | None, np.ndarray]:
         """The test rows in file order, and the place among them of each of the submission's rows."""
-        keys = [name for name, source in sources.items() if given is None or find_column(source, given)]
+        keys = [name for name, source in id_columns.items() if given is None or find_column(source, given)]
         if given and len(keys) < len(given):
             raise BlendError(
                 f"--id {format_list(given)} must be in both the test file and the sample. Check the names."
             )
-        names = [sources[key] for key in keys]
+        names = [id_columns[key] for key in keys]
         sample = None
         if self.sample and self.sample_table is not None and self.sample_is_short:
-            self._check_ids_in_test(self.sample, sources)
+            self._check_ids_in_test(self.sample, id_columns)
         elif self.sample and self.sample_table is not None:
             sample = RowIndex(names, RowIndex.of(self.sample_table, keys).ids, len(self.sample_table))
-            sample.check_unique(self.sample.file, _UNIQUE_IDS)
+            sample.check_unique(self.sample.file, UNIQUE_IDS)
         if self.test is None:
             return sample, np.arange(sample.count if sample else 0)
         in_test = all(name in self.test.names for name in names)
         test = RowIndex.of(self.test.read((names if in_test else []) or self.test.names[:1]), names if in_test else [])
-        test.check_unique(self.test.file, _UNIQUE_IDS)
+        test.check_unique(self.test.file, UNIQUE_IDS)
         if sample is None or self.sample is None:
             return test, np.arange(test.count)
         if sample.count != test.count:
@@ -210,23 +237,23 @@ class CompetitionFiles:
         # The sample's spelling of an id is the one that Kaggle wants back.
         return sample.take(np.argsort(places)), places
 
-    def _check_ids_in_test(self, sample: TableReader, sources: dict[str, str]) -> None:
+    def _check_ids_in_test(self, sample: TableReader, id_columns: dict[str, str]) -> None:
         assert self.test
         short = f"{sample.file} has only {pluralize(len(self.sample_table or ()), 'row')}"
-        if lacking := [name for name, source in sources.items() if source not in self.test.names]:
+        if lacking := [name for name, source in id_columns.items() if source not in self.test.names]:
             raise BlendError(
                 f"{short}, and {self.test.file} has no column {format_list(lacking)} to take the other ids from. "
                 f"Pass --id with test's id column, or {SET_ASIDE}."
             )
         warn(f"{short}, so it only gives the format. The submission has a row for each row of {self.test.file}.")
 
-    def submission_ids(self, sources: dict[str, str]) -> list[pa.ChunkedArray]:
+    def submission_ids(self, id_columns: dict[str, str]) -> list[pa.ChunkedArray]:
         """The submission's columns other than predictions."""
         if self.sample_table is not None and not self.sample_is_short:
-            return [as_ids(self.sample_table[name]) for name in sources]
+            return [as_ids(self.sample_table[name]) for name in id_columns]
         assert self.test
-        table = self.test.read(list(sources.values()))
-        return [as_ids(table[source]) for source in sources.values()]
+        table = self.test.read(list(id_columns.values()))
+        return [as_ids(table[source]) for source in id_columns.values()]
 
 
 def _counts_rows(rows: RowIndex) -> bool:
@@ -235,7 +262,20 @@ def _counts_rows(rows: RowIndex) -> bool:
     return bool((np.diff(rows.ids[0].to_numpy()) == 1).all())
 
 
+def _named_by(candidates: list[str], predicted: list[str], has_distribution: bool) -> list[str]:
+    """The columns whose names are in the sample's, as `Tg` is in `pred_Tg` or in `Tg_q10`."""
+    holders = {name: own for name, own in names_by_target(candidates, predicted).items() if own}
+    counts = {len(own) for own in holders.values()}
+    if len(counts) != 1 or (counts != {1} and not has_distribution):
+        return []
+    # Spreads need not bear their targets' names.
+    covers = len(holders) * min(counts) in (len(predicted), len(predicted) / 2 if has_distribution else None)
+    is_alike = has_distribution or len({rest for own in holders.values() for rest in own.values()}) == 1
+    return list(holders) if covers and is_alike else []
+
+
 def _names_its_classes(table: pa.Table, name: str, columns: list[str]) -> bool:
-    labels = pc.unique(as_labels(table[name])).drop_null().to_pylist()
-    fits = len(columns) - len(labels) in (0, 1)
-    return fits and bool(label_groups([str(label) for label in labels], columns))
+    cells = pc.unique(as_labels(table[name])).drop_null().to_pylist()
+    if len(columns) - len(cells) in (0, 1) and label_groups([str(label) for label in cells], columns):
+        return True
+    return bool(cells) and isinstance(cells[0], str) and named_separator(pd.Series(cells), columns) is not None

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.files import File, expanded, is_hidden, reading, zip_members
-from kaggle_blend.store.manifest import NONE
+from kaggle_blend.schema.options import NONE
 
 # For each file, the usual name and then looser ones.
 _NAMES = {

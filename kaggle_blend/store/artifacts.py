@@ -16,8 +16,10 @@ from kaggle_blend.io.files import expanded
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.store.manifest import Manifest
+from kaggle_blend.store.manifest import Manifest, stored_scorer
 from kaggle_blend.store.parquet import ChecksummedParquet
+from kaggle_blend.store.rows import id_names, rows_from_tables
+from kaggle_blend.submission.layouts import Layout, SubmissionRows
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.targets import flat
 
@@ -26,11 +28,6 @@ MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
 LEDGER = "ledger"
 # A code competition ships a few placeholder test rows.
 STUB_ROWS = 20
-
-
-def id_names(count: int) -> list[str]:
-    """Our own names, so that the user's can never clash with the other columns."""
-    return ["id", *(f"id_{place}" for place in range(2, count + 1))][:count]
 
 
 class Artifacts:
@@ -42,13 +39,15 @@ class Artifacts:
         # Such a function may have been edited since a score was stored.
         self.has_custom_metric = self.manifest.custom is not None or isinstance(metric, Metric)
         self.metric = self._metric(metric).for_target(self.task.target)
+        if not self.can_score:
+            self.metric = replace(self.metric, function=self._refuse_to_score)
 
     def _metric(self, given: str | Metric | None) -> Scorer:
         name, custom = self.manifest.metric, self.manifest.custom
         if given is None and custom:
-            return replace(scorer_of(Metric(float, name=name, **custom)), function=self._refuse_to_score)
+            return stored_scorer(name, custom)
         metric = scorer_of(given or name)
-        if metric.name != name or (custom and custom["needs"] != metric.response):
+        if metric.name != name or (custom and metric.response != stored_scorer(name, custom).response):
             raise BlendError(
                 f"{self.shown_root} was set up for the metric {name!r}, not {metric.name!r}. "
                 "Pass that one, or run `init` again to change it."
@@ -65,11 +64,11 @@ class Artifacts:
         if not self.can_score:
             self._refuse_to_score()
 
-    def _table(self, name: str) -> pa.Table:
+    def _tables(self, name: str) -> list[pa.Table]:
         try:
             file = ChecksummedParquet.open(self.root / name)
             if file.info["fingerprints"] == self.manifest.fingerprints:
-                return file.read([0])[0]
+                return file.read(range(file.info.get("tables", 1)))
         except InputError as fault:
             if fault.code != "damaged":
                 raise
@@ -80,7 +79,7 @@ class Artifacts:
 
     @cached_property
     def _frozen(self) -> pa.Table:
-        return self._table(FOLDS)
+        return self._tables(FOLDS)[0]
 
     def _optional(self, name: str) -> np.ndarray | None:
         return self._frozen[name].to_numpy() if name in self._frozen.column_names else None
@@ -94,7 +93,14 @@ class Artifacts:
         y = flat(np.column_stack([column.to_numpy() for column in self._named("target:").values()]))
         extra = {name: column.to_pandas() for name, column in self._named("column:").items()}
         return GroundTruth(
-            self.task, y, self._optional("weight"), self._optional("group"), pd.DataFrame(extra) if extra else None
+            self.task,
+            y,
+            weight=self._optional("weight"),
+            groups=self._optional("group"),
+            columns=pd.DataFrame(extra) if extra else None,
+            by=self._optional("by"),
+            units=self._optional("unit"),
+            target_weights=np.array(self.manifest.target_weights) if self.manifest.target_weights else None,
         )
 
     @cached_property
@@ -116,16 +122,25 @@ class Artifacts:
         return self.manifest.test_rows > min(STUB_ROWS, self.manifest.train_rows // 50)
 
     @cached_property
-    def submission_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
-        """The submission's columns other than predictions, and each row's place in the test file."""
-        table, sources = self._table(SAMPLE), list(self.manifest.form.sources)
-        return dict(zip(sources, table.select(id_names(len(sources))).columns, strict=True)), table["place"].to_numpy()
+    def _rows(self) -> tuple[SubmissionRows, RowIndex]:
+        return rows_from_tables(self._tables(SAMPLE), self.manifest.submission_format, self.manifest.test_ids)
 
-    @cached_property
+    @property
+    def submission_rows(self) -> SubmissionRows:
+        return self._rows[0]
+
+    @property
     def test_rows(self) -> RowIndex:
-        if not self.has_test:
-            return RowIndex([], [], 0)
-        (columns, places), names = self.submission_rows, self.manifest.test_ids
-        by_source = {source: columns[name] for name, source in self.manifest.form.sources.items()}
-        rows = RowIndex(names, [by_source[name] for name in names], len(places))
-        return rows if (np.diff(places) == 1).all() else rows.take(np.argsort(places))
+        return self._rows[1] if self.has_test else RowIndex([], [], 0)
+
+    @property
+    def sample_order(self) -> np.ndarray | None:
+        """The test row of each of the submission's rows, if they are the test rows in another order."""
+        places = self.submission_rows.places
+        return places if self.manifest.submission_format.layout == Layout() and (np.diff(places) != 1).any() else None
+
+    @property
+    def test_units(self) -> np.ndarray | None:
+        """Codes of the test rows that are averaged into one submission row, if any are."""
+        layout = self.manifest.submission_format.layout
+        return layout.units(self.submission_rows) if self.has_test and not layout.per_test_row.has_row_ids else None

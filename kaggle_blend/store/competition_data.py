@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.io.dtypes import as_ids, as_labels, as_values, is_text
+from kaggle_blend.io.dtypes import as_ids, as_values, is_text
 from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import UNNAMED_INDEX, TableReader, find_column
+from kaggle_blend.schema.answers import rows_fingerprint, typed_answers
 from kaggle_blend.schema.discover import data_root, stored_file
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.workflows.init import read_targets, rows_fingerprint
 
 # Text that is nearly all numbers is more likely a number column with a slip in it.
 _NUMBER_LIKE, MOSTLY = r"^[-+(]?[$€£]?\d[\d.,' \x{a0}\x{202f}]*\s?[%$€£)]?$", 0.95
@@ -39,37 +39,33 @@ class CompetitionData:
             f"The competition's data is not at {places[-1]}. Say where it is: kb.Competition(data=...), or --data."
         )
 
-    @property
-    def _has_text_classes(self) -> bool:
-        return any(isinstance(label, str) for label in self.manifest.task.classes)
-
     @cached_property
     def train(self) -> pd.DataFrame:
-        sheet, task = TableReader(self.file("train")), self.manifest.task
+        reader, task = TableReader(self.file("train")), self.manifest.task
         if "labels" in self.manifest.files:
-            sheet = JoinedTable(sheet, TableReader(self.file("labels")))
-        table, positive = self._with_trains_names(sheet), self.manifest.options["positive"]
+            reader = JoinedTable(reader, TableReader(self.file("labels")))
+        table, target = self._with_trains_names(reader), task.target
         try:
-            found, y = read_targets(table, task.targets, self.artifacts.metric, positive, not self._has_text_classes)
-            fingerprint = rows_fingerprint(RowIndex.of(table, self.manifest.train_ids), found, y)
-        except (KeyError, TypeError, BlendError):
+            answers = pd.DataFrame({name: typed_answers(target, table[name]).to_pandas() for name in target.columns})
+            fingerprint = rows_fingerprint(RowIndex.of(table, self.manifest.train_ids), task, target.encode(answers))
+        except (KeyError, TypeError, ValueError):
             fingerprint = None
         if fingerprint != self.manifest.fingerprints["rows"]:
             raise BlendError(
-                f"{sheet.file} no longer has the ids, target and row order that the folds were made for. "
-                "Restore the file, or run `init` with another --artifacts folder."
+                f"{reader.file} no longer has the ids, target and row order that the folds were made for. "
+                "Restore the file, or run `init` with another folder as artifacts= (--artifacts)."
             )
-        return self._frame(sheet, table)
+        return self._frame(reader, table)
 
     @cached_property
     def _test(self) -> tuple[pd.DataFrame, bool]:
-        sheet, frozen = TableReader(self.file("test")), self.artifacts.test_rows
-        table = self._with_trains_names(sheet)
+        reader, frozen = TableReader(self.file("test")), self.artifacts.test_rows
+        table = self._with_trains_names(reader)
         keys = [find_column(name, table.column_names) for name in frozen.names]
         same = len(table) == frozen.count
         if same and keys and all(keys):
             same = (frozen.locate(RowIndex.of(table, list(filter(None, keys)))) == range(frozen.count)).all()
-        return self._frame(sheet, table), same
+        return self._frame(reader, table), same
 
     @cached_property
     def test(self) -> pd.DataFrame:
@@ -89,29 +85,31 @@ class CompetitionData:
             )
         return frame
 
-    def _with_trains_names(self, sheet: TableReader) -> pa.Table:
+    def _with_trains_names(self, reader: TableReader) -> pa.Table:
         known = [*self.manifest.train_columns, *self.manifest.test_ids]
         # An index that is only in the metadata is no feature, unless `init` took it for a column.
-        unused = [name for name in sheet.range_index if name == UNNAMED_INDEX or not find_column(name, known)]
-        table = sheet.read([name for name in sheet.names if name not in unused])
+        unused = [name for name in reader.range_index if name == UNNAMED_INDEX or not find_column(name, known)]
+        table = reader.read([name for name in reader.names if name not in unused])
         names = [find_column(name, self.manifest.train_columns) or name for name in table.column_names]
         return table.rename_columns(names) if len(set(names)) == len(names) else table
 
-    def _frame(self, sheet: TableReader, table: pa.Table) -> pd.DataFrame:
-        ids = {*self.manifest.train_ids, *self.manifest.test_ids}
-        task = self.manifest.task
-        columns = {}
+    def _frame(self, reader: TableReader, table: pa.Table) -> pd.DataFrame:
+        manifest = self.manifest
+        layout = manifest.submission_format.layout.per_test_row
+        keys = [] if layout.has_row_ids else manifest.submission_format.test_columns
+        ids = {*manifest.train_ids, *manifest.test_ids, *keys}
+        target = self.manifest.task.target
+        answers, columns = set(target.columns), {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if not sheet.comes_as_text(name):
+            if not reader.comes_as_text(name):
                 columns[name] = as_values(column) if pa.types.is_decimal(column.type) and name not in ids else column
             elif name in ids:
                 columns[name] = as_ids(column)
+            elif name in answers:
+                columns[name] = typed_answers(target, column)
             else:
-                columns[name] = (
-                    as_labels(column) if name in task.targets and self._has_text_classes else as_values(column)
-                )
-                if name not in task.targets:
-                    _warn_if_nearly_numbers(sheet.file, name, columns[name])
+                columns[name] = as_values(column)
+                _warn_if_nearly_numbers(reader.file, name, columns[name])
         return pa.table(columns).to_pandas(date_as_object=False)
 
 

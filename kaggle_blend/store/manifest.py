@@ -1,50 +1,43 @@
 """`competition.json`: what `init` found."""
 
 import json
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.registry import built_in
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.schema.options import LATER_KEYS, Options
 from kaggle_blend.store.parquet import check_known_format
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
 from kaggle_blend.tasks.task import Task
 
 MANIFEST = "competition.json"
-# As an option's value, this clears it. As a file, it says to use none.
-NONE = "none"
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user told `init`."""
-
-    train: str | None = None
-    test: str | None = None
-    sample: str | None = None
-    id: list[str] | None = None
-    target: list[str] | None = None
-    positive: Any = None
-    folds: int | str | None = None
-    groups: str | None = None
-    time: str | None = None
-    gap: int | None = None
-    weights: str | None = None
-    seed: int | None = None
+_FORMAT_1_METRICS = re.compile(
+    r"r?mse|rmsle|r2|mae|s?mape|auc|gini|average_precision|logloss|brier|(balanced_)?accuracy|f1(_m[ai]cro)?|mcc|qwk"
+    r"|map@\d+"
+)
+_FORMAT_1_ROLES = {"folds", "groups", "time", "weights"}
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`custom` holds a custom metric's direction, input and stand-in. `options` are those given to `init`."""
+    """`custom` holds the arguments of a custom metric, but for its function. `options` are those given to `init`.
+
+    `reserved` has the train column for each role, such as "weights" or "by". `units` are the train columns within
+    which rows are averaged before they are scored. `empty_cells` counts the answers that train lacks.
+    """
 
     metric: str
     custom: dict[str, Any] | None
     task: Task
-    form: SubmissionFormat
+    submission_format: SubmissionFormat
     train_ids: list[str]
     test_ids: list[str]
     train_columns: list[str]
@@ -57,15 +50,61 @@ class Manifest:
     fingerprints: dict[str, str]
     data: list[str]
     files: dict[str, str]
-    options: dict[str, Any]
+    options: Options
+    units: list[str] = field(default_factory=list)
+    target_weights: list[float] | None = None
+    empty_cells: int = 0
+
+    @property
+    def form(self) -> SubmissionFormat:
+        return self.submission_format
+
+    @property
+    def _later_fields(self) -> dict[str, Any]:
+        fields = {"units": self.units, "target_weights": self.target_weights, "empty_cells": self.empty_cells}
+        return {key: value for key, value in fields.items() if value}
 
     @property
     def format(self) -> int:
-        """Format 1 cannot say that the labels are in a file of their own."""
-        return 2 if "labels" in self.files else max(self.form.format, task_format(self.task))
+        """2 where a reader of format 1 would score, train or write otherwise."""
+        scorer = stored_scorer(self.metric, self.custom).for_target(self.task.target)
+        if self.custom is None:
+            is_known = _is_in_format_1(self.metric)
+        else:
+            is_known = "joint" not in self.custom and scorer.response == self.custom["needs"] != "scores"
+            is_known &= self.custom["stand_in"] is None or _is_in_format_1(self.custom["stand_in"])
+        is_later = (
+            not is_known
+            or scorer.revision
+            or "labels" in self.files
+            or self._later_fields
+            or self.reserved.keys() - _FORMAT_1_ROLES
+            or self.options.to_json().keys() & LATER_KEYS
+        )
+        return max(2 if is_later else 1, self.submission_format.format, task_format(self.task))
 
     def write(self, root: Path) -> None:
-        fields = {"format": self.format, **asdict(self), "task": task_to_json(self.task), "form": self.form.to_json()}
+        fields = {
+            "format": self.format,
+            "metric": self.metric,
+            "custom": self.custom,
+            "task": task_to_json(self.task),
+            "form": self.submission_format.to_json(),
+            "train_ids": self.train_ids,
+            "test_ids": self.test_ids,
+            "train_columns": self.train_columns,
+            "reserved": self.reserved,
+            "train_rows": self.train_rows,
+            "test_rows": self.test_rows,
+            "fold_count": self.fold_count,
+            "scheme": self.scheme,
+            "gap": self.gap,
+            "fingerprints": self.fingerprints,
+            "data": self.data,
+            "files": self.files,
+            "options": self.options.to_json(),
+            **self._later_fields,
+        }
         atomic_write(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
     @classmethod
@@ -86,15 +125,40 @@ class Manifest:
             sound = False
         if not sound:
             raise BlendError(f"{path} is damaged or was edited. Run `init` again as before; the models are kept.")
-        del fields["format"]
-        task = task_from_json(fields["task"], "rmsle" in _built_in_names(fields))
-        return cls(**fields | {"task": task, "form": SubmissionFormat(**fields["form"])})
+        target = task_from_json(fields["task"]).target
+        scorer = stored_scorer(fields["metric"], fields["custom"]).for_target(target)
+        task = task_from_json(fields["task"], scorer.task_for(target).prediction.in_log_space)
+        return cls(
+            metric=fields["metric"],
+            custom=fields["custom"],
+            task=task,
+            submission_format=SubmissionFormat.from_json(fields["form"], task, scorer.response),
+            train_ids=fields["train_ids"],
+            test_ids=fields["test_ids"],
+            train_columns=fields["train_columns"],
+            reserved=fields["reserved"],
+            train_rows=fields["train_rows"],
+            test_rows=fields["test_rows"],
+            fold_count=fields["fold_count"],
+            scheme=fields["scheme"],
+            gap=fields["gap"],
+            fingerprints=fields["fingerprints"],
+            data=fields["data"],
+            files=fields["files"],
+            options=Options.from_json(fields["options"]),
+            units=fields.get("units", []),
+            target_weights=fields.get("target_weights"),
+            empty_cells=fields.get("empty_cells", 0),
+        )
 
 
-def _built_in_names(fields: dict[str, Any]) -> list[str]:
-    if fields["custom"] is None:
-        return [fields["metric"]]
-    return [built_in(name).name for name in [fields["custom"]["stand_in"]] if name]
+def _is_in_format_1(metric: str) -> bool:
+    return bool(_FORMAT_1_METRICS.fullmatch(built_in(metric, quiet=True).name))
+
+
+def stored_scorer(name: str, custom: dict[str, Any] | None) -> Scorer:
+    """That of a custom metric has all its traits, but cannot score."""
+    return built_in(name, quiet=True) if custom is None else scorer_of(Metric(float, name=name, **custom))
 
 
 def _checksum(fields: dict[str, Any]) -> str:

@@ -153,7 +153,7 @@ class ModelStore:
         """What each column stands for, where a model has several."""
         manifest = self.artifacts.manifest
         prediction = manifest.task.prediction
-        return manifest.form.spellings if prediction.has_class_columns else prediction.column_names
+        return manifest.submission_format.class_labels if prediction.has_class_columns else prediction.column_names
 
     def path(self, name: str, folder: str = MODELS) -> Path:
         return saved_path(self.root / folder, name)
@@ -238,7 +238,7 @@ class ModelStore:
             table |= {name: np.ascontiguousarray(column, dtype) for name, column in zip(columns, values.T, strict=True)}
             if arrays.folds is not None and part == "oof":
                 table["fold"] = arrays.folds
-            if "form" in info and part == "test" and (np.diff(places := artifacts.submission_rows[1]) != 1).any():
+            if "form" in info and part == "test" and (places := artifacts.sample_order) is not None:
                 table["place"] = places
             tables.append(pa.table(table))
         prints = manifest.fingerprints | ({"test": ""} if arrays.test is None else {})
@@ -246,7 +246,7 @@ class ModelStore:
             "fingerprints": prints,
             "parts": list(parts),
             "columns": columns,
-            "classes": manifest.form.spellings,
+            "classes": manifest.submission_format.class_labels,
             "ids": [manifest.train_ids, manifest.test_ids],
             "own_folds": arrays.folds is not None,
             "digest": arrays.digest,

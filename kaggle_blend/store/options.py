@@ -1,13 +1,13 @@
 """The options that hold for an `init`: those that it is given, over those of the one before."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.schema.discover import locate
-from kaggle_blend.store.manifest import NONE, Manifest, Options
+from kaggle_blend.schema.options import LATER_KEYS, NONE, OWN_FOLDS, Options
+from kaggle_blend.store.manifest import Manifest
 
 
 def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
@@ -23,21 +23,21 @@ def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
 
 
 def merged_options(given: Options, before: Manifest | None) -> Options:
-    kept = dict(before.options) if before else {}
+    kept = before.options.to_json() if before else {}
     for role in ("train", "test", "sample"):
         if before and kept[role] and role in before.files:
             # The path as it was typed may have been relative to another working directory.
             kept[role] = before.files[role]
-    for name in _outdated(given, Options(**kept)):
+    for name in _outdated(given, Options.from_json(kept)):
         kept.pop(name, None)
-    options = kept | {name: value for name, value in asdict(given).items() if value is not None}
+    options = kept | {name: value for name, value in given.to_json().items() if value is not None}
     # `positive` is not among them, since a class may well be called "none".
-    for name in ("train", "target", "folds", "groups", "time", "gap", "weights", "seed"):
+    for name in ("train", "target", "folds", "groups", "time", "gap", "weights", "seed", *LATER_KEYS):
         if options.get(name) in (NONE, [NONE]):
             del options[name]
     if options.get("id") == [NONE]:
         options["id"] = []
-    return Options(**options)
+    return Options.from_json(options)
 
 
 def _outdated(given: Options, kept: Options) -> list[str]:
@@ -48,5 +48,7 @@ def _outdated(given: Options, kept: Options) -> list[str]:
     elif given.time == NONE or any(isinstance(name, str) and name != NONE for name in (given.groups, given.folds)):
         names += ["time", "gap"]
     if given.target and kept.target and given.target != kept.target:
-        names.append("positive")
+        names += ["positive", "target_weights", "separator"]
+    if given.folds == OWN_FOLDS:
+        names.append("gap")
     return names

@@ -1,139 +1,197 @@
-"""The submission's shape, and writing one."""
+"""A submission's format: a layout of rows, and a kind of cell."""
 
-import bz2
-import csv
-import io
-import lzma
-import zipfile
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet as pq
 
-from kaggle_blend.errors import BlendError
-from kaggle_blend.io.atomic import atomic_write
-from kaggle_blend.io.dtypes import is_text
-from kaggle_blend.io.files import File
-from kaggle_blend.parallel import thread_map
+from kaggle_blend.errors import format_list, pluralize
+from kaggle_blend.findings import InputError
+from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.io.table import find_column
+from kaggle_blend.metrics.scorer import Response
+from kaggle_blend.submission import cells as kinds
+from kaggle_blend.submission.layouts import Columns, Layout, Melted, SubmissionRows, layout_from_json, layout_to_json
+from kaggle_blend.tasks.targets import OneHot
+from kaggle_blend.tasks.task import Task
 
-# Endings that promise something that we do not write. Others, as in `blend_0.91`, are only part of a name.
-_OTHER_FORMATS = (
-    ".xls .xlsx .xlsm .xlsb .ods .numbers .json .jsonl .ndjson .xml .yaml .yml .html .htm .pdf .npy .npz .pkl .pickle "
-    ".joblib .pt .pth .h5 .hdf .hdf5 .nc .mat .orc .avro .ipc .db .sqlite .rds .rda .rdata .dta .sav .arff .py .ipynb "
-    ".tar .tgz .tbz2 .txz .7z .rar .lz4 .lzma .br .z .gzip .bzip2 .zstd .snappy"
-)
-_OPTIONAL = {"has_header": True, "codes": None, "label_column": None}
-ROWS_AT_A_TIME = 100_000
+# The keys that format 1 lacks, and what their absence means.
+_LATER_KEYS = {
+    "has_header": True,
+    "codes": None,
+    "label_column": None,
+    "separator": None,
+    "layout": layout_to_json(Layout()),
+}
 
 
 @dataclass(frozen=True)
 class SubmissionFormat:
-    """`columns` take the predictions: one for each class if `per_class`, and otherwise one for each target.
+    """`columns` take the predictions: one for each class if `per_class`, and otherwise one for each of a model's.
 
-    `sources` maps each of the header's other columns to its name in the test file. `spellings` are the
-    classes as the submission writes them, unless it wants `codes` in their place. A `label_column` takes the
-    label, beside `columns` of probabilities.
+    If the layout is melted, they are the columns that it melts. `id_columns` maps the header's ids to their names in
+    the test file. `class_labels` are the classes as the submission writes them, unless it wants `codes` in their
+    place. A `label_column` takes the label, beside `columns` of probabilities. A `separator` is what a cell lists
+    labels with. `task` and `response` are stored elsewhere.
     """
 
+    task: Task
+    response: Response
     header: list[str]
     columns: list[str]
-    sources: dict[str, str]
+    id_columns: dict[str, str]
     per_class: bool
-    spellings: list[str]
+    class_labels: list[str]
     has_header: bool = True
     codes: list[str] | None = None
     label_column: str | None = None
+    separator: str | None = None
+    layout: Layout = field(default_factory=Layout)
 
     def to_json(self) -> dict[str, Any]:
-        """Without the fields that format 1 lacks, where they have their defaults."""
-        return {key: value for key, value in asdict(self).items() if key not in _OPTIONAL or value != _OPTIONAL[key]}
+        fields = {
+            "header": self.header,
+            "columns": self.columns,
+            "sources": self.id_columns,
+            "per_class": self.per_class,
+            "spellings": self.class_labels,
+        }
+        later = {
+            "has_header": self.has_header,
+            "codes": self.codes,
+            "label_column": self.label_column,
+            "separator": self.separator,
+            "layout": layout_to_json(self.layout),
+        }
+        return fields | {key: value for key, value in later.items() if value != _LATER_KEYS[key]}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], task: Task, response: Response) -> "SubmissionFormat":
+        fields = _LATER_KEYS | fields
+        return cls(
+            task=task,
+            response=response,
+            header=fields["header"],
+            columns=fields["columns"],
+            id_columns=fields["sources"],
+            per_class=fields["per_class"],
+            class_labels=fields["spellings"],
+            has_header=fields["has_header"],
+            codes=fields["codes"],
+            label_column=fields["label_column"],
+            separator=fields["separator"],
+            layout=layout_from_json(fields["layout"]),
+        )
 
     @property
     def format(self) -> int:
-        """The lowest format of a file that holds this form."""
-        return 2 if _OPTIONAL.keys() & self.to_json().keys() else 1
+        """The oldest file format that can hold this."""
+        return 2 if _LATER_KEYS.keys() & self.to_json().keys() else 1
+
+    @property
+    def spellings(self) -> list[str]:
+        return self.class_labels
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return self.id_columns
 
     @property
     def labels(self) -> list[str]:
         """What is written for each class."""
-        return self.codes or self.spellings
+        return self.codes or self.class_labels
 
-    def label_cells(self, codes: np.ndarray, ranked: bool) -> list[pa.Array]:
-        """From `(rows, targets)` codes or, if `ranked`, `(rows, guesses)`."""
-        spelt = [pa.array(self.labels, pa.string()).take(column) for column in codes.reshape(len(codes), -1).T]
-        return [pc.binary_join_element_wise(*spelt, " ")] if ranked else spelt
+    @property
+    def cells(self) -> kinds.Numbers:
+        kind = kinds.Numbers
+        if self.label_column:
+            kind = kinds.ClassProbabilitiesAndLabel if self.per_class else kinds.ProbabilityAndLabel
+        elif self.per_class:
+            is_decided = self.response == "labels" and isinstance(self.task.target, OneHot)
+            kind = kinds.ClassFlags if is_decided else kinds.ClassProbabilities
+        elif self.response == "top":
+            # Of several yes/no targets, the guesses are their names.
+            names = list(self.task.targets) if len(self.task.targets) > 1 else self.labels
+            return kinds.Guesses(self.task, names, self.separator or " ")
+        elif self.response == "labels":
+            kind = kinds.LabelSet if self.separator else kinds.Labels
+        return kind(self.task, self.labels, self.separator or " ")
 
-    def cells_with_label(self, probabilities: np.ndarray, codes: np.ndarray | None) -> list[pa.Array]:
-        """For a form with a `label_column`. Without `codes`, the label is the likeliest class."""
-        by_class = np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
-        shown = by_class.T if self.per_class else [probabilities]
-        return [*map(pa.array, shown), *self.label_cells(by_class.argmax(axis=1) if codes is None else codes, False)]
+    @property
+    def cell_names(self) -> list[str]:
+        return [*self.columns, self.label_column] if self.label_column else self.columns
 
-    def table(self, ids: dict[str, pa.ChunkedArray], cells: list[pa.Array]) -> pa.Table:
-        names = [*self.columns, self.label_column] if self.label_column else self.columns
-        return pa.table(ids | dict(zip(names, cells, strict=True))).select(self.header)
+    @property
+    def value_columns(self) -> list[str]:
+        """The header's columns that hold predictions."""
+        return list(self.layout.values) if isinstance(self.layout, Melted) else self.cell_names
 
+    @property
+    def test_columns(self) -> list[str]:
+        """Those that the submission's rows are made from."""
+        return [*self.id_columns.values(), *self.layout.test_columns]
 
-def check_submission_format(path: Path) -> None:
-    if (ending := Path(File(path).unpacked_name).suffix.lower()) in _OTHER_FORMATS.split():
-        raise BlendError(
-            f"Cannot write {path}: a submission is not written as {ending}. End the name in .csv, .tsv, .parquet or "
-            ".feather, and add .zip, .gz, .bz2, .xz or .zst to compress it."
-        )
+    def row_ids(self, test_ids: Sequence[str]) -> list[str]:
+        """The columns that tell test rows apart, even where `init` saw no test rows."""
+        return list(test_ids or (self.id_columns.values() if self.layout.per_test_row.has_row_ids else ()))
 
+    def key_columns(self, test_ids: Sequence[str]) -> list[str]:
+        """The header's columns that tell a submission's rows apart."""
+        is_grouped = not self.layout.per_test_row.has_row_ids
+        keys = [name for name, source in self.id_columns.items() if is_grouped or source in test_ids]
+        return list(dict.fromkeys([*keys, self.layout.column])) if keys and isinstance(self.layout, Melted) else keys
 
-def write_submission(path: Path, table: pa.Table, header: bool = True) -> None:
-    """In the format that the name promises."""
-    check_submission_format(path)
-    file, sink = File(path), pa.BufferOutputStream()
-    pieces: Iterable[bytes | pa.Buffer]
-    if file.format == "parquet":
-        pq.write_table(table, sink)
-        pieces = [sink.getvalue()]
-    elif file.format == "feather":
-        with pa.ipc.new_file(sink, table.schema) as writer:
-            writer.write_table(table)
-        pieces = [sink.getvalue()]
-    else:
-        pieces = _csv_pieces(table, file.separator, header)
-    atomic_write(file.path, _packed(file, pieces))
+    def rows_for(self, test: Columns, count: int) -> SubmissionRows:
+        """In the order of `test`, which has `test_columns` for `count` rows."""
+        ids = {name: test[source] for name, source in self.id_columns.items()}
+        return self.layout.rows(ids, list(ids), test, count)
 
+    def write(self, rows: SubmissionRows, decided: np.ndarray, probabilities: kinds.Probabilities) -> pa.Table:
+        """From predictions in the test file's order, already averaged over `layout.units(rows)`."""
+        written = dict(zip(self.cell_names, self.cells.write(decided, probabilities), strict=True))
+        return pa.table(rows.ids | self.layout.write(rows, written)).select(self.header)
 
-def _packed(file: File, pieces: Iterable[bytes | pa.Buffer]) -> Iterable[bytes | pa.Buffer]:
-    if not file.packing:
-        return pieces
-    if file.packing == "gz":
-        return (pa.compress(piece, "gzip") for piece in pieces)
-    data = b"".join(pieces)
-    if file.packing == "zip":
-        with zipfile.ZipFile(sink := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(file.unpacked_name if file.format else f"{file.stem}.csv", data)
-        return [sink.getvalue()]
-    if file.packing == "zst":
-        return [pa.compress(data, "zstd")]
-    # Digits gain little from xz's slower presets.
-    return [bz2.compress(data) if file.packing == "bz2" else lzma.compress(data, preset=1)]
+    def read(self, rows: SubmissionRows, table: pa.Table, who: object = "The submission") -> np.ndarray:
+        """`(test rows, columns)` as a model would give them, from a table with the rows in any order.
 
+        Labels come as votes of 0 and 1, and ranked lists as falling scores. A cell that is not asked for is NaN.
+        """
+        try:
+            found = self.layout.read(rows, self.values_in(rows, table))
+            return self.cells.read([found[name] for name in self.cell_names])
+        except InputError as error:
+            raise InputError(error.code, f"{who} {error}") from None
 
-def _csv_pieces(table: pa.Table, separator: str, header: bool) -> Iterator[bytes | pa.Buffer]:
-    if header:
-        # Arrow would quote the header and all text, which the sample does not.
-        csv.writer(line := io.StringIO(), delimiter=separator, lineterminator="\n").writerow(table.column_names)
-        yield line.getvalue().encode()
-    special = f'["{separator}\r\n]'
-    needs_quotes = any(pc.any(pc.match_substring_regex(c, special)).as_py() for c in table.columns if is_text(c))
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style="needed" if needs_quotes else "none"
-    )
+    def columns_in(self, table: pa.Table) -> Columns:
+        """Those of the header that the table has, in any letter case, or by position if it is to have no header."""
+        names = [find_column(name, table.column_names) for name in self.header]
+        if not self.has_header and not all(names):
+            return dict(zip(self.header, table.columns, strict=True)) if table.num_columns == len(self.header) else {}
+        return {name: table[found] for name, found in zip(self.header, names, strict=True) if found}
 
-    def piece(start: int) -> pa.Buffer:
-        pyarrow.csv.write_csv(table.slice(start, ROWS_AT_A_TIME), sink := pa.BufferOutputStream(), options)
-        return sink.getvalue()
+    def values_in(self, rows: SubmissionRows, table: pa.Table) -> Columns:
+        """The table's `value_columns`, in the order of `rows`. An error's message lacks its subject."""
+        columns = self.columns_in(table)
+        if len(columns) < len(self.header):
+            found = format_list(table.column_names)
+            raise InputError("wrong-header", f"has the columns {found}. Make them {format_list(self.header)}.")
+        if len(table) != len(rows.places):
+            raise InputError("wrong-rows", f"has {pluralize(len(table), 'row')}. It needs {len(rows.places):,}.")
+        values = {name: columns[name] for name in self.value_columns}
+        if all(columns[name].equals(rows.ids[name]) for name in rows.keys):
+            return values
+        given = RowIndex.of(pa.table(columns), rows.keys)
+        if given.same_as(rows.index):
+            return values
+        order = given.locate(rows.index)
+        if order.min(initial=0) < 0:
+            lacking = rows.index.describe(int(order.argmin()))
+            raise InputError("missing-ids", f"lacks {lacking}. Give each of the sample's ids once.")
+        return {name: column.take(order) for name, column in values.items()}
 
-    yield from thread_map(piece, range(0, len(table), ROWS_AT_A_TIME))
+    def __str__(self) -> str:
+        """What is unusual about it."""
+        listed = f"labels in one cell, with {self.separator!r} between them" if self.separator else ""
+        return "; ".join(filter(None, [self.layout.describe(format_list(self.id_columns.values())), listed]))

@@ -15,8 +15,8 @@ from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.evaluation import evaluation_of
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
 from kaggle_blend.workflows.fold_tests import blend_fold_tests
@@ -60,7 +60,7 @@ def blend_competition(
     manifest = artifacts.manifest
     predictor = Predictor(
         fit.recipe,
-        manifest.test_ids or list(manifest.form.sources.values()),
+        manifest.submission_format.row_ids(manifest.test_ids),
         below,
         lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
     )
@@ -79,7 +79,9 @@ def blend_competition(
         cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
         origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
     else:
-        output = fit.recipe.output(lambda name, columns: sources[name].read_test(columns), test_features)
+        output = fit.recipe.output(
+            lambda name, columns: sources[name].read_test(columns), test_features, artifacts.test_units
+        )
         by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
         origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
     return FittedBlend(predictor, evaluation_of(fit), origin)

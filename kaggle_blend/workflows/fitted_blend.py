@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.findings import Finding
@@ -14,11 +13,11 @@ from kaggle_blend.io.files import expanded
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.outputs import output_path
 from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.submission.layouts import SubmissionRows
 from kaggle_blend.workflows.evaluation import Evaluation
 from kaggle_blend.workflows.predictor import Predictor
 
-# The submission's columns other than predictions, and each row's place in the test file.
-SubmissionRows = tuple[dict[str, pa.ChunkedArray], np.ndarray]
+_NO_ROWS = "This blend's file lacks the submission's ids. Load it with artifacts=, or pass test= and ids=."
 _IDS_ALONE = "ids= was given without test=. Pass the predictions for those rows too, or leave ids= out."
 
 
@@ -70,7 +69,7 @@ class CompetitionOrigin(Origin):
     why_not_saved: str | None = None
 
     def submission_format(self) -> SubmissionFormat:
-        return self.data.manifest.form
+        return self.data.manifest.submission_format
 
     def submission_rows(self, ids: Any) -> SubmissionRows:
         if ids is not None:
@@ -83,16 +82,16 @@ class FileOrigin(Origin):
     """A loaded blend. It must not write over `file`, or over `data_files` that lie beside a test file."""
 
     file: Path
-    form: SubmissionFormat
+    format: SubmissionFormat
     rows: SubmissionRows | None
     data_files: Mapping[str, str]
 
     def submission_format(self) -> SubmissionFormat:
-        return self.form
+        return self.format
 
     def submission_rows(self, ids: Any) -> SubmissionRows:
         if self.rows is None or ids is not None:
-            raise BlendError(self.why_no_test if self.rows is None else _IDS_ALONE)
+            raise BlendError(_NO_ROWS if self.rows is None else _IDS_ALONE)
         return self.rows
 
     def _inputs(self, ids: Any) -> dict[Path, str]:

@@ -42,7 +42,9 @@ def blend_fold_tests(
         )
 
     def on_test(fold: int, recipe: Recipe) -> np.ndarray:
-        return recipe.as_model(recipe.output(lambda name, columns: _read(used[name], fold, columns), features))
+        return recipe.as_model(
+            recipe.output(lambda name, columns: _read(used[name], fold, columns), features, artifacts.test_units)
+        )
 
     return np.array([on_test(fold, recipe) for fold, recipe in enumerate(recipes)])
 

@@ -2,105 +2,159 @@
 
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, format_list, pluralize
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import InputError
-from kaggle_blend.io.dtypes import as_labels, as_values
+from kaggle_blend.io.dtypes import as_values
 from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.table import TableReader
-from kaggle_blend.metrics.custom import Metric, scorer_of
+from kaggle_blend.metrics.custom import Metric, metric_traits, scorer_of
+from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.metrics.task_inference import infer_task
+from kaggle_blend.schema.answers import rows_fingerprint, target_weights
 from kaggle_blend.schema.columns import CompetitionFiles
 from kaggle_blend.schema.cv import make_folds, warn_of_rare_classes
 from kaggle_blend.schema.discover import data_root, label_files, locate, stored_name
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, id_names
-from kaggle_blend.store.manifest import Manifest, Options
+from kaggle_blend.schema.metric_numbers import completed_metric
+from kaggle_blend.schema.options import OWN_FOLDS, Options
+from kaggle_blend.schema.shape import Shape
+from kaggle_blend.schema.splitters import NamedFolds, OwnFolds
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, Artifacts
+from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.options import earlier_set_up, merged_options
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
-from kaggle_blend.submission.infer import infer_format
+from kaggle_blend.store.rows import id_names, rows_to_tables
+from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.task import Task
 
 
-def init_competition(data: Path, root: Path, metric: str | Metric, options: Options) -> None:
-    objective, data, root = scorer_of(metric), data_root(expanded(data)), expanded(root)
+def init_competition(
+    data: Path, root: Path, metric: str | Metric, options: Options, own_folds: OwnFolds | None = None
+) -> None:
+    data, root = data_root(expanded(data)), expanded(root)
     before = earlier_set_up(root, data, options)
     options = merged_options(options, before)
-    found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
-    if _is_our_own_submission(found["sample"], before, options):
-        found["sample"] = None
-    sheets = {role: TableReader(file) for role, file in found.items() if file}
-    files = CompetitionFiles(sheets["train"], sheets.get("test"), sheets.get("sample"))
-    found["labels"] = files.join_labels(label_files(data, files.train.file), options.target or ())
-    train = files.train
-    named = {role: getattr(options, role) for role in ("folds", "groups", "time", "weights")}
-    reserved = {role: train.require(name, f"--{role}") for role, name in named.items() if isinstance(name, str)}
-    targets = [train.require(name, "--target") for name in options.target or ()]
-    sources = files.id_sources([] if _must_stay_without_id(root, before, files, options) else options.id, targets)
-    test_rows, places = files.test_rows(sources, options.id)
-    keys = [train.find(name) for name in (test_rows.names if test_rows else sources.values())]
-    ids = [key for key in keys if key] if all(keys) else []
-    predicted = [name for name in files.header if name not in sources]
-    targets = targets or files.targets(predicted, [*ids, *reserved.values()])
-    extra = [train.require(name, f"metric {objective.name!r}") for name in getattr(metric, "columns", ())]
+    files, found = _open_files(data, before, options)
+    scorer = scorer_of(completed_metric(metric, files) if isinstance(metric, str) else metric)
+    ids = [] if _must_stay_without_id(root, before, files, options) else options.id
+    shape = Shape.infer(files, scorer, replace(options, id=ids))
+    train, columns, test_rows = files.train, shape.columns, shape.rows.test
+    extra = [train.require(name, f"metric {scorer.name!r}") for name in getattr(metric, "columns", ())]
 
-    table = train.read([*ids, *targets, *reserved.values(), *extra])
+    table = train.read([*columns.ids, *columns.targets, *columns.reserved.values(), *columns.units, *extra])
     if not len(table):
-        raise BlendError(f"{train.file} has no rows. Check --train.")
-    rows = RowIndex.of(table, ids)
-    rows.check_unique(train.file, "Remove the repeats, or pass --id with other columns, or --id none.")
+        raise BlendError(f"{train.file} has no rows. Check train= (--train).")
+    rows = RowIndex.of(table, columns.ids)
+    rows.check_unique(train.file, "Remove the repeats, or pass id= (--id) with other columns, or --id none.")
     try:
-        task, y = read_targets(table, targets, objective, options.positive)
-        folds, scheme, columns = make_folds(table, reserved, options, task, y)
-    except BlendError as fault:
-        raise BlendError(f"{train.file}: {fault}") from None
-    form = infer_format(files, task, objective, sources, table[targets[0]], options.positive is not None)
+        task, scorer, y = _task(shape, table, scorer, options, rows, before if _has_models(root) else None)
+        units, scores_units = shape.units(table, task, y)
+        given = own_folds if own_folds is not None else _kept_folds(root, options, before, rows)
+        tied = None if units is None else (format_list(columns.units), units)
+        folds, scheme, kept = make_folds(table, columns.reserved, options, GroundTruth(task, y), tied, given)
+    except BlendError as error:
+        raise BlendError(f"{train.file}: {error}") from None
+    weights = target_weights(options.target_weights, task) if isinstance(options.target_weights, dict) else None
+    submission_format, submission_rows = shape.submission(table, task, scorer, options.positive is not None)
     warn_of_rare_classes(task, y, folds)
 
-    columns |= {f"column:{name}": as_values(table[name]) for name in extra}
+    if units is not None and scores_units:
+        kept["unit"] = units
+    scoring = [_scoring_name(metric, scorer), kept.get("weight"), kept.get("group")]
+    if weights or kept.keys() & {"by", "unit"}:
+        scoring += [kept.get("by"), kept.get("unit"), str(weights)]
     prints = {
         "rows": rows_fingerprint(rows, task, y),
         "folds": fingerprint(folds.numbers, folds.steps, str(folds.gap)),
         "test": test_rows.fingerprint if test_rows else "",
-        "scoring": fingerprint(_scoring_name(metric, objective), columns.get("weight"), columns.get("group")),
+        "scoring": fingerprint(*scoring),
     }
     _check_models_stay_valid(root, prints, task)
     manifest = Manifest(
-        metric=objective.name,
-        custom=_traits(metric),
+        metric=scorer.name,
+        custom=metric_traits(metric) if isinstance(metric, Metric) else None,
         task=task,
-        form=form,
-        train_ids=ids,
+        submission_format=submission_format,
+        train_ids=columns.ids,
         test_ids=list(test_rows.names) if test_rows else [],
         train_columns=train.names,
-        reserved=reserved,
+        reserved=columns.reserved,
         train_rows=rows.count,
-        test_rows=len(places),
+        test_rows=test_rows.count if test_rows else 0,
         fold_count=folds.count,
         scheme=scheme,
         gap=folds.gap,
         fingerprints=prints,
         data=_places_of(data.resolve(), root.resolve()),
         files={role: stored_name(data, file) for role, file in found.items() if file},
-        options=asdict(options),
+        options=options,
+        units=columns.units if scores_units else [],
+        target_weights=weights,
+        empty_cells=int(np.count_nonzero(~task.target.known(y))),
     )
-    frozen = dict(zip(id_names(len(ids)), rows.ids, strict=True))
-    frozen |= {f"target:{name}": column for name, column in zip(targets, y.reshape(len(y), -1).T, strict=True)}
-    write_parquet(root / FOLDS, [pa.table(frozen | {"fold": folds.numbers} | columns)], {"fingerprints": prints})
-    if test_rows and test_rows.count:
-        sample = dict(zip(id_names(len(sources)), files.submission_ids(sources), strict=True)) | {"place": places}
-        write_parquet(root / SAMPLE, [pa.table(sample)], {"fingerprints": prints})
+    frozen = dict(zip(id_names(len(rows.ids)), rows.ids, strict=True))
+    answers = zip(task.target.y_columns, y.reshape(len(y), -1).T, strict=True)
+    frozen |= {f"target:{name}": column for name, column in answers} | {"fold": folds.numbers} | kept
+    frozen |= {f"column:{name}": as_values(table[name]) for name in extra}
+    write_parquet(root / FOLDS, [pa.table(frozen)], {"fingerprints": prints})
+    if test_rows and submission_rows:
+        tables = rows_to_tables(submission_rows, test_rows, submission_format)
+        write_parquet(
+            root / SAMPLE, tables, {"fingerprints": prints} | ({"format": 2, "tables": 2} if tables[1:] else {})
+        )
     manifest.write(root)
+
+
+def _open_files(
+    data: Path, before: Manifest | None, options: Options
+) -> tuple[CompetitionFiles, dict[str, File | None]]:
+    found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
+    if _is_our_own_submission(found["sample"], before, options):
+        found["sample"] = None
+    readers = {role: TableReader(file) for role, file in found.items() if file}
+    files = CompetitionFiles(readers["train"], readers.get("test"), readers.get("sample"))
+    return files, found | {"labels": files.join_labels(label_files(data, files.train.file), options.target or ())}
+
+
+def _has_models(root: Path) -> bool:
+    return any(any((root / folder).rglob("*.parquet")) for folder in (MODELS, BLENDS, PARTS))
+
+
+def _task(
+    shape: Shape, table: pa.Table, scorer: Scorer, options: Options, rows: RowIndex, before: Manifest | None
+) -> tuple[Task, Scorer, np.ndarray]:
+    """If the models saved `before` took each column for a target and each value for a class, that reading stays."""
+    task, _, y = found = shape.task(table, scorer, options)
+    if before is None or rows_fingerprint(rows, task, y) == before.fingerprints["rows"]:
+        return found
+    with suppress(BlendError):
+        old, _, y = plain = shape.task(table, scorer, options, plainly=True)
+        if rows_fingerprint(rows, old, y) == before.fingerprints["rows"]:
+            warn(
+                f"The saved models take {format_list(old.target.columns)} as {old}, so that reading stays. "
+                f"It looks like {task}, which {scorer.name} scores differently. For that, run `init` with another "
+                "folder as artifacts= (--artifacts), and `add` the models there."
+            )
+            return plain
+    return found
+
+
+def _kept_folds(root: Path, options: Options, before: Manifest | None, rows: RowIndex) -> NamedFolds | None:
+    """Those that an earlier call was given as a splitter or an array."""
+    if options.folds != OWN_FOLDS or before is None:
+        return None
+    with suppress(BlendError):
+        if (artifacts := Artifacts(root)).train_rows.same_as(rows):
+            return NamedFolds(artifacts.folds, before.scheme)
+    raise BlendError(f"The earlier folds ({before.scheme}) are lost or for other rows. Pass folds= again, or 'none'.")
 
 
 def _is_our_own_submission(sample: File | None, before: Manifest | None, options: Options) -> bool:
@@ -112,17 +166,17 @@ def _is_our_own_submission(sample: File | None, before: Manifest | None, options
 
 def _must_stay_without_id(root: Path, before: Manifest | None, files: CompetitionFiles, options: Options) -> bool:
     """Finding an id where an earlier `init` found none would invalidate the saved models."""
-    if before is None or before.form.sources or options.id is not None or files.sample:
+    if before is None or before.submission_format.id_columns or options.id is not None or files.sample:
         return False
     return "sample" not in before.files and any(root.glob(f"{MODELS}/*.parquet"))
 
 
-def _scoring_name(metric: str | Metric, objective: Scorer) -> str:
+def _scoring_name(metric: str | Metric, scorer: Scorer) -> str:
     """The scores of a custom `rmse` must not pass for those of the built-in one."""
     if isinstance(metric, Metric):
         with suppress(BlendError):
-            return f"custom {scorer_of(metric.name).name}"
-    return objective.name
+            return f"custom {built_in(metric.name, quiet=True).name}"
+    return scorer.name
 
 
 def _places_of(data: Path, root: Path) -> list[str]:
@@ -133,24 +187,6 @@ def _places_of(data: Path, root: Path) -> list[str]:
         return [str(data)]
 
 
-def _traits(metric: str | Metric) -> dict[str, Any] | None:
-    if not isinstance(metric, Metric):
-        return None
-    return {"greater_is_better": metric.greater_is_better, "needs": metric.needs, "stand_in": metric.stand_in}
-
-
-def read_targets(
-    table: pa.Table, names: Sequence[str], metric: Scorer, positive: Any, as_numbers: bool = False
-) -> tuple[Task, np.ndarray]:
-    typed = as_values if as_numbers or metric.reads_numbers else as_labels
-    task, _, y = infer_task(pd.DataFrame({name: typed(table[name]).to_pandas() for name in names}), metric, positive)
-    return task, y
-
-
-def rows_fingerprint(rows: RowIndex, task: Task, y: np.ndarray) -> str:
-    return fingerprint(rows.fingerprint, y, str([str(label).removesuffix(".0") for label in task.classes]))
-
-
 def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> None:
     """Judged by each model's own footer, so that it holds even if `competition.json` was lost."""
     words = {"rows": "train's ids, target or classes", "folds": "the folds", "test": "the test rows"}
@@ -159,14 +195,15 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
         with suppress(InputError):
             info = ChecksummedParquet.open(path).info
             changed = [word for key, word in words.items() if info["fingerprints"][key] not in (prints[key], "")]
-            if len(info["columns"]) != task.width and not task.target.is_ordered:
+            if len(info["columns"]) not in task.prediction.widths:
                 changed.append("the task")
             if changed and not _was_foreign(root, info):
                 spoilt[path.stem if path.parent.parent == root else path.parent.name] = changed[0]
     if spoilt:
         raise BlendError(
             f"This would change {next(iter(spoilt.values()))}, and {root} holds {pluralize(len(spoilt), 'model')} made "
-            f"for the old ones ({format_list(spoilt, 4)}). Leave that as it was, or use another --artifacts folder."
+            f"for the old ones ({format_list(spoilt, 4)}). Leave that as it was, or use another folder "
+            "as artifacts= (--artifacts)."
         )
 
 

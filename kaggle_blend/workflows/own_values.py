@@ -20,10 +20,10 @@ from kaggle_blend.postprocess.threshold_search import likeliest
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.outputs import output_path
-from kaggle_blend.submission.formats import write_submission
-from kaggle_blend.submission.validate import check_submission
+from kaggle_blend.submission.write import write_submission
 from kaggle_blend.tasks.prediction_types import ROUNDING
 from kaggle_blend.tasks.validation import check_finite
+from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.read_given import read_given
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
@@ -56,7 +56,7 @@ def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
 
 def _as_laid_out(artifacts: Artifacts, values: Any) -> tuple[Submission | None, list[Finding]]:
     """A frame with the sample's header, as from `to_frame`, is the submission already."""
-    form = artifacts.manifest.form
+    form = artifacts.manifest.submission_format
     if not isinstance(values, pd.DataFrame) or list(values) != form.header:
         return None, []
     if not values.index.equals(pd.RangeIndex(len(values))) and not artifacts.test_rows.ids:
@@ -71,7 +71,7 @@ def _as_laid_out(artifacts: Artifacts, values: Any) -> tuple[Submission | None, 
 
 
 def _in_sample_order(artifacts: Artifacts, table: pa.Table) -> pa.Table:
-    ids = artifacts.submission_rows[0]
+    ids = artifacts.submission_rows.ids
     if not ids:
         return table
     sample = RowIndex.of(pa.table(ids), list(ids))
@@ -145,7 +145,7 @@ def _from_labels(artifacts: Artifacts, given: Any) -> np.ndarray | None:
 
 def _codes(artifacts: Artifacts, frame: pd.DataFrame) -> np.ndarray:
     """Each cell's class, as train or the submission spells it, or -1."""
-    known = {str(label): code for code, label in enumerate(artifacts.manifest.form.spellings)}
+    known = {str(label): code for code, label in enumerate(artifacts.manifest.submission_format.class_labels)}
     known |= {label: code for code, label in enumerate(artifacts.task.classes)}
     places, distinct = pd.factorize(frame.to_numpy().ravel())
     codes = np.array([*(known.get(label, known.get(str(label), -1)) for label in distinct), -1])

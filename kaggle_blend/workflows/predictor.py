@@ -47,13 +47,15 @@ class Predictor:
         encodings = [recipe.encoding for recipe in (self.recipe, *self.below.values()) if recipe.encoding]
         return list(dict.fromkeys(name for encoding in encodings for name in encoding.names))
 
-    def output(self, test: Any, features: Any, order: RowOrder | None = None) -> np.ndarray:
-        """For fresh rows, before the decision rule."""
+    def output(
+        self, test: Any, features: Any, order: RowOrder | None = None, units: np.ndarray | None = None
+    ) -> np.ndarray:
+        """For fresh rows, before the decision rule. Rows with one code in `units` are averaged."""
         wanted = {*self.models, *self.below, *self.former_names}
         models, others = match_rows("test", test, {"features": features}, self.id_names, order, wanted)
         renamed = {now: models[old] for old, now in self.former_names.items() if old in models}
         models = renamed | models
-        return fresh_output(self.summarized, dict(self.below), models, others["features"])
+        return fresh_output(self.summarized, dict(self.below), models, others["features"], units)
 
     def predict(self, test: Any, features: Any) -> np.ndarray:
         decided = self.recipe.decide(self.output(test, features))

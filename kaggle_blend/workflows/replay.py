@@ -18,9 +18,10 @@ from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import PredictionSet, StoredModel, saved_path, saved_paths
 from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.submission.layouts import SubmissionRows
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.catalog import Catalog
-from kaggle_blend.workflows.fitted_blend import FileOrigin, FittedBlend, SubmissionRows, TestPredictions
+from kaggle_blend.workflows.fitted_blend import FileOrigin, FittedBlend, TestPredictions
 from kaggle_blend.workflows.load_and_audit import load_and_audit
 from kaggle_blend.workflows.predictor import Predictor
 from kaggle_blend.workflows.stored_evaluation import StoredEvaluation, stored_findings
@@ -31,7 +32,8 @@ def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts
     if "recipe" not in saved.info:
         raise BlendError(f"{path} is a model, not a blend. Give a file from artifacts/blends/, made by Blend.save.")
     info, file = saved.info, saved.file.path
-    recipe, form = Recipe.from_json(info["recipe"]), SubmissionFormat(**info["form"])
+    recipe = Recipe.from_json(info["recipe"])
+    submission_format = SubmissionFormat.from_json(info["form"], recipe.task, recipe.response)
     below = {name: Recipe.from_json(fields) for name, fields in info["below"].items()}
     root, competition = expanded(artifacts) if artifacts else file.parent.parent, None
     with suppress(BlendError):
@@ -45,15 +47,15 @@ def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts
             recipe = _refitted(saved.name, dict(info.parents), recipe, method, competition)
     stored = saved.read(with_fold_tests=True)
     predictor = Predictor(
-        recipe, info["ids"][1] or list(form.sources.values()), below, former_names=info.get("former_names", {})
+        recipe, submission_format.row_ids(info["ids"][1]), below, former_names=info.get("former_names", {})
     )
     origin = FileOrigin(
         data=competition,
         findings=stored_findings(info),
         test=_test_predictions(recipe, stored),
         file=file,
-        form=form,
-        rows=None if stored.test is None else _submission_rows(saved, form, competition),
+        format=submission_format,
+        rows=None if stored.test is None else _submission_rows(saved, submission_format, competition),
         data_files=info.get("data_files", {}),
     )
     return FittedBlend(predictor, StoredEvaluation(info, recipe, stored.oof, competition), origin)
@@ -82,17 +84,18 @@ def _blend_file(given: str | Path, root: Path) -> Path:
 
 
 def _submission_rows(
-    saved: StoredModel, form: SubmissionFormat, competition: CompetitionData | None
+    saved: StoredModel, submission_format: SubmissionFormat, competition: CompetitionData | None
 ) -> SubmissionRows | None:
     """From the sample if it is at hand, and otherwise from the ids in the file, if it needs no other column."""
-    if competition and competition.manifest.form == form:
+    if competition and competition.manifest.submission_format.to_json() == submission_format.to_json():
         with suppress(BlendError):
             if competition.manifest.fingerprints["test"] == saved.info["fingerprints"]["test"]:
                 return competition.artifacts.submission_rows
     ids, places = saved.test_rows()
-    if not all(source in ids for source in form.sources.values()):
+    if not all(name in ids for name in submission_format.test_columns):
         return None
-    return {name: ids[source].take(places) for name, source in form.sources.items()}, places
+    rows = submission_format.rows_for(ids, len(places))
+    return rows if (np.diff(places) == 1).all() else rows.take(places)
 
 
 def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method: Any, data: CompetitionData) -> Recipe:

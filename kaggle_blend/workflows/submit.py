@@ -19,8 +19,8 @@ from kaggle_blend.leaderboard.ledger import Ledger, locked
 from kaggle_blend.leaderboard.sync import holds, merge, tagged
 from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.submission.validate import check_submission
 from kaggle_blend.workflows.candidates import from_file
+from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.submissions import entry_facts
 
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS, MAX_WAIT_SECONDS = 1.0, 15.0, 1_800.0

@@ -9,13 +9,15 @@ import pyarrow as pa
 
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError
-from kaggle_blend.importers.new_rows import RowOrder, fresh_ids
+from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.submission.formats import SubmissionFormat, write_submission
+from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.submission.layouts import Layout, SubmissionRows
+from kaggle_blend.submission.write import write_submission
+from kaggle_blend.tasks.ground_truth import group_means
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.original_columns import features_beside_ids
-from kaggle_blend.workflows.predictor import Predictor
 from kaggle_blend.workflows.remember import remember_file
 
 
@@ -28,55 +30,69 @@ class Submission:
     """
 
     table: pa.Table
-    form: SubmissionFormat
+    format: SubmissionFormat
     values: np.ndarray | None = None
     blend: FittedBlend | None = None
 
 
 def write_submission_file(path: Path, submission: Submission, data: CompetitionData | None) -> Path:
     """Every submission goes through here. `path` has passed `output_path`; `data` is the competition, if at hand."""
-    write_submission(path, submission.table, header=submission.form.has_header)
+    write_submission(path, submission.table, header=submission.format.has_header)
     if data:
         remember_file(data.artifacts, path, submission.table, submission.values, submission.blend)
     return path
 
 
 def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> Submission:
-    origin, recipe = blend.origin, blend.predictor.recipe
-    form = origin.submission_format()
+    origin, submission_format = blend.origin, blend.origin.submission_format()
     if test is not None:
-        return _fresh_submission(blend.predictor, form, test, ids, features)
+        return _fresh_submission(blend, submission_format, test, ids, features)
     if origin.test is None:
         raise BlendError(origin.why_no_test)
-    columns, places = origin.submission_rows(ids)
-    recipe, output = recipe.from_model(origin.test.values)
-    return Submission(_table(recipe, form, columns, output[places]), form, origin.test.values, blend)
+    rows, (recipe, output) = origin.submission_rows(ids), blend.predictor.recipe.from_model(origin.test.values)
+    if (units := submission_format.layout.units(rows)) is not None:
+        # A blend's own values are averaged already, but those that the user gave or changed are not.
+        output = output if np.array_equal(output, output[units]) else group_means(output, units)
+    return Submission(_table(recipe, submission_format, rows, output), submission_format, origin.test.values, blend)
 
 
-def _fresh_submission(predictor: Predictor, form: SubmissionFormat, test: Any, ids: Any, features: Any) -> Submission:
-    columns, index = fresh_ids(ids, test, form)
-    by_source = {form.sources[name]: column for name, column in columns.items()}
-    keys = [by_source[name] for name in predictor.id_names]
-    order = RowOrder(RowIndex(predictor.id_names, keys, len(keys[0])), index) if keys else None
+def _fresh_submission(
+    blend: FittedBlend, submission_format: SubmissionFormat, test: Any, ids: Any, features: Any
+) -> Submission:
+    predictor, names = blend.predictor, blend.predictor.id_names
+    columns, index = fresh_columns(ids, test, submission_format, names)
+    count = len(next(iter(columns.values()), ()))
+    rows = submission_format.rows_for(columns, count)
+    test_rows = RowIndex(names, [columns[name] for name in names if name in columns], count)
+    order = RowOrder(test_rows, index) if names and len(test_rows.ids) == len(names) else None
     features = features_beside_ids(ids, predictor.feature_names) if features is None else features
-    output = predictor.output(test, features, order)
-    if any(len(column) != len(output) for column in columns.values()):
-        raise BlendError(f"test has {len(output):,} rows, and ids has another number. Give the same rows in both.")
-    return Submission(_table(predictor.recipe, form, columns, output), form)
+    output = predictor.output(test, features, order, submission_format.layout.units(rows))
+    if not columns:
+        rows = submission_format.rows_for(columns, len(output))
+    elif count != len(output):
+        raise BlendError(f"test has {len(output):,} rows, and ids has {count:,}. Give the same rows in both.")
+    rows = _as_in_the_sample(rows, test_rows, submission_format, blend.origin.data)
+    return Submission(_table(predictor.recipe, submission_format, rows, output), submission_format)
 
 
-def _table(recipe: Recipe, form: SubmissionFormat, columns: dict[str, pa.ChunkedArray], output: np.ndarray) -> pa.Table:
+def _as_in_the_sample(
+    rows: SubmissionRows, test: RowIndex, submission_format: SubmissionFormat, data: CompetitionData | None
+) -> SubmissionRows:
+    """For the test rows that `init` saw, only the sample knows which cells it leaves out and which groups it adds."""
+    if (
+        data is None
+        or submission_format.layout == Layout()
+        or data.manifest.submission_format.layout != submission_format.layout
+    ):
+        return rows
+    if not test.ids or not data.artifacts.has_test or not data.artifacts.test_rows.same_as(test):
+        return rows
+    known = data.artifacts.submission_rows
+    is_same = known.groups is None or (np.array_equal(known.groups, rows.groups) and known.items == rows.items)
+    return known if is_same else rows
+
+
+def _table(recipe: Recipe, submission_format: SubmissionFormat, rows: SubmissionRows, output: np.ndarray) -> pa.Table:
     if not np.isfinite(output).all():
         raise BlendError("The blend is not finite on some test rows. Look for extreme predictions or features.")
-    return form.table(columns, _cells(recipe, form, output))
-
-
-def _cells(recipe: Recipe, form: SubmissionFormat, output: np.ndarray) -> list[pa.Array]:
-    if form.label_column:
-        codes = recipe.decide(output) if recipe.response == "labels" else None
-        return form.cells_with_label(recipe.probabilities(output), codes)
-    if recipe.response in ("labels", "top") and not form.per_class:
-        return form.label_cells(recipe.decide(output), ranked=recipe.response == "top")
-    values = recipe.probabilities(output) if form.per_class else recipe.decide(output)
-    values = np.column_stack([1 - values, values]) if form.per_class and values.ndim == 1 else values
-    return [pa.array(column) for column in values.reshape(len(values), -1).T]
+    return submission_format.write(rows, recipe.decide(output), lambda: recipe.probabilities(output))

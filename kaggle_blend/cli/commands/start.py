@@ -36,26 +36,34 @@ def _setup_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--public-share", metavar="X", type=float, help="the public share of the test rows, such as 0.2"
     )
+    command.epilog = "A second call keeps the options of the first. Give an option the value none to clear it."
     files = command.add_argument_group("where it cannot be told from the files")
     for role in ("train", "test", "sample"):
-        files.add_argument(f"--{role}", metavar="F", help=f"the {role} file")
+        files.add_argument(f"--{role}", metavar="F", help=f"the {role} file" + (", or none" * (role != "train")))
     add_list(files, "--id", "C", "the id columns, or none")
     add_list(files, "--target", "C", "the target columns")
     files.add_argument("--positive", metavar="LABEL", help="the positive class (default: the last of the two)")
+    shape = command.add_argument_group("other shapes of competition")
+    shape.add_argument("--by", metavar="C", help="score within each value of C; with map@K, rows are its candidates")
+    shape.add_argument("--event", metavar="C", help="for survival: 1 if the event happened, 0 if censored")
+    add_list(shape, "--target-weights", "NAME=W", "how much each target counts (default 1)")
+    shape.add_argument("--separator", metavar="S", help="what the target's cells list labels with; '' if they do not")
     folds = command.add_argument_group("folds")
     folds.add_argument("--folds", metavar="N|COLUMN", help="how many (default 5), or the train column that holds them")
     folds.add_argument("--groups", metavar="C", help="keep the rows of a group in one fold")
     folds.add_argument("--time", metavar="C", help="train on earlier rows only")
-    folds.add_argument("--gap", metavar="N", type=int, help="timestamps to leave between training and validation")
+    folds.add_argument("--gap", metavar="N", help="timestamps to leave between training and validation")
     folds.add_argument("--weights", metavar="C", help="the column of sample weights")
-    folds.add_argument("--seed", metavar="N", type=int, help="for the shuffle (default 42)")
+    folds.add_argument("--seed", metavar="N", help="for the shuffle (default 42)")
 
 
 def _init(options: Namespace) -> "kb.Competition":
-    from kaggle_blend.store.manifest import Options
+    from kaggle_blend.schema.options import NONE, Options
 
     given: dict[str, Any] = {field.name: getattr(options, field.name, None) for field in fields(Options)}
     given["id"] = columns_or_none(options.id)
+    if pairs := options.target_weights:
+        given["target_weights"] = NONE if pairs == [NONE] else dict(pair.rpartition("=")[::2] for pair in pairs)
     if options.folds and options.folds.lstrip("-").isdecimal():
         given["folds"] = int(options.folds)
     if not options.kaggle and (
@@ -63,7 +71,9 @@ def _init(options: Namespace) -> "kb.Competition":
     ):
         raise UsageError(f"the following arguments are required, unless --kaggle SLUG is given: {', '.join(missing)}")
     given |= {"kaggle": options.kaggle, "public_share": options.public_share}
-    comp = kb.init(options.data, metric=metric_of(options.metric), artifacts=options.artifacts, **given)
+    # The sample may yet complete a name such as "MAP@{K}".
+    metric = metric_of(options.metric) if ":" in (options.metric or "") else options.metric
+    comp = kb.init(options.data, metric=metric, artifacts=options.artifacts, **given)
     print(comp, flush=True)
     return comp
 

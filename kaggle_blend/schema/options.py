@@ -1,0 +1,103 @@
+"""What the user told `init`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.schema.splitters import OwnFolds
+
+# As an option's value, this clears it. As a file, it says to use none.
+NONE = "none"
+# Stands for a splitter or an array, whose folds are stored and which itself is not.
+OWN_FOLDS = "<given in Python>"
+
+
+@dataclass(frozen=True)
+class Options:
+    train: str | None = None
+    test: str | None = None
+    sample: str | None = None
+    id: list[str] | None = None
+    target: list[str] | None = None
+    positive: str | None = None
+    folds: int | str | None = None
+    groups: str | None = None
+    time: str | None = None
+    gap: int | None = None
+    weights: str | None = None
+    seed: int | None = None
+    by: str | None = None
+    event: str | None = None
+    target_weights: dict[str, float] | str | None = None
+    separator: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        later = {key: value for key in LATER_KEYS if (value := getattr(self, key)) is not None}
+        return {key: getattr(self, key) for key in _FORMAT_1_KEYS} | later
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Options":
+        return cls(**{key: fields.get(key) for key in (*_FORMAT_1_KEYS, *LATER_KEYS)})
+
+
+# These are the file format, so an attribute that is renamed needs its old key mapped here.
+_FORMAT_1_KEYS = (
+    "train",
+    "test",
+    "sample",
+    "id",
+    "target",
+    "positive",
+    "folds",
+    "groups",
+    "time",
+    "gap",
+    "weights",
+    "seed",
+)
+LATER_KEYS = ("by", "event", "target_weights", "separator")
+
+
+def given_options(
+    *,
+    texts: Mapping[str, object],
+    columns: Mapping[str, object],
+    lists: Mapping[str, str | Sequence[str] | None],
+    numbers: Mapping[str, int | str | None],
+    folds: int | str | OwnFolds | None,
+    target_weights: Mapping[str, float] | str | None,
+) -> tuple[Options, OwnFolds | None]:
+    """From `init`'s arguments. Folds that cannot be stored as an option come apart."""
+    fields: dict[str, Any] = {key: str(value) for key, value in {**texts, **columns}.items() if value is not None}
+    for key, name in columns.items():
+        if name is not None and not isinstance(name, str | int):
+            raise BlendError(
+                f"{key}= takes the name of one train column, not a {type(name).__name__}. Add it to train."
+            )
+    for key, names in lists.items():
+        fields[key] = None if names is None else [names] if isinstance(names, str) else list(map(str, names))
+    for key, number in numbers.items():
+        try:
+            fields[key] = number if number in (None, NONE) else int(number or 0)
+        except (TypeError, ValueError):
+            raise BlendError(f"{key}= (--{key}) must be a whole number or 'none', not {number!r}.") from None
+    fields["target_weights"] = _checked_weights(target_weights)
+    if isinstance(folds, int | np.integer):
+        return Options.from_json(fields | {"folds": int(folds)}), None
+    if folds is None or isinstance(folds, str):
+        return Options.from_json(fields | {"folds": folds}), None
+    return Options.from_json(fields | {"folds": OWN_FOLDS}), folds
+
+
+def _checked_weights(given: Mapping[str, float] | str | None) -> dict[str, float] | str | None:
+    if given is None or (isinstance(given, str) and given == NONE):
+        return given
+    try:
+        return {str(name): float(weight) for name, weight in given.items()}  # type: ignore[union-attr]
+    except (AttributeError, TypeError, ValueError):
+        raise BlendError(
+            "target_weights= (--target-weights) must give each name a number, as in {'a': 2, 'b': 0.5} (a=2 b=0.5)."
+        ) from None
