@@ -10,6 +10,7 @@ from kaggle_blend.ensemble.combiners import Average, Combiner
 from kaggle_blend.ensemble.dataset import FoldSplit, OOFDataset
 from kaggle_blend.ensemble.matrix.storage import MatrixView
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
+from kaggle_blend.ensemble.methods.convex_blends import guarded
 from kaggle_blend.ensemble.problem import BlendProblem, Combine, FoldMask
 from kaggle_blend.ensemble.recipe import Recipe, Share
 from kaggle_blend.ensemble.subproblems import Subproblem
@@ -58,7 +59,7 @@ class FitResult:
 
 
 def fit_blend(dataset: OOFDataset, method: Method, crossfit: bool = True) -> FitResult:
-    splits = dataset.splits if crossfit else []
+    method, splits = guarded(method, dataset), dataset.splits if crossfit else []
     if crossfit and not splits:
         raise BlendError(
             "No time fold has earlier rows that every model covers, so a blend cannot be scored. "

@@ -18,6 +18,7 @@ from kaggle_blend.tasks.ground_truth import group_means
 from kaggle_blend.tasks.validation import filled
 from kaggle_blend.workflows.audit import Audit
 from kaggle_blend.workflows.catalog import Catalog, matching
+from kaggle_blend.workflows.lineage import overlapping_blends
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ def load_and_audit(
         list(infos), matrix, artifacts.truth.take(order), artifacts.folds, order, bounds, artifacts.metric, prediction
     )
     dataset.load_oof = load_oof
+    dataset.overlapping_blends = overlapping_blends(catalog, dataset.names)
     dataset.rescalings = {name: rescalings[name] for name in usable if name in rescalings}
     dataset.prepare()
     if not late:

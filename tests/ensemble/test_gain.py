@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
-from simulation import library
+from simulation import competition, library
+from sklearn.linear_model import Ridge
 
 import kaggle_blend as kb
 from kaggle_blend.ensemble.evaluation import jackknife
@@ -105,3 +106,24 @@ def test_the_plain_mean_is_scored_as_the_method_mean_is(kind, metric):
     made = library(kind)
     blend, mean = (kb.blend(made.oof, made.y, metric=metric, method=method) for method in ("slsqp", "mean"))
     assert blend.gain.mean_score == pytest.approx(mean.score)
+
+
+@pytest.mark.parametrize("method", ["auto", "linear"])
+def test_a_blend_beside_its_parents_claims_nothing_new_and_replays(method):
+    comp, made = competition("regression")
+    first = comp.blend(method)
+    first.save("mine")
+    second = comp.blend(method, models=["mine", *made.oof])
+    assert second.score == pytest.approx(first.score, abs=2e-4)
+    assert kb.load_blend(second.save("top")).predict(made.test) == pytest.approx(second.test, abs=1e-4)
+
+
+def test_blends_of_the_same_models_are_averaged_and_an_estimator_is_warned_of():
+    comp, made = competition("regression")
+    for method in ("linear", "mean"):
+        comp.blend(method, models=list(made.oof)).save(f"by_{method}")
+    weights = comp.blend(models=["by_linear", "by_mean"]).weights
+    assert weights.min() >= 0
+    assert weights.sum() == pytest.approx(1)
+    with pytest.warns(UserWarning, match="by_linear.*flatter"):
+        comp.blend(Ridge(), models=["by_linear", "by_mean"])

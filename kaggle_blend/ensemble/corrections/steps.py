@@ -19,8 +19,8 @@ from kaggle_blend.tasks.links import inverse_link
 # A learner is already regularised, so it is never followed beyond its own fit.
 MAX_STEP = 1.0
 MIN_STEP = 0.02
-# Each signal is lowered by so many standard errors, so that noise seldom gets a step.
-STANDARD_ERRORS = 1.0
+# A signal within so many standard errors of zero is taken for noise.
+STANDARD_ERRORS = 2.5
 RANDOM_FOLD_BINS, RANDOM_FOLD_LEVEL = 64, 1e-4
 
 
@@ -40,7 +40,7 @@ class StepLoss:
         if not size > 0:
             return np.zeros(len(self.gram))
         factor = np.linalg.cholesky(self.gram / size + 1e-9 * np.eye(len(self.gram)))
-        wanted = np.linalg.solve(factor, (self.signal - STANDARD_ERRORS * self.error) / size)
+        wanted = np.linalg.solve(factor, _shrunk(self.signal, self.error) / size)
         steps = lsq_linear(factor.T, wanted, (0, MAX_STEP), "bvls").x.round(2)
         return np.where(steps < MIN_STEP, 0, steps)
 
@@ -81,7 +81,7 @@ def loss_on_test_rows(
 
     loss = held_out_loss(residuals, by_row)
     rise, error = _slopes(residuals, by_row - by_fold)
-    further = (folds / 2 - 1) * np.maximum(rise - STANDARD_ERRORS * error, 0)
+    further = (folds / 2 - 1) * _shrunk(rise, error).clip(0)
     single = (loss.gram + _gram(residuals, by_fold, loss.expansion_point)) / 2
     if not single.trace() > 0:
         return loss
@@ -90,7 +90,14 @@ def loss_on_test_rows(
     shares, directions = eigh(noise, single + 1e-9 * single.trace() * np.eye(len(single)))
     back = np.linalg.inv(directions)
     gram = back.T @ np.diag(1 - shares.clip(0, 1) * (1 - 1 / learners)) @ back
+    # What is carried on has already passed its own test, so the error stays that of the random rows.
     return replace(loss, gram=gram, signal=loss.signal + further)
+
+
+def _shrunk(signal: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """A weak positive signal becomes zero, and a strong one is almost kept (the garrote; Breiman, 1995)."""
+    limit = STANDARD_ERRORS * error
+    return np.where(signal > limit, signal - limit**2 / np.where(signal > limit, signal, 1), np.minimum(signal, 0))
 
 
 def _slopes(residuals: Residuals, corrections: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,6 @@ import pandas as pd
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import gain_over_best
-from kaggle_blend.ensemble.methods.convex_blends import guarded
 from kaggle_blend.ensemble.methods.rank import holds_probabilities
 from kaggle_blend.ensemble.methods.registry import METHODS
 from kaggle_blend.errors import BlendError
@@ -32,7 +31,7 @@ def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
             # So that no method's time is shortened by another's work.
             problem.memo.clear()
         start = time.perf_counter()
-        fit = fit_blend(dataset, guarded(method, dataset))
+        fit = fit_blend(dataset, method)
         seconds, held = time.perf_counter() - start, fit.held_out
         assert held is not None
         gain = gain_over_best(dataset, held.decided, held.score)
