@@ -77,7 +77,7 @@ def _f_of_several_labels(beta: float, average: str, metric: Scorer, target: Targ
         own = of_labels(metric.name, partial(classification.f_positive, beta))
         return replace(own, function=partial(classification.f_of_label, beta), revision=1)
     if average == "micro":
-        score, rule = partial(multilabel.f_micro, beta), partial(label_sets.micro_threshold, beta)
+        score, rule = partial(multilabel.f_micro, beta), partial(label_sets.micro_thresholds, beta)
     elif average == "samples":
         score, rule = partial(multilabel.f_samples, beta), partial(label_sets.samples_threshold, beta)
     else:

@@ -42,7 +42,7 @@ def label_ranking_precision(per_label: bool, truth: GroundTruth, scores: np.ndar
     """
     if scores.ndim > truth.y.ndim:
         return truth.mean(1 / (scores >= scores[np.arange(len(truth)), truth.y][:, None]).sum(axis=1))
-    scores = -scores if truth.known is None else np.where(truth.known, -scores, np.inf)
+    scores = np.where(cell_weights(truth) > 0, -scores, np.inf)
     order = np.argsort(scores, axis=1)
     stop, actual = tie_bounds(np.take_along_axis(scores, order, axis=1))[1], np.take_along_axis(truth.y == 1, order, 1)
     precision = np.take_along_axis(running_total(actual), stop, axis=1) / stop

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 # In lower case, without separators, and without "neg" before or "score" after.
 _SPELLINGS = {
-    "rmse": "rootmeansquarederror rootmeansquareerror mcrmse l2root",
+    "rmse": "rootmeansquarederror rootmeansquareerror mcrmse l2root weightedrootmeansquarederror wrmse",
     "mse": "meansquarederror meansquareerror l2",
-    "rmsle": "rootmeansquaredlogerror rootmeansquaredlogarithmicerror rootmeansquarelogarithmicerror mcrmsle "
+    "rmsle": "rootmeansquaredlogerror rootmeansquaredlogarithmicerror rootmeansquarelogarithmicerror mcrmsle nwrmsle "
+    "normalizedweightedrootmeansquaredlogarithmicerror "
     "meansquaredlogerror meansquaredlogarithmicerror msle",
     "r2": "rsquared coefficientofdetermination",
     "r2_zero_mean": "zeromeanr2 r2zero zeromeanrsquared weightedzeromeanr2 sampleweightedzeromeanrsquared uncenteredr2",
@@ -18,7 +19,7 @@ _SPELLINGS = {
     "rmspe": "rootmeansquarepercentageerror rootmeansquaredpercentageerror",
     "mrrmse": "meanrowwisermse meanrowwiserootmeansquarederror rowwisermse weightedrowwiserootmeansquarederror",
     "pearson": "pearsonr pearsoncorrelation pearsoncorrelationcoefficient pearsonscorrelation correlation corr "
-    "meanpearson",
+    "meanpearson meanpearsonold",
     "spearman": "spearmanr spearmanrho spearmancorrelation spearmanscorrelation spearmanrankcorrelation mcspearmanr "
     "spearmancorrelationcoefficient spearmanscorrelationcoefficient spearmansrankcorrelationcoefficient "
     "spearmanrankcorrelationcoefficient spearmansrankcorrelation spearmansrho rankcorrelation",
@@ -37,14 +38,15 @@ _SPELLINGS = {
     "pauc": "partialauc partialrocauc pauctpr",
     "average_precision": "prauc aucpr auprc areaunderprecisionrecallcurve areaundertheprecisionrecallcurve cmap",
     "logloss": "mlogloss multilogloss binarylogloss multiclassloss multiclasslogloss logarithmicloss crossentropy "
-    "multiclasslogarithmicloss binarycrossentropy categoricalcrossentropy mclogloss",
+    "multiclasslogarithmicloss binarycrossentropy categoricalcrossentropy mclogloss "
+    "weightedmeancolumnwiselogloss",
     "balanced_logloss": "balancedlogarithmicloss",
     "weighted_logloss": "classweightedlogloss weightedmulticlassloss weightedmulticlasslogloss weightedlogarithmicloss",
     "kl": "kld kldiv kldivergence kullbackleibler kullbackleiblerdivergence",
     "brier": "brierscoreloss brierloss",
     "lwlrap": "labelweightedlrap labelweightedlabelrankingaverageprecision weightedlabelrankingaverageprecision",
     "lrap": "labelrankingaverageprecision",
-    "accuracy": "acc categorizationaccuracy classificationaccuracy",
+    "accuracy": "acc categorizationaccuracy classificationaccuracy weightedcategorizationaccuracy",
     "balanced_accuracy": "balancedacc macrorecall recallmacro",
     "mcc": "matthewscorrcoef matthewscorrelation matthewscorrelationcoefficient",
     "qwk": "quadratickappa quadraticweightedkappa cohenkappa cohenskappa kappa",
@@ -66,10 +68,12 @@ _F_SCORE = re.compile(
 _LOOSE = {
     "meansquaredlogerror meansquaredlogarithmicerror msle": "That is its root, which has the same best blend.",
     "cohenkappa cohenskappa kappa": "That is kappa with quadratic weights. For another, wrap it in kb.Metric.",
-    "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror": (
+    "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror weightedmeancolumnwiselogloss wrmse nwrmsle "
+    "weightedrootmeansquarederror normalizedweightedrootmeansquaredlogarithmicerror weightedcategorizationaccuracy "
+    "weightedzeromeanr2 sampleweightedzeromeanrsquared": (
         "Give any weights as weight= (--weight) for rows, or target_weights= (--target-weights) for columns."
     ),
-    "meanpearson": "For a mean over groups, add by= (--by). For a mean over rows, choose row_pearson.",
+    "meanpearson meanpearsonold": "For a mean over groups, add by= (--by). For a mean over rows, choose row_pearson.",
     "stratifiedconcordanceindex": "With by= (--by) it is the mean over strata; their spread is not taken off.",
     "gaussianloglikelihood gll laplaceloglikelihood modifiedlaplaceloglikelihood": (
         "That is the negative log likelihood, so lower is better, and nothing is clipped or rescaled."
@@ -84,8 +88,10 @@ _MEANINGS = {spelling: meaning for spellings, meaning in _LOOSE.items() for spel
 
 
 def _spelling(name: str) -> str:
-    text = re.sub(r"[\s_'\u2019(){}\[\]-]", "", str(name).lower()).replace("²", "2")
-    text = re.sub(r"at(k|\d+)$", r"@\1", text)
+    text = re.sub(r"(?<=f\d)_(?=\d)", ".", str(name).lower().replace("²", "2"))
+    # A remark in brackets, as in "Log Loss (binary)", goes unless it says how an F-score is averaged.
+    text = re.sub(r"(?<=\S)\s*\((?!micro|macro|weighted|samples)[a-z\s]+\)\s*$", "", text)
+    text = re.sub(r"at(k|\d+)$", r"@\1", re.sub(r"[\s_'\u2019(){}\[\]]|(?<![@,])-", "", text))
     return re.sub(r"^neg(?!ative)|^meancolumnwise|^columnwise|score(?=$|@)", "", text)
 
 

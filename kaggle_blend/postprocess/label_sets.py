@@ -17,6 +17,8 @@ LOGITS = np.linspace(-MAX_LOGIT, MAX_LOGIT, 2 * MAX_LOGIT * BINS_PER_LOGIT + 1)
 CUTS = inverse_link(LOGITS, "logit")
 # What a label's score must gain, times its positives, for its cut to lie one logit from the shared one.
 PENALTIES = (1.0, 0.1)
+# What chance does to a difference in micro F, times the root of the positives.
+MICRO_NOISE = 0.1
 
 
 def _bins(output: np.ndarray) -> np.ndarray:
@@ -49,18 +51,6 @@ def _must_have_label(truth: GroundTruth) -> bool:
     return isinstance(truth.task.target, LabelSets) and _never_empty(truth)
 
 
-def micro_threshold(beta: float, truth: GroundTruth, output: np.ndarray) -> LabelThresholds:
-    weights, bins = cell_weights(truth) * _row_weights(truth), _bins(output)
-    positives, found = weights * (truth.y == 1), []
-    for at_least_one in (True,) if _must_have_label(truth) else (False, True) if _never_empty(truth) else (False,):
-        if at_least_one:
-            bins[np.arange(len(truth)), output.argmax(axis=1)] = len(CUTS)
-        tp, predicted = _above(bins, positives)[0], _above(bins, weights)[0]
-        curve = f_beta(beta, tp[1:], tp[0], predicted[1:])
-        found.append((curve.max(), LabelThresholds([float(CUTS[_peak(curve)])], at_least_one)))
-    return max(found, key=lambda pair: pair[0])[1]
-
-
 def samples_threshold(beta: float, truth: GroundTruth, output: np.ndarray) -> LabelThresholds:
     """As the threshold falls, each label that comes in changes its own row's score by a known step."""
     order = np.argsort(-output, axis=1)
@@ -73,17 +63,56 @@ def samples_threshold(beta: float, truth: GroundTruth, output: np.ndarray) -> La
     return LabelThresholds([float(CUTS[_peak(_above(bins, steps)[0, 1:] / len(truth))])], at_least_one)
 
 
+def _halves(truth: GroundTruth, bins: np.ndarray, *amounts: np.ndarray) -> np.ndarray:
+    """`(2, amounts, labels, 1 + cuts)`: the weighted amounts above each cut, in the even and in the odd rows."""
+    labels, weights = bins.shape[1], cell_weights(truth) * _row_weights(truth)
+    bins = bins + (len(CUTS) + 1) * (np.arange(labels) + labels * (np.arange(len(truth)) % 2)[:, None])
+    return np.stack([_above(bins, weights * one, 2 * labels).reshape(2, labels, -1) for one in amounts], axis=1)
+
+
+def _pulled(truth: GroundTruth, scores: np.ndarray, shared: int) -> list[np.ndarray]:
+    """Each label's best cut, pulled toward the shared one, and the more so the rarer the label is."""
+    distance = (LOGITS - LOGITS[shared]) ** 2 / ((truth.y == 1).sum(axis=0)[:, None] + 1)
+    return [(scores - penalty * distance).argmax(axis=1) for penalty in PENALTIES]
+
+
+def _rule(cuts: np.ndarray, at_least_one: bool) -> LabelThresholds:
+    return LabelThresholds(CUTS[cuts if np.ptp(cuts) else cuts[:1]].tolist(), at_least_one)
+
+
+def micro_thresholds(beta: float, truth: GroundTruth, output: np.ndarray) -> LabelThresholds:
+    """One cut is best for calibrated labels. Each gets its own only if that wins clearly on both unseen halves."""
+    labels, bins = np.arange(output.shape[1]), _bins(output)
+
+    def score(counts: np.ndarray, cuts: np.ndarray) -> float:
+        tp, predicted = counts[:, labels, cuts + 1].sum(axis=1)
+        return float(f_beta(beta, tp, counts[0, :, 0].sum(), predicted))
+
+    def candidates(counts: np.ndarray) -> list[np.ndarray]:
+        tp, predicted = counts
+        curve = f_beta(beta, tp[:, 1:].sum(axis=0), tp[:, 0].sum(), predicted[:, 1:].sum(axis=0))
+        # Near its optimum a ratio is a sum over the labels (Dinkelbach, 1967).
+        gains = ratio(tp[:, 1:] - curve.max() / (1 + beta**2) * predicted[:, 1:], tp[:, :1])
+        return [np.full(len(labels), _peak(curve)), *_pulled(truth, gains, _peak(curve))]
+
+    found, noise = [], MICRO_NOISE / np.sqrt(np.count_nonzero(truth.y == 1) + 1)
+    for at_least_one in (True,) if _must_have_label(truth) else (False, True) if _never_empty(truth) else (False,):
+        if at_least_one:
+            bins[np.arange(len(truth)), output.argmax(axis=1)] = len(CUTS)
+        halves = _halves(truth, bins, truth.y == 1, np.ones(1))
+        held_out = np.array([[score(held, one) for one in candidates(seen)] for seen, held in (halves, halves[::-1])])
+        wins = (held_out - held_out[:, :1]).min(axis=0)
+        cuts = candidates(halves.sum(axis=0))[int(wins.argmax()) if wins.max() > noise else 0]
+        found.append((score(halves.sum(axis=0), cuts), _rule(cuts, at_least_one)))
+    return max(found, key=lambda pair: pair[0])[1]
+
+
 def macro_thresholds(beta: float, by_support: bool, truth: GroundTruth, output: np.ndarray) -> LabelThresholds:
-    """The best of a shared cut, the cuts that calibrated output implies, and swept cuts that are pulled to the shared.
+    """The best of a shared cut, the cuts that calibrated output implies, and swept cuts.
 
     Each is found on one half of the rows and judged on the other.
     """
-    labels = output.shape[1]
-    weights = cell_weights(truth) * _row_weights(truth)
-    bins = _bins(output) + (len(CUTS) + 1) * (np.arange(labels) + labels * (np.arange(len(truth)) % 2)[:, None])
-    amounts = weights * (truth.y == 1), weights * output, weights
-    halves = np.array([_above(bins, one, 2 * labels).reshape(2, labels, -1) for one in amounts]).swapaxes(0, 1)
-    positives = (truth.y == 1).sum(axis=0)[:, None]
+    labels, halves = np.arange(output.shape[1]), _halves(truth, _bins(output), truth.y == 1, output, np.ones(1))
     importance = halves[:, 0, :, 0].sum(axis=0) if by_support else cell_weights(truth).max(axis=0)
 
     def curves(tp: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -92,17 +121,15 @@ def macro_thresholds(beta: float, by_support: bool, truth: GroundTruth, output: 
     def candidates(tp: np.ndarray, expected: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
         scores = curves(tp, predicted)
         shared = _peak(ratio(importance, importance.sum()) @ scores)
-        distance = (LOGITS - LOGITS[shared]) ** 2 / (positives + 1)
         # The best cut of calibrated probabilities is the best score over 1 + beta² (Lipton and others, 2014).
-        implied = np.searchsorted(CUTS, curves(expected, predicted).max(axis=1) / (1 + beta**2)).clip(max=len(CUTS) - 1)
-        return [np.full(labels, shared), implied, *((scores - one * distance).argmax(axis=1) for one in PENALTIES)]
+        implied = np.searchsorted(CUTS[:-1], curves(expected, predicted).max(axis=1) / (1 + beta**2))
+        return [np.full(len(labels), shared), implied, *_pulled(truth, scores, shared)]
 
     held_out = sum(
-        np.array([importance @ curves(held[0], held[2])[np.arange(labels), cuts] for cuts in candidates(*fitted)])
-        for fitted, held in (halves, halves[::-1])
+        curves(held[0], held[2])[labels, np.array(candidates(*seen))] @ importance
+        for seen, held in (halves, halves[::-1])
     )
-    cuts = CUTS[candidates(*halves.sum(axis=0))[int(np.argmax(held_out))]]
-    return LabelThresholds(cuts.tolist() if np.ptp(cuts) else [float(cuts[0])], _must_have_label(truth))
+    return _rule(candidates(*halves.sum(axis=0))[int(np.argmax(held_out))], _must_have_label(truth))
 
 
 def searched_label_threshold(gain: Score, truth: GroundTruth, output: np.ndarray) -> LabelThresholds:
