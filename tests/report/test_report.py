@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from shaped_predictions import shaped
 from simulation import competition, library
 
 import kaggle_blend as kb
@@ -38,6 +39,22 @@ def test_each_plot_draws_on_the_given_axes(kind, metric, title):
         assert blend.plot(name, ax) is ax
         assert ax.has_data()
     assert title in ax.get_title("left")
+
+
+@pytest.mark.parametrize(
+    ("shape", "title"),
+    [("votes", "Calibration"), ("label_sets", "all 3 targets"), ("gaps", "Residuals: t2"), ("by_group", "by score"),
+     ("survival", "by score"), ("two_quantiles", "Coverage"), ("spread", "against the spread")],
+)  # fmt: skip
+def test_each_shape_has_its_own_plot_of_the_fit(shape, title):
+    blend = shaped(shape).save_peers().comp.blend()
+    assert np.isfinite(blend.plot("correlation", Figure().subplots()).images[0].get_array()).all()
+    assert blend.plot("distributions", Figure().subplots()).has_data()
+    ax = blend.plot("fit", Figure().subplots())
+    assert title in ax.get_title("left")
+    if shape in ("votes", "two_quantiles", "spread"):
+        said, observed = ax.lines[-1].get_data()
+        assert observed == pytest.approx(said, rel=0.25, abs=0.05)
 
 
 def test_the_weights_plot_shows_the_weights():
