@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kaggle_blend.ensemble.summaries import LEVELS, InputSummary, sample_columns, summarize
+from kaggle_blend.ensemble.summaries import LEVELS, MAX_ROWS, InputSummary, sample_columns, summarize
 from kaggle_blend.tasks.links import inverse_link
 from kaggle_blend.tasks.prediction_types import PredictionType
 
@@ -154,6 +154,8 @@ def _scale(one: _Input, prediction: PredictionType) -> str | None:
         for cure, repaired in _repairs(one, prediction):
             if one.is_explained_by(repaired, SMALL):
                 return f"{change}. {cure}"
+    if one.now.rows >= MIN_ROWS and one.distance(one.sample) > max(SMALL / 2, one.noise / 2) and _are_ranks(now, one.now.rows):
+        return f"{change}. It is spread evenly, as ranks are: give its own values."
     span, gap = before[:, -1] - before[:, 0], np.maximum(now[:, 0] - before[:, -1], before[:, 0] - now[:, -1])
     is_outside = one.now.rows >= MIN_ROWS_FOR_RANGE and ((gap > span / 4) & (span > 0)).any()
     distance = one.distance(one.sample) if one.now.rows >= MIN_ROWS else 0
@@ -164,6 +166,13 @@ def _scale(one: _Input, prediction: PredictionType) -> str | None:
     if is_outside or is_wider or distance > HUGE + one.noise:
         return f"{change}. Check its scale: a log, a sum over folds, or other units."
     return None
+
+
+def _are_ranks(quantiles: np.ndarray, rows: int) -> bool:
+    """Far more even than a sample of any distribution would be."""
+    shares = (quantiles - quantiles[:, :1]) / np.ptp(quantiles, axis=1, keepdims=True).clip(1e-300)
+    # Of more rows than a summary looks at, even ranks are a sample.
+    return bool(np.abs(shares - LEVELS).max() < (0.2 if rows < MAX_ROWS else 1.5) / np.sqrt(rows))
 
 
 def _repairs(one: _Input, prediction: PredictionType) -> Iterator[tuple[str, np.ndarray]]:

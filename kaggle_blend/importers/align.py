@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align_table import HEAD_ROWS, align_table, as_ids_like, id_columns
+from kaggle_blend.importers.align_table import HEAD_ROWS, align_table, as_ids_like, id_columns, labels_rows, numbers_rows
 from kaggle_blend.importers.split import Split, by_position
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import find_column
 
-__all__ = ["Split", "align", "by_position", "carried_ids", "index_columns"]
+__all__ = ["Split", "align", "by_position", "carried_ids", "index_columns", "label_columns"]
 
 UNNAMED_INDEX = "Unnamed: 0"
 
@@ -49,7 +49,8 @@ def align(who: str, values: Any, split: Split, keep_ids: bool = False) -> Any:
     """
     if not isinstance(values := as_pandas(values), pd.DataFrame | pd.Series):
         return values
-    rows, labels = split.rows, _labels_of(values, split.rows.names)
+    rows, others = split.rows, label_columns(values, split, keep_ids)
+    labels = _labels_of(values, rows.names, others)
     telling = [name for name in labels.column_names if _tells_order(name, labels[name], rows, keep_ids)]
     alignment = align_table(who, labels.select(telling), split) if telling else by_position(who, len(values), split)
     if alignment.indices is not None:
@@ -57,13 +58,24 @@ def align(who: str, values: Any, split: Split, keep_ids: bool = False) -> Any:
         if not any(find_column(str(name), rows.names) for name in values.index.names):
             values = values.reset_index(drop=True)
     if isinstance(values, pd.DataFrame) and not keep_ids:
-        return values.drop(columns=[name for name in values if find_column(str(name), rows.names)])
+        return values.drop(columns=[name for name in values if find_column(str(name), [*rows.names, *others])])
     return values
 
 
-def _labels_of(values: pd.DataFrame | pd.Series, id_names: Sequence[str]) -> pa.Table:
+def label_columns(values: pd.DataFrame | pd.Series, split: Split, are_features: bool = False) -> list[str]:
+    """Where a frame lacks the id, its columns that hold an old index, a row number, or the ids under another name."""
+    if not isinstance(values, pd.DataFrame) or carried_ids(values[:0], split.rows.names):
+        return []
+    names = [str(name) for name in values if labels_rows(str(name)) and not find_column(str(name), split.data_columns)]
+    # A feature such as `parent_id` holds other rows' ids.
+    maybe_ids = [] if are_features or len(split.rows.ids) != 1 else [name for name in names if not numbers_rows(name)]
+    table = _labels_of(values, (), maybe_ids)
+    return [name for name in names if numbers_rows(name) or (name in maybe_ids and _holds_ids(table[name], split.rows))]
+
+
+def _labels_of(values: pd.DataFrame | pd.Series, id_names: Sequence[str], others: Sequence[str] = ()) -> pa.Table:
     names = [str(name) for name in values.columns] if isinstance(values, pd.DataFrame) else []
-    keys = filter(None, (find_column(name, names) for name in id_names))
+    keys = filter(None, (find_column(name, names) for name in (*id_names, *others)))
     columns = {name: values.iloc[:, names.index(name)] for name in keys} | index_columns(values.index, names, id_names)
 
     def arrow(column: pd.Series | pd.Index) -> pa.Array:
@@ -89,8 +101,16 @@ def _tells_order(name: str, column: pa.ChunkedArray, rows: RowIndex, may_be_enco
     theirs = as_ids_like(column, ours)
     if own and theirs.type == ours.type and not pa.types.is_floating(column.type):
         return True
-    if not own and len(theirs.unique()) < len(theirs) / 2:
-        return False
+    return _are_known(theirs, ours) if own else _holds_ids(column, rows)
+
+
+def _holds_ids(column: pa.ChunkedArray, rows: RowIndex) -> bool:
+    theirs = as_ids_like(column, rows.ids[0])
+    return len(theirs.unique()) >= len(theirs) / 2 and _are_known(theirs, rows.ids[0])
+
+
+def _are_known(theirs: pa.ChunkedArray, ours: pa.ChunkedArray) -> bool:
+    """Whether most of the first few are among ours."""
     known, head = ours.unique(), theirs[:HEAD_ROWS]
-    found = RowIndex([name], [pa.chunked_array([known])], len(known)).locate(RowIndex([name], [head], len(head)))
+    found = RowIndex(["id"], [pa.chunked_array([known])], len(known)).locate(RowIndex(["id"], [head], len(head)))
     return bool(2 * np.count_nonzero(found >= 0) > len(found))

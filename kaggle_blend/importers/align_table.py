@@ -42,7 +42,7 @@ def align_table(
     `is_confirmed` says whether true values that came with the rows bear an alignment out.
     """
     names, rows = table.column_names, split.rows
-    labels = [name for name in names if _is_label(name) or find_column(name, rows.names)]
+    labels = [name for name in names if labels_rows(name) or find_column(name, rows.names)]
     if given is not None:
         keys = [find_column(name, names) for name in given]
         if not all(keys) or len(keys) not in (0, len(rows.ids)):
@@ -66,8 +66,13 @@ def align_table(
     return replace(_by_row_number(who, table, labels, split, is_confirmed), used=labels)
 
 
-def _is_label(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in (_INDEX, _ROW_NUMBER, _ID))
+def numbers_rows(name: str) -> bool:
+    """Whether a column is named as an index or a row number."""
+    return bool(_INDEX.fullmatch(name) or _ROW_NUMBER.fullmatch(name))
+
+
+def labels_rows(name: str) -> bool:
+    return numbers_rows(name) or bool(_ID.fullmatch(name))
 
 
 def _counts_rows(name: str, column: pa.ChunkedArray, split: Split) -> bool:
@@ -120,7 +125,7 @@ def _by_unnamed_id(
     """Join on a column that holds the ids under another name, unless it only numbers the rows."""
     rows = split.rows
     head = _ids_in(table[:HEAD_ROWS], [name], rows)
-    if head.repeats().any() or rows.locate(head, exactly=not _is_label(name)).min(initial=0) < 0:
+    if head.repeats().any() or rows.locate(head, exactly=not labels_rows(name)).min(initial=0) < 0:
         return None
     theirs, indices = _ids_in(table, [name], rows), _row_numbers(table[name], split)
     is_ascending = not is_text(theirs.ids[0]) and (np.diff(theirs.ids[0].to_numpy()) > 0).all()

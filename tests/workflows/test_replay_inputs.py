@@ -70,6 +70,7 @@ SLIPS = [
     ("offset", lambda p: p[::-1], "another order"),
     *((shape, np.negative, "sign") for shape in ("risks", "hazards")),
     *((shape, expit, "leave out the sigmoid") for shape in ("risks", "margins")),
+    ("balanced", lambda p: (p.argsort(axis=0).argsort(axis=0) + 1) / len(p), "ranks"),
     ("hazards", np.log, "log scale"),
     ("quantiles", lambda p: 5 * p, "sum over folds"),
     ("spread", lambda p: p ** [1, 2], "variance"),
@@ -145,6 +146,17 @@ def test_a_blend_of_frames_is_joined_on_the_id(layout):
     found = kb.blend(oof, layout(frame[["id", "y"]]), metric="rmse", method="slsqp")
     assert found.oof == pytest.approx(wanted.oof)
     assert found.models == ["m0", "m1"]
+
+
+@pytest.mark.parametrize(("name", "first"), [("row_id", 700), ("Unnamed: 0", 700), ("index", 700), ("rowIndex", 1)])
+def test_ids_under_another_name_and_row_numbers_order_fresh_rows(name, first):
+    comp, made = competition("regression", models=2)
+    blend = comp.blend("mean")
+    frame = pd.DataFrame(made.test | {name: first + np.arange(300)}).sample(frac=1, random_state=0, ignore_index=True)
+    wanted = blend.to_csv("wanted.csv").read_text()
+    for test in (frame, {model: frame[[name, model]] for model in made.test}):
+        for ids in ("data/test.csv", comp.test):
+            assert blend.to_csv(test=test, ids=ids).read_text() == wanted
 
 
 def test_an_order_that_cannot_be_told_is_refused():
