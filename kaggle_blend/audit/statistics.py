@@ -71,7 +71,7 @@ def better_pairing(first: np.ndarray, second: np.ndarray, margin: float) -> list
     # Columns with no skill trade places at random, and must not dilute a true swap.
     for cycle in _cycles(partner):
         now, instead = agreement[cycle, cycle].mean(), agreement[cycle, partner[cycle]].mean()
-        if instead > max(2 * now, now + margin):
+        if instead > max(2 * now, max(now, 0) + margin):
             pairs += [(column, int(partner[column])) for column in cycle]
     return sorted(pairs)
 
