@@ -52,7 +52,12 @@ def shaped(shape, seed=0):
         answers, link = dict(zip(["win", "lose", "tie"], counts.T, strict=True)), lambda v: softmax(v, axis=1)
         options = {"metric": "logloss" if shape == "one_hot" else "kl"}
     elif shape == "fractions":
-        answers, signal, link, options = {"y": random.binomial(7, expit(first)) / 7}, first, expit, {"metric": "logloss"}
+        answers, signal, link, options = (
+            {"y": random.binomial(7, expit(first)) / 7},
+            first,
+            expit,
+            {"metric": "logloss"},
+        )
     elif shape == "label_sets":
         answers = {"tags": [" ".join(np.array(["ant", "bee", "cat"])[row == 1]) for row in flags]}
         sample, link, options = {"id": IDS[ROWS:], "tags": "ant bee"}, expit, {"metric": "f1_micro"}

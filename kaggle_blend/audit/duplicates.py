@@ -34,7 +34,7 @@ def _original(
     among: Collection[int],
     in_full: Callable[[str], np.ndarray],
 ) -> PredictionSample | None:
-    for other in (samples[place] for place in sorted(among)):
+    for other in (samples[index] for index in sorted(among)):
         if _same(sample.whole.oof, other.whole.oof) and _same(in_full(sample.name), in_full(other.name)):
             return other
     return None

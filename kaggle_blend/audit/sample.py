@@ -17,7 +17,7 @@ SAMPLE_VALUES, MIN_ROWS, MAX_TARGETS = 12_000, 2_000, 500
 MIN_KNOWN_CELLS, ROWS_PER_GROUP = 10, 10
 
 
-class Parts(NamedTuple):
+class OofAndTest(NamedTuple):
     """`(columns, rows)`. `test` is None where there is no real test set to judge."""
 
     oof: np.ndarray
@@ -49,9 +49,9 @@ class PredictionSample:
     name: str
     oof: np.ndarray
     test: np.ndarray | None
-    given: Parts
-    spread: Parts | None
-    whole: Parts
+    given: OofAndTest
+    spread: OofAndTest | None
+    whole: OofAndTest
     facts: ModelFacts
 
     @property
@@ -90,8 +90,10 @@ class RowSampler:
         self.rows_per_unit = 1.0 if self.truth.units is None else len(self.rows) / len(np.unique(self.truth.units))
 
     @staticmethod
-    def _some(places: np.ndarray, most: int) -> np.ndarray:
-        return places if len(places) <= most else np.sort(np.random.default_rng(0).choice(places, most, replace=False))
+    def _some(indices: np.ndarray, most: int) -> np.ndarray:
+        return (
+            indices if len(indices) <= most else np.sort(np.random.default_rng(0).choice(indices, most, replace=False))
+        )
 
     def _in_few_groups(self, rows: np.ndarray, by: np.ndarray | None) -> np.ndarray:
         """Few enough for a sample to hold several rows of each, which can be compared."""
@@ -126,7 +128,7 @@ class RowSampler:
             why_not_probabilities(name, arrays, self.artifacts),
             bool(info.get("signature")) and "estimator" in (info.get("params") or {}),
         )
-        return self.sample_of(name, Parts(oof, test), facts)
+        return self.sample_of(name, OofAndTest(oof, test), facts)
 
     def _rows_of(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         some = values[rows]
@@ -134,27 +136,35 @@ class RowSampler:
             some = self.prediction.to_model(self.prediction.encode(some.astype(float)))
         return np.ascontiguousarray(some.T)
 
-    def sample_of(self, name: str, whole: Parts, facts: ModelFacts) -> PredictionSample:
+    def sample_of(self, name: str, whole: OofAndTest, facts: ModelFacts) -> PredictionSample:
         """From all of a model's columns on the sampled rows."""
         prediction, oof, test = self.prediction, whole.oof.T, None if whole.test is None else whole.test.T
-        compared = given = self._parts(prediction.point(oof), None if test is None else prediction.point(test))
+        compared = given = self._compared_columns(
+            prediction.point(oof), None if test is None else prediction.point(test)
+        )
         if facts.any_scale:
             rescalings = rescalings_of(oof, self.truth)
-            compared = self._parts(rescaled(oof, rescalings), None if test is None else rescaled(test, rescalings))
+            compared = self._compared_columns(
+                rescaled(oof, rescalings), None if test is None else rescaled(test, rescalings)
+            )
         elif facts.not_probabilities:
-            compared = Parts(_as_shares(given.oof), None if given.test is None else _as_shares(given.test))
+            compared = OofAndTest(_as_shares(given.oof), None if given.test is None else _as_shares(given.test))
         if not prediction.has_target_units:
             # Each standard score becomes an estimate of `y`, so that errors can be compared.
             slopes = correlations(compared.oof, self.y).clip(MIN_SLOPE)[:, None]
-            compared = Parts(slopes * compared.oof, None if compared.test is None else slopes * compared.test)
+            compared = OofAndTest(slopes * compared.oof, None if compared.test is None else slopes * compared.test)
         spread = prediction.spread(oof)
-        spreads = None if spread is None else self._parts(spread, None if test is None else prediction.spread(test))
+        spreads = (
+            None
+            if spread is None
+            else self._compared_columns(spread, None if test is None else prediction.spread(test))
+        )
         return PredictionSample(name, compared.oof, compared.test, given, spreads, whole, facts)
 
-    def _parts(self, oof: np.ndarray, test: np.ndarray | None) -> Parts:
+    def _compared_columns(self, oof: np.ndarray, test: np.ndarray | None) -> OofAndTest:
         """From `(rows, columns)`."""
         known = np.where(np.isnan(self.y), np.nan, oof.T[self.columns].astype(float))
-        return Parts(known, None if test is None else test.T[self.columns].astype(float))
+        return OofAndTest(known, None if test is None else test.T[self.columns].astype(float))
 
 
 def _is_constant(values: np.ndarray) -> bool:

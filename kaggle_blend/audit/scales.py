@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kaggle_blend.audit.peer_group import PeerGroup, consensus_of
-from kaggle_blend.audit.sample import Parts
+from kaggle_blend.audit.sample import OofAndTest
 from kaggle_blend.audit.statistics import Z_THRESHOLD, beyond_peers, enough_columns, mean_square
 from kaggle_blend.findings import Finding
 
@@ -19,7 +19,9 @@ def check_scales(group: PeerGroup) -> Iterator[Finding]:
         yield from check(group)
 
 
-def _measured(group: PeerGroup, models: Sequence[Parts], measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _measured(
+    group: PeerGroup, models: Sequence[OofAndTest], measure: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     """`(2, models, columns)`: on the OOF rows, and on the test rows."""
     return np.array([[measure(oof[:, group.rows]), measure(np.asarray(test))] for oof, test in models]).swapaxes(0, 1)
 
@@ -40,7 +42,7 @@ def _rescaled_values(group: PeerGroup) -> Iterator[Finding]:
     """Averaging over folds keeps a model's mean, so the mean should move as the peers' means do."""
     if group.sampler.prediction.has_class_columns or not group.sampler.prediction.has_target_units:
         return
-    models = [Parts(sample.oof, sample.test) for sample in group.samples]
+    models = [OofAndTest(sample.oof, sample.test) for sample in group.samples]
     means, sizes, deviations = (_measured(group, models, one) for one in (_mean, lambda v: _mean(abs(v)), _deviation))
     spread, growths = _deviation(group.sampler.y), _growth(sizes)
     errors = np.hypot(*(deviations / np.maximum(sizes, TINY))) * group.column_noise
@@ -119,8 +121,8 @@ def _scale_finding(group: PeerGroup, model: int, column: int, means: np.ndarray,
 
 def _quartiles(values: np.ndarray) -> np.ndarray:
     """`(3, columns)`. Scores may have tails in which a mean says nothing."""
-    places = np.outer([0.25, 0.5, 0.75], np.isfinite(values).sum(axis=1)).astype(int)
-    return np.take_along_axis(np.sort(values, axis=1), places.T, axis=1).T
+    indices = np.outer([0.25, 0.5, 0.75], np.isfinite(values).sum(axis=1)).astype(int)
+    return np.take_along_axis(np.sort(values, axis=1), indices.T, axis=1).T
 
 
 def _rescaled_scores(group: PeerGroup) -> Iterator[Finding]:
@@ -148,9 +150,9 @@ def _rescaled_scores(group: PeerGroup) -> Iterator[Finding]:
             )
 
 
-def _log_spreads(group: PeerGroup) -> list[Parts]:
+def _log_spreads(group: PeerGroup) -> list[OofAndTest]:
     spreads = [sample.spread for sample in group.samples if sample.spread]
-    return [Parts(*(np.log(np.maximum(np.asarray(part), TINY)) for part in parts)) for parts in spreads]
+    return [OofAndTest(*(np.log(np.maximum(np.asarray(part), TINY)) for part in parts)) for parts in spreads]
 
 
 def _rescaled_spreads(group: PeerGroup) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.audit.sample import SAMPLE_VALUES, ModelFacts, Parts, PredictionSample, RowSampler
+from kaggle_blend.audit.sample import SAMPLE_VALUES, ModelFacts, OofAndTest, PredictionSample, RowSampler
 from kaggle_blend.errors import BlendError
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
@@ -54,4 +54,4 @@ def read_sample(name: str, model: ChecksummedParquet, sampler: RowSampler) -> Pr
     except (OSError, BlendError):
         return None
     oof, *test = (np.array(table["value"]).reshape(sampler.prediction.width, -1) for table in tables)
-    return sampler.sample_of(name, Parts(oof, test[0] if test else None), ModelFacts(*file.info["facts"]))
+    return sampler.sample_of(name, OofAndTest(oof, test[0] if test else None), ModelFacts(*file.info["facts"]))

@@ -154,7 +154,11 @@ def _scale(one: _Input, prediction: PredictionType) -> str | None:
         for cure, repaired in _repairs(one, prediction):
             if one.is_explained_by(repaired, SMALL):
                 return f"{change}. {cure}"
-    if one.now.rows >= MIN_ROWS and one.distance(one.sample) > max(SMALL / 2, one.noise / 2) and _are_ranks(now, one.now.rows):
+    if (
+        one.now.rows >= MIN_ROWS
+        and one.distance(one.sample) > max(SMALL / 2, one.noise / 2)
+        and _are_ranks(now, one.now.rows)
+    ):
         return f"{change}. It is spread evenly, as ranks are: give its own values."
     span, gap = before[:, -1] - before[:, 0], np.maximum(now[:, 0] - before[:, -1], before[:, 0] - now[:, -1])
     is_outside = one.now.rows >= MIN_ROWS_FOR_RANGE and ((gap > span / 4) & (span > 0)).any()

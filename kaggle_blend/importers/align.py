@@ -9,7 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align_table import HEAD_ROWS, align_table, as_ids_like, id_columns, labels_rows, numbers_rows
+from kaggle_blend.importers.align_table import (
+    HEAD_ROWS,
+    align_table,
+    as_ids_like,
+    id_columns,
+    labels_rows,
+    numbers_rows,
+)
 from kaggle_blend.importers.split import Split, by_position
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex

@@ -76,7 +76,7 @@ def _classes_named_by_user(columns: PredictionColumns) -> Models | None:
 
 def _named_as_in_sample(columns: PredictionColumns) -> Models | None:
     """The sample may have names of its own for the targets, the quantiles or the spread."""
-    wanted, task = columns.manifest.form.columns, columns.task
+    wanted, task = columns.manifest.submission_format.columns, columns.task
     if task.prediction.has_class_columns or not 1 < len(wanted) == len(columns.values) == task.width:
         return None
     return columns.models({"": wanted}) if set(wanted) == set(columns.values) else None
@@ -158,7 +158,7 @@ def _single_columns(columns: PredictionColumns, found: Models) -> Models:
 
 
 def _single_column(columns: PredictionColumns, name: str) -> np.ndarray:
-    task, values, written = columns.task, columns.values[name], columns.manifest.form.codes
+    task, values, written = columns.task, columns.values[name], columns.manifest.submission_format.codes
     if written and columns.split.is_test and find_column(name, task.targets):
         # A submission, which writes its own codes for the classes.
         codes = pd.Index(np.array(written, float)).get_indexer(values)

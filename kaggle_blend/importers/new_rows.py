@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split, align, carried_ids
+from kaggle_blend.importers.align import Split, align, carried_ids, label_columns
 from kaggle_blend.io.dtypes import as_ids
 from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
@@ -118,8 +118,9 @@ def match_rows(
     things = {label: as_pandas(thing) for label, thing in things.items() if thing is not None}
     order = order or _order_of(things, id_names)
     if order and order.rows.ids and (repeats := order.rows.repeats()).any() and "y" not in others:
+        first = order.rows.describe(int(repeats.argmax()))
         warn(
-            f"The ids repeat in {pluralize(repeats.sum(), 'row')} (first {order.rows.describe(int(repeats.argmax()))}). "
+            f"The ids repeat in {pluralize(repeats.sum(), 'row')} (first {first}). "
             "A submission needs one row for each id."
         )
     if order:
@@ -135,12 +136,15 @@ def _aligned(label: str, thing: Any, order: RowOrder) -> Any:
     if not isinstance(thing, Indexed):
         return thing
     names = order.rows.names
-    has_id_column = isinstance(thing, pd.DataFrame) and any(find_column(str(name), names) for name in thing)
+    split, are_features = Split("test", order.rows), label == "features"
+    has_id_column = isinstance(thing, pd.DataFrame) and (
+        any(find_column(str(name), names) for name in thing) or bool(label_columns(thing, split, are_features))
+    )
     if order.index is not None and not has_id_column and thing.index.equals(order.index):
         is_labelled_alike = list(thing.index.names) == list(order.index.names)
         if is_labelled_alike or not carried_ids(thing, names):
             return thing
-    return align(label, thing, Split("test", order.rows), keep_ids=label == "features")
+    return align(label, thing, split, keep_ids=are_features)
 
 
 def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | None:

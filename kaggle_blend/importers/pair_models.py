@@ -33,7 +33,7 @@ class Skipped:
     """`name` is set where the files are meant to be a model, and not merely its neighbours."""
 
     source: str
-    fault: InputError
+    error: InputError
     name: str | None = None
 
 

@@ -12,6 +12,7 @@ from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import index_columns
 from kaggle_blend.importers.column_layouts import PredictionColumns, adds_to_one, models_in
+from kaggle_blend.importers.from_submission import is_laid_out_as_submission, read_submission
 from kaggle_blend.importers.split import Alignment, Split, by_position
 from kaggle_blend.importers.table_columns import TableColumns, chosen_columns
 from kaggle_blend.store.manifest import Manifest
@@ -76,6 +77,10 @@ def _to_table(values: pd.DataFrame | pd.Series, split: Split) -> pa.Table:
 
 
 def _read_table(who: str, table: pa.Table, split: Split, manifest: Manifest, options: ReadOptions) -> ParsedPredictions:
+    submission_format = manifest.submission_format
+    if split.submission_rows and not options.id and is_laid_out_as_submission(table, submission_format):
+        given = read_submission(who, table, submission_format, split.submission_rows())
+        return ParsedPredictions({"": given}, named_as_predictions=True)
     found = TableColumns(who, table, split, manifest, options.id)
     values = found.predictions(options.columns)
     columns = PredictionColumns(who, values, split, manifest, options.classes, bool(options.columns), found.coded)

@@ -104,8 +104,8 @@ class PredictionFile:
         who = f"{self.file}[{name}]"
         try:
             values = _array(who, File(self.file.path, f"{name}.npy").contents())
-        except InputError as fault:
-            if fault.code != "pickle" or not (_is_label(name, self) or _CLASSES.fullmatch(name)):
+        except InputError as error:
+            if error.code != "pickle" or not (_is_label(name, self) or _CLASSES.fullmatch(name)):
                 raise
             raise InputError(
                 "pickle",
@@ -142,8 +142,8 @@ def _array(who: object, data: pa.Buffer) -> np.ndarray:
         major, _ = np.lib.format.read_magic(header)
         read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
         shape, fortran_order, dtype = read_header(header)
-    except (TokenError, SyntaxError, TypeError) as fault:
-        raise ValueError("its header is garbled") from fault
+    except (TokenError, SyntaxError, TypeError) as error:
+        raise ValueError("its header is garbled") from error
     if dtype.hasobject:
         raise refuse_pickle(who)
     if dtype.kind not in "fiubUS":

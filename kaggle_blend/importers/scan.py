@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from kaggle_blend.errors import format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.importers.align_table import id_columns
+from kaggle_blend.importers.from_submission import is_laid_out_as_submission
 from kaggle_blend.importers.name_patterns import roles_in
 from kaggle_blend.importers.pair_files import FileGroup, group_files
 from kaggle_blend.importers.pair_models import (
@@ -28,12 +28,11 @@ from kaggle_blend.importers.pair_models import (
 from kaggle_blend.importers.parse import ParsedPredictions, ReadOptions, interpret
 from kaggle_blend.importers.prediction_file import Content, PredictionFile, prediction_files_in
 from kaggle_blend.importers.split import Split
+from kaggle_blend.importers.stored_models import is_stored_model, read_stored_model
 from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.parallel import thread_map
-from kaggle_blend.store.artifacts import Artifacts, id_names
-from kaggle_blend.store.models import StoredModel
-from kaggle_blend.store.parquet import INFO_KEY
+from kaggle_blend.store.artifacts import Artifacts
 
 _NO_MODEL = re.compile(
     r"x|y|(y_)?(true|truth)|targets?|labels?|k?folds?(_ids?)?|groups?|ids?|index|weights?|features?", re.I
@@ -50,8 +49,8 @@ class Scanner:
         items: list[PredictionFile] = []
         for file in dict.fromkeys(files):
             try:
-                if _is_ours(file):
-                    yield self.stored(file.path)
+                if is_stored_model(file):
+                    yield read_stored_model(file.path, self.artifacts)
                 else:
                     items += prediction_files_in(file, self.id_names)
             except InputError as error:
@@ -96,53 +95,20 @@ class Scanner:
                 )
         yield from (one.skipped for one in unpaired if one.item not in used)
 
-    def stored(self, path: Path) -> ImportedModel:
-        """A model from someone else's `artifacts/`, joined by id and by label like any other."""
-        model = StoredModel.open(path)
-        info, parsed_parts = model.info, []
-        tables = model.file.read(range(min(2, len(info["parts"]), 1 + self.artifacts.has_test)))
-        task, columns, classes = self.artifacts.task, info["columns"], None
-        if task.classes and len(task.targets) == 1 and (len(columns) > 1 or len(info["classes"]) == 2):
-            classes = info["classes"][-len(columns) :]
-        for table, split, ids in zip(tables, (self.oof, self.test), info["ids"], strict=False):
-            keys = id_names(len(ids)) if split.rows.ids else []
-            parsed_parts.append(
-                interpret(str(path), table, split, self.artifacts.manifest, ReadOptions(keys, columns, classes))
-            )
-        found = next(
-            paired_models(
-                self.test.prediction,
-                str(path),
-                [model.name, f"{path.resolve().parents[2].name}_{model.name}"],
-                *parsed_parts,
-            )
-        )
-        assert isinstance(found, ImportedModel)
-        kept: dict[str, object] = {key: info[key] for key in ("params", "seconds", "versions") if key in info}
-        ours = self.oof.rows
-        in_our_order = (
-            not ours.ids
-            or len(info["ids"][0]) != len(ours.ids)
-            or ((ours.locate(RowIndex.of(tables[0], id_names(len(ours.ids)))) == np.arange(len(tables[0]))).all())
-        )
-        if not in_our_order or info["fingerprints"]["folds"] != self.artifacts.manifest.fingerprints["folds"]:
-            kept["other_folds"] = True
-        return replace(found, info=kept)
-
     def pair(self, name: str, oof: Path, test: Path | None) -> ImportedModel:
         """Files whose parts the user has named."""
-        parsed_parts = [self._read(self._only(oof, self.oof), self.oof, name)]
+        sides = [self._read(self._only(oof, self.oof), self.oof, name)]
         if test is not None:
             if not self.artifacts.has_test:
                 raise InputError("wrong-rows", f"This competition has no test rows for {test}. Leave --test out.")
-            parsed_parts.append(self._read(self._only(test, self.test), self.test, name))
+            sides.append(self._read(self._only(test, self.test), self.test, name))
         found = [
             outcome
-            for outcome in paired_models(self.test.prediction, str(oof), [name], *parsed_parts)
+            for outcome in paired_models(self.test.prediction, str(oof), [name], *sides)
             if isinstance(outcome, ImportedModel)
         ]
         if len(found) != 1:
-            columns = [key or "the unnamed one" for parsed in parsed_parts for key in parsed.models]
+            columns = [key or "the unnamed one" for parsed in sides for key in parsed.models]
             raise InputError(
                 "ambiguous",
                 f"{oof} does not hold exactly one model ({format_list(dict.fromkeys(columns)) or 'no predictions'}). "
@@ -178,6 +144,8 @@ class Scanner:
 
     def _split_of(self, item: PredictionFile, content: Content) -> Split | None:
         values = content.values
+        if isinstance(values, pa.Table) and self._is_submission(item, values):
+            return self.test
         counts = values.shape[:2] if isinstance(values, np.ndarray) else (len(values),)
         splits = [split for split in (self.oof, self.test) if counts and split.rows.count and split.fits(counts[0])]
         if not splits and counts[1:] == (self.test.rows.count,):
@@ -190,6 +158,10 @@ class Scanner:
         if item.role is None or (item.role == "prediction" and not splits):
             return None
         return self.oof if item.role in ("oof", "train") else self.test
+
+    def _is_submission(self, item: PredictionFile, table: pa.Table) -> bool:
+        is_laid_out = is_laid_out_as_submission(table, self.artifacts.manifest.submission_format)
+        return is_laid_out and self.artifacts.has_test and item.role not in ("oof", "train")
 
     def _group(self, group: FileGroup) -> Iterator[ImportedModel | Skipped | Unpaired]:
         name = group.names[0]
@@ -278,14 +250,6 @@ class Scanner:
         (values,) = parsed.models.values()
         forms = split.prediction.for_width(values.shape[1]).expected(split.y), split.y.reshape(len(values), -1)[:, :1]
         return any(np.array_equal(values, truth, equal_nan=True) for truth in forms)
-
-
-def _is_ours(file: File) -> bool:
-    if file.format != "parquet" or not file.path.is_file():
-        return False
-    with suppress(OSError, ValueError, pa.ArrowException):
-        return b'"parts"' in (pq.read_metadata(file.path).metadata or {}).get(INFO_KEY.encode(), b"")
-    return False
 
 
 def _has_ids_of(table: pa.Table, rows: RowIndex) -> bool:

@@ -1,6 +1,6 @@
 """The train or test rows that predictions must cover, and where each given row goes among them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from kaggle_blend.errors import pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.submission.layouts import SubmissionRows
 from kaggle_blend.tasks.prediction_types import PredictionType, Values
 from kaggle_blend.tasks.targets import Continuous
 
@@ -21,7 +22,7 @@ class Split:
 
     `first_row` is the number of the first of them if train and test are numbered as one table.
     `data_columns` are the competition's own, which are not taken for row numbers.
-    `prediction` is the type of their predictions.
+    `prediction` is the type of their predictions. `submission_rows` gives those of a submission for them.
     """
 
     label: str
@@ -31,6 +32,7 @@ class Split:
     first_row: int = 0
     data_columns: Sequence[str] = ()
     prediction: PredictionType = ANY_VALUES
+    submission_rows: Callable[[], SubmissionRows] | None = None
 
     @classmethod
     def oof(cls, artifacts: Artifacts) -> "Split":
@@ -47,6 +49,7 @@ class Split:
             first_row=manifest.train_rows,
             data_columns=manifest.train_columns,
             prediction=artifacts.task.prediction,
+            submission_rows=lambda: artifacts.submission_rows,
         )
 
     @property

@@ -112,7 +112,7 @@ class TableColumns:
         predicted = {*task.targets, *(task.target.columns if task.prediction.has_class_columns else ())}
         if len(task.targets) == 1 and task.width > 1 and not task.prediction.has_class_columns:
             # The sample may call a spread or a quantile what train calls a feature.
-            predicted |= set(self.manifest.form.columns)
+            predicted |= set(self.manifest.submission_format.columns)
         features = [name for name in self.manifest.train_columns if name not in predicted]
         carried = [
             name for name in names if name not in predicted and not name.isdigit() and find_column(name, features)

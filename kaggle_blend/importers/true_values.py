@@ -125,8 +125,8 @@ class TrueValues:
         return float(np.sqrt(max(chi_square, 0) / (len(counts) - 1)))
 
 
-def _reordered(who: str, column: str, wrong_rows: int) -> InputError:
-    differ = f" ({pluralize(wrong_rows, 'row')} differ)" if wrong_rows else ""
+def _reordered(who: str, column: str, wrong_rows: int | np.integer) -> InputError:
+    differ = f" ({pluralize(int(wrong_rows), 'row')} differ)" if wrong_rows else ""
     return InputError(
         "oof-misaligned",
         f"{who} has a column {column!r} that is train's target in another order{differ}, "

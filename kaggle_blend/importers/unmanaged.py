@@ -52,7 +52,7 @@ def unmanaged_models(
     for number, found in enumerate(Scanner(artifacts, ReadOptions()).scan(files)):
         if isinstance(found, Skipped):
             if found.name:
-                yield found.fault.about(free_name([found.name], {name.casefold() for name in taken}))
+                yield found.error.about(free_name([found.name], {name.casefold() for name in taken}))
             continue
         name = free_name(found.names, names)
         names.add(name.casefold())

@@ -90,7 +90,7 @@ class Importer:
             )
         for found in self.scanner.scan(files):
             if isinstance(found, Skipped):
-                yield ImportResult(found.name or "", "skipped", None, found.source, str(found.fault))
+                yield ImportResult(found.name or "", "skipped", None, found.source, str(found.error))
                 continue
             try:
                 yield self._take(found)

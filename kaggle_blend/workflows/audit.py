@@ -27,7 +27,7 @@ class Audit:
         self.artifacts, self.sources, self.kept, self.any_scale = artifacts, sources, kept, any_scale
         width = min(len(source.info["columns"]) for source in sources)
         self.sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(width))
-        self.needs_test = artifacts.test_is_real and any("test" in source.info["parts"] for source in sources)
+        self.needs_test = artifacts.test_is_real and any(source.info.has_test for source in sources)
         self.findings: list[Finding] = []
         self._samples: list[PredictionSample] = []
         artifacts.train_rows, artifacts.test_rows  # noqa: B018  Read once, before the threads ask for them.
@@ -54,7 +54,7 @@ class Audit:
     def _alone(
         self, source: ModelSource, load: Callable[[ModelSource], PredictionSample]
     ) -> tuple[PredictionSample | None, list[Finding]]:
-        info, name, ours = source.info, source.name, self.artifacts.manifest.fingerprints
+        info, name = source.info, source.name
         try:
             sample = load(source)
         except InputError as error:
@@ -62,13 +62,13 @@ class Audit:
         if sample.facts.not_probabilities and not self.any_scale:
             return None, [Finding("not-probabilities", name, sample.facts.not_probabilities)]
         found = check_model(sample, self.sampler)
-        found += [replace(Finding(**note), model=name) for note in info.get("notes", ())]
-        if info["own_folds"] or info.get("other_folds") or info.get("fingerprints", ours)["folds"] != ours["folds"]:
+        found += [replace(repair, model=name) for repair in info.repairs]
+        if info.on_other_folds(self.artifacts):
             found.append(other_folds_finding(name))
         if sample.facts.any_scale and self.sampler.prediction.holds_probabilities and not self.any_scale:
             message = f"{name!r} holds scores and not probabilities. Only their order counts, so they are rescaled."
             found.append(Finding("rescaled", name, message, "warning"))
-        if self.needs_test and "test" not in info["parts"]:
+        if self.needs_test and not info.has_test:
             found.append(Finding("no-test", name, f"{name!r} has no test predictions. Save it again with them."))
         return sample, found
 

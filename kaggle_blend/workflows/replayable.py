@@ -68,7 +68,7 @@ def summarize_inputs(
 ) -> dict[str, InputSummary]:
     """From the test predictions, which are most like fresh ones, or from the OOF if those are few or gone."""
     names, prediction = recipe.used, recipe.prediction
-    if all("test" in sources[name].info["parts"] for name in names):
+    if all(sources[name].info.has_test for name in names):
         with suppress(InputError):
             tests = list(thread_map(lambda name: sample_of(sources[name].read_test(slice(None)), prediction), names))
             if len(tests[0]) >= MIN_TEST_ROWS:

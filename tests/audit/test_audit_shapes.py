@@ -8,6 +8,7 @@ from shaped_predictions import shaped
 from simulation import competition
 
 import kaggle_blend as kb
+from kaggle_blend.tasks.targets import Survival
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 
@@ -32,7 +33,7 @@ MISTAKES = {
     "one_hot": [("classes-swapped", swapped, swapped)],
     "votes": [("classes-swapped", same, swapped)],
     "fractions": [("classes-swapped", lambda p: 1 - p, lambda p: 1 - p)],
-    "label_sets": [("hard-labels", np.round, np.round)],
+    "label_sets": [("hard-test", same, np.round)],
     "gaps": [("wrong-scale", lambda p: p * [0.01, 1, 1], same), ("test-scale", same, lambda p: 5 * p)],
     "many": [("classes-swapped", swapped, swapped)],
     "units": [("oof-misaligned", shuffled, same)],
@@ -65,7 +66,8 @@ def test_a_variance_draws_a_warning():
 def test_scores_that_saw_their_targets_are_left_out():
     made = shaped("survival").save_peers()
     oof, test = made.model()
-    leaky = 0.2 * oof - 0.8 * np.log(made.answers["days"].to_numpy())
+    earliness = Survival().plain(made.answers.to_numpy(float)).y
+    leaky = 0.3 * oof + 2.2 * earliness
     assert made.findings(leaky, test) == [("suspect", "leak", "left out")]
 
 
@@ -86,9 +88,9 @@ def test_a_model_may_skip_the_cells_whose_target_is_empty_and_no_others():
     made = shaped("gaps").save_peers()
     oof, test = made.model()
     made.findings(oof, test)
-    whole, gappy = made.comp.blend(), np.where(made.answers.isna(), np.nan, oof)
+    whole, gappy = made.comp.blend("slsqp"), np.where(made.answers.isna(), np.nan, oof)
     assert made.findings(gappy, test) == []
-    assert made.comp.blend().test == pytest.approx(whole.test)
+    assert made.comp.blend("slsqp").test == pytest.approx(whole.test)
     gappy[made.answers["t2"].first_valid_index(), 2] = np.nan
     with pytest.raises(kb.BlendError, match="NaN in 1 row"):
         made.findings(gappy, test)

@@ -48,7 +48,7 @@ def test_columns_are_known_by_their_names_in_any_order(shape, spellings):
 
 @pytest.mark.parametrize(
     ("shape", "names", "message"),
-    [("quantiles", "q05 q25 q75", "do not name y_0.1"), ("spread", "mean var", "np.sqrt of a variance")],
+    [("quantiles", "q05 q25 q75", "do not name 'y_0.1'"), ("spread", "mean var", "np.sqrt of a variance")],
 )
 def test_columns_that_name_something_else_are_refused(shape, names, message):
     made = shaped(shape)

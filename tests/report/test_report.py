@@ -47,7 +47,7 @@ def test_each_plot_draws_on_the_given_axes(kind, metric, title):
      ("survival", "by score"), ("two_quantiles", "Coverage"), ("spread", "against the spread")],
 )  # fmt: skip
 def test_each_shape_has_its_own_plot_of_the_fit(shape, title):
-    blend = shaped(shape).save_peers().comp.blend()
+    blend = shaped(shape).save_peers().comp.blend("slsqp")
     assert np.isfinite(blend.plot("correlation", Figure().subplots()).images[0].get_array()).all()
     assert blend.plot("distributions", Figure().subplots()).has_data()
     ax = blend.plot("fit", Figure().subplots())
