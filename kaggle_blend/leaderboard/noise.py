@@ -18,7 +18,7 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 DRAWS, MIN_DRAWS = 160, 20
-ROWS_PER_DRAW = 2_500
+MIN_ROWS_PER_DRAW, MAX_ROWS_PER_DRAW, CELLS_PER_DRAW = 250, 2_500, 10_000
 # Enough to measure the distance between two submissions.
 MAX_TEST_ROWS = 10_000
 
@@ -75,7 +75,7 @@ def estimate_noise(artifacts: Artifacts, entries: Sequence[Evidence], models: Se
 def _subsample(scorer: Scorer, truth: GroundTruth, decided: Sequence[np.ndarray]) -> np.ndarray | None:
     count, ties, rng = len(truth), ties_of(truth), np.random.default_rng(0)
     ties = None if ties is None else np.unique(ties, return_inverse=True)[1]
-    size = min(count // 2, ROWS_PER_DRAW)
+    size = min(count // 2, int(np.clip(CELLS_PER_DRAW // truth.task.width, MIN_ROWS_PER_DRAW, MAX_ROWS_PER_DRAW)))
     while True:
         subsets = [draw_rows(count, size, ties, rng) for _ in range(DRAWS)]
         scores = np.array([_scores(scorer, truth.take(rows), [own[rows] for own in decided]) for rows in subsets])

@@ -75,15 +75,21 @@ def read_predictions(artifacts: Artifacts, path: Path) -> np.ndarray:
 
 def _read(artifacts: Artifacts, path: Path) -> tuple[pa.Table, np.ndarray]:
     """A submission as it is, or else test predictions in any form that `add` reads."""
-    file = File(path)
+    file, as_submission = File(path), None
     if file.format not in ("npy", "npz"):
-        table = TableReader(file, artifacts.manifest.form.has_header).read()
-        with suppress(BlendError):
+        table = TableReader(file, artifacts.manifest.submission_format.has_header).read()
+        try:
             if (cells := cells_of(table, artifacts)) is not None:
                 values = read_cells(artifacts, str(path), cells := _typed(cells, artifacts))
                 check_usable(str(path), values, artifacts.test_rows, artifacts)
                 return cells, values
-    values = _read_given(artifacts, str(path), PredictionFile(file).read().values)
+        except BlendError as error:
+            # It may hold probabilities where labels are due. If not, this is the truer account.
+            as_submission = error
+    try:
+        values = _read_given(artifacts, str(path), PredictionFile(file).read().values)
+    except BlendError as error:
+        raise as_submission or error from None
     return _cells_for(artifacts, values), values
 
 

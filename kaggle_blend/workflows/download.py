@@ -12,12 +12,11 @@ from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.io.files import expanded, reading
 from kaggle_blend.leaderboard.client import KaggleClient, slug_of
 from kaggle_blend.leaderboard.ledger import Ledger
-from kaggle_blend.metrics.custom import Metric, scorer_of
+from kaggle_blend.metrics.custom import Metric
+from kaggle_blend.metrics.registry import built_in, with_k
 from kaggle_blend.store.manifest import Manifest
 
 DATA = "data"
-# Kaggle has given each of these names to the root of the error too.
-_LOOSE_NAMES = {"meansquarederror": "rmse", "meansquaredlogerror": "rmsle"}
 
 
 def data_and_metric(
@@ -66,16 +65,15 @@ def _earlier_metric(root: Path) -> str | None:
 
 
 def _metric_named(label: str) -> str:
+    """Checked before the download. `init` then reads any K from the sample, and warns of a loose name."""
     try:
-        name = scorer_of(label).name
+        built_in(with_k(label, 1), quiet=True)
     except BlendError as error:
         raise BlendError(
             f"Kaggle calls the metric {label!r}, which does not settle it. Read the competition's Evaluation page, "
             f"and pass metric= (--metric). {error}"
         ) from None
-    if (rooted := _LOOSE_NAMES.get(label.lower().replace(" ", ""), name)) != name:
-        warn(f"Kaggle calls the metric {label!r}, as it has also called {rooted}. If so here, pass --metric {rooted}.")
-    return name
+    return label
 
 
 def _download(client: KaggleClient, path: Path) -> None:

@@ -99,7 +99,7 @@ def _entry_to_update(
 def export_entry(data: CompetitionData, name: str, path: str | Path) -> Path:
     artifacts = data.artifacts
     cells = Archive(artifacts).cells(name, Ledger.read(artifacts.root).named(name).source)
-    submission = Submission(with_ids(cells, artifacts), artifacts.manifest.form)
+    submission = Submission(with_ids(cells, artifacts), artifacts.manifest.submission_format)
     return write_submission_file(output_path(path, data), submission, None)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from simulation import competition
+from simulation import competition, write
 
 import kaggle_blend as kb
 from kaggle_blend.leaderboard import archive
 
 SMALL = {"rows": 240, "test_rows": 60, "models": 3}
 SHAPES = [("binary", "auc"), ("binary", "f1"), ("regression", "rmsle"), ("multiclass", "logloss")]
-SHAPES += [("multiclass", "balanced_accuracy"), ("ordinal", "qwk")]
+SHAPES += [("multiclass", "balanced_accuracy"), ("multiclass", "map@2"), ("ordinal", "qwk")]
 
 
 @pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
@@ -40,6 +40,29 @@ def test_entries_outlive_their_models_and_are_written_again(kind, metric):
     assert len(set(comp.final())) == 2
     for result in (comp.blend("public"), blend.mix({"theirs.csv": 0.2, "m0@2": 0.1})):
         assert [finding for finding in comp.check(result.to_csv()) if finding.action == "error"] == []
+
+
+@pytest.mark.filterwarnings("ignore:These weights")
+def test_a_melted_submission_with_cells_that_are_not_asked_for():
+    rng, ids = np.random.default_rng(0), np.array([f"r{row}" for row in range(260)])
+    y = rng.normal(size=(260, 2))
+    asked = [(row, column) for row in range(200, 260) for column in range(2) if (row + column) % 7]
+    sample = pd.DataFrame({"id": [f"{ids[row]}_{'uv'[column]}" for row, column in asked], "value": 0.0})
+    write({"id": ids[:200], "u": y[:200, 0], "v": y[:200, 1]}, {"id": ids[200:]}, sample)
+    comp, cells = kb.init("data", metric="mse"), tuple(np.transpose(asked))
+    ours, theirs = (y / 2 + rng.normal(size=y.shape) / 4 + 0.1 for _ in range(2))
+    comp.save("ours", oof=ours[:200], test=ours[200:])
+    sample.assign(value=theirs[cells])[::-1].to_csv("theirs.csv", index=False)
+    comp.record("ours", public=1.0)
+    comp.record("theirs", public=1.0, test="theirs.csv")
+    mixed = comp.blend({"ours": 1}).mix({"theirs": 0.25}).to_frame()["value"].to_numpy()
+    assert mixed == pytest.approx((0.75 * ours + 0.25 * theirs)[cells])
+    blend = comp.blend("public")
+    expected = blend.weights["ours"] * ours + blend.weights["theirs"] * theirs
+    assert blend.to_frame()["value"].to_numpy() == pytest.approx(expected[cells])
+    sample.assign(value=np.r_[np.nan, theirs[cells][1:]]).to_csv("gap.csv", index=False)
+    with pytest.raises(kb.BlendError, match=r"gap\.csv.*NaN"):
+        comp.record("gap", public=1.0, test="gap.csv")
 
 
 def test_a_score_is_corrected_completed_and_removed():

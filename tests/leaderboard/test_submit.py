@@ -66,6 +66,13 @@ def test_a_failed_init_names_the_cure_and_leaves_nothing(site, cli, faults, cure
     assert list(Path().iterdir()) == []
 
 
+def test_the_k_that_kaggle_leaves_out_comes_from_the_sample(site):
+    site.about["evaluationMetric"] = "MAP@{K}"
+    write({"id": range(40), "y": list("abcd") * 10}, {"id": range(40, 70)}, {"id": range(40, 70), "y": "a b c"})
+    with pytest.warns(kb.BlendWarning, match="taken to mean"):
+        assert "map@3" in repr(kb.init(kaggle=SLUG))
+
+
 def test_an_unknown_metric_is_asked_for_before_the_download(site):
     site.about["evaluationMetric"] = "Host's Own Metric"
     with pytest.raises(kb.BlendError, match=r"Own Metric.*--metric"):
