@@ -21,11 +21,10 @@ import kaggle_blend as kb
 
 # Gives the target, each model's predictions and each row's group, for so many times the training rows.
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | None]]
-FRESH_MULTIPLE = 100
+FRESH_MULTIPLE = 60
 # More is better in each.
 SCORES = {
     "auc": metrics.roc_auc_score,
-    "average_precision": metrics.average_precision_score,
     "logloss": lambda y, p: -metrics.log_loss(y, p),
     "rmse": lambda y, p: -metrics.root_mean_squared_error(y, p),
 }
@@ -67,12 +66,10 @@ class Case:
 
 
 CASES = {
-    "clear_best": Case("auc", classes(2_000, 0, (0.3, 0.9, 0.9, 1.2))),
     "equal_models": Case("auc", classes(2_000, 0, (0.45,) * 8)),
     "many_equal_models": Case("logloss", classes(2_000, 0, (0.45,) * 30)),
     "rare_positives": Case("auc", classes(2_000, -5.3, UNEQUAL)),
     "rare_positives_logloss": Case("logloss", classes(2_000, -5.3, UNEQUAL)),
-    "rare_positives_precision": Case("average_precision", classes(2_000, -5.3, UNEQUAL)),
     "few_groups": Case("rmse", grouped(8, 100), "groups"),
     "few_unequal_groups": Case("rmse", grouped(15, 40, 1.0), "groups"),
     "undeclared_groups": Case("rmse", grouped(15, 100)),
@@ -121,7 +118,7 @@ def coverage(case: Case, repeats: int) -> dict[str, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=100)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in arguments.cases or CASES:

@@ -114,6 +114,7 @@ def test_a_blend_beside_its_parents_claims_nothing_new_and_replays(method):
     first = comp.blend(method)
     first.save("mine")
     second = comp.blend(method, models=["mine", *made.oof])
+    assert len(comp.blend(kb.AtMost(2, method), models=["mine", *made.oof]).weights) == 5
     assert second.score == pytest.approx(first.score, abs=2e-4)
     assert kb.load_blend(second.save("top")).predict(made.test) == pytest.approx(second.test, abs=1e-4)
 

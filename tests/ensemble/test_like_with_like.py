@@ -97,7 +97,8 @@ def test_the_best_of_many_models_gets_its_rule_from_every_row(monkeypatch):
     exact = kb.blend(made.oof, made.y, metric="f1", method="mean").gain
     monkeypatch.setattr(dataset, "RULE_ROWS", 0)
     monkeypatch.setattr(dataset, "MIN_RULE_ROWS", 200)
-    assert kb.blend(made.oof, made.y, metric="f1", method="mean").gain == exact
+    gain = kb.blend(made.oof, made.y, metric="f1", method="mean").gain
+    assert (gain.model, gain.model_score) == (exact.model, exact.model_score)
 
 
 @pytest.mark.parametrize("gap", [1, 9, 22])

@@ -88,7 +88,7 @@ def test_many_rows_and_models_are_learnt_from_a_sample_and_a_few_views(monkeypat
     monkeypatch.setattr(thorough, "MIN_CELLS", 800)
     monkeypatch.setattr(thorough, "PREDICTED_CELLS", 1)
     monkeypatch.setattr(sample, "MIN_ROWS", 800)
-    monkeypatch.setattr(sample, "MIN_VIEWS", 2)
+    monkeypatch.setattr(sample, "MAX_VIEWS", 2)
     (oof, y, x), (test, y_test, x_test) = missed_column("regression")
     oof, test = ({name: values + 1e9 for name, values in part.items()} for part in (oof, test))
     blend = kb.blend(oof, y + 1e9, metric="rmse", folds=FOLDS, method="thorough", features=x, crossfit=False)

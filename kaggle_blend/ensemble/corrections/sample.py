@@ -16,7 +16,7 @@ from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.metrics.losses import AbsoluteError
 
 # The learners see at most so many views of the models, and fewer where the cells are very many.
-MAX_VIEWS, MIN_VIEWS = 24, 8
+MAX_VIEWS, MIN_VIEWS, VIEWED_VALUES = 24, 8, 100_000_000
 # Original columns beyond so many are paid for with fewer rows.
 FREE_COLUMNS = 40
 MIN_ROWS = 5_000
@@ -39,13 +39,13 @@ class TrainingSample:
     center: float
 
     @classmethod
-    def of(cls, problem: BlendProblem, max_cells: int, share_of_views: float) -> "TrainingSample":
+    def of(cls, problem: BlendProblem, max_cells: int, all_cells: int) -> "TrainingSample":
         features = np.empty((len(problem.truth), 0)) if problem.features is None else problem.features
         cost = problem.matrix.shape[1] * max(1, features.shape[1] / FREE_COLUMNS)
         drawn = problem.sample(max(int(max_cells / cost), MIN_ROWS))
         weight = drawn.multiples * (1 if problem.weight is None else problem.weight[drawn.rows])
         linked = apply_link(subsample(problem)[1], problem.link)
-        directions = main_directions(linked, int(np.clip(MAX_VIEWS * share_of_views, MIN_VIEWS, MAX_VIEWS)))
+        directions = main_directions(linked, int(np.clip(VIEWED_VALUES // all_cells, MIN_VIEWS, MAX_VIEWS)))
         features = features[drawn.rows].astype(np.float32)
         basis, center = Basis.of(features), float(np.median(linked))
         return cls(

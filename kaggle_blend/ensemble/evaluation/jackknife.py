@@ -57,7 +57,7 @@ class Jackknife:
         is_large = all(len(own) >= count * ROWS_PER_BATCH for own in targets)
         if is_large and truth.task.target.has_codes:
             totals = np.concatenate([np.bincount(own.y) for own in targets])
-            is_large = totals[totals > 0].min() >= count * RARE_ROWS_PER_BATCH
+            is_large = int(totals[totals > 0].min()) >= count * RARE_ROWS_PER_BATCH
         return masses if is_large and truth.by is None and masses.max() < 2 * masses.min() else None
 
     @cached_property

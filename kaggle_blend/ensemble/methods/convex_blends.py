@@ -86,7 +86,8 @@ class ConvexBlends(Method):
             yield from self.method.fit_targets(problems, train_masks)
             return
         if is_blend.all():
-            yield from (list(map(Average, fit_weights(problem, train_masks))) for problem in problems)
+            for problem in problems:
+                yield [Average(weights) for weights in fit_weights(problem, train_masks)]
             return
         others = np.flatnonzero(~is_blend).tolist()
         fits = self.method.fit_targets([problem.select(others) for problem in problems], train_masks)
@@ -100,7 +101,7 @@ def guarded(method: Method, dataset: OOFDataset) -> Method:
     if not (blends and method.tags.recalibrates and dataset.metric.loss):
         return method
     if isinstance(method, AtMost):
-        return replace(method, method=guarded(method.method, dataset))
+        return AtMost(method.count, guarded(method.method, dataset))
     is_learner = method.tags.is_meta_learner or method.tags.picks_features
     if isinstance(method, Estimator) or (is_learner and blends.issuperset(dataset.names)):
         warn(

@@ -54,7 +54,7 @@ class Thorough(Method):
             if not _has_enough_rows(problem) or problem.linear_only:
                 yield list(Auto().fit(problem, train_masks))
                 continue
-            sample = TrainingSample.of(problem, max(MAX_CELLS // len(problems), MIN_CELLS), PREDICTED_CELLS / cells)
+            sample = TrainingSample.of(problem, max(MAX_CELLS // len(problems), MIN_CELLS), cells)
             sets = [_TrainingSet.of(sample, mask, max(2, PREDICTED_CELLS // cells)) for mask in train_masks]
             label = self.name if len(problems) == 1 else f"{self.name}, target {number} of {len(problems)}"
             with progress(label, sum(len(one.by_fold) + len(one.by_row) for one in sets)) as advance:
@@ -66,7 +66,7 @@ class Thorough(Method):
 def _has_enough_rows(problem: BlendProblem) -> bool:
     truth = problem.truth
     rare = len(truth) - np.bincount(truth.y).max() if truth.task.target.has_codes else len(truth)
-    return len(truth) >= MIN_ROWS and rare >= MIN_RARE_ROWS
+    return len(truth) >= MIN_ROWS and int(rare) >= MIN_RARE_ROWS
 
 
 @dataclass(frozen=True)
