@@ -50,7 +50,9 @@ def test_a_target_gives_back_its_answers_and_knows_the_empty_ones(kind):
     y = target.encode(frame)
     decoded = target.decode(y)
     assert tuple(decoded) == target.columns == tuple(frame)
-    assert decoded.astype(object).fillna("?").to_numpy().tolist() == frame.astype(object).fillna("?").to_numpy().tolist()
+    assert (
+        decoded.astype(object).fillna("?").to_numpy().tolist() == frame.astype(object).fillna("?").to_numpy().tolist()
+    )
     assert y.reshape(4, -1).shape[1] == len(target.y_columns)
     truth = GroundTruth(usual_task(target), y)
     assert len(truth.scored) == (4 if kind == "label_sets" else 3)
