@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from kaggle_blend.io.table import TableReader, find_column
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Columns, Layout, Melted
 
-Indexed = pd.DataFrame | pd.Series
+Indexed: TypeAlias = pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | 
                 )
             name = str(known.name or "id")
             rows = carried_ids(pd.DataFrame(index=known.rename(name)), [name])
-            return rows and RowOrder(rows, known)
+            return RowOrder(rows, known) if rows else None
     return None
 
 

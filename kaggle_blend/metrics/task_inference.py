@@ -151,9 +151,9 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
     totals = values.sum(axis=1)[~np.isnan(values).all(axis=1)]
     is_whole = not np.any(values % 1 > 0)
     # Shares that were rounded to two decimals miss 1 by more as there are more of them.
-    if len(names) > 1 and np.allclose(totals, 1, atol=min(0.1, max(0.02, 0.005 * len(names)))):
-        if is_whole or metric.takes_soft_labels:
-            return (targets.OneHot if is_whole else targets.SoftClasses)(("target",), names)
+    add_up = len(names) > 1 and np.allclose(totals, 1, atol=min(0.1, max(0.02, 0.005 * len(names))))
+    if add_up and (is_whole or metric.takes_soft_labels):
+        return (targets.OneHot if is_whole else targets.SoftClasses)(("target",), names)
     if not metric.takes_soft_labels:
         return None
     is_votes = len(names) > 1 and not np.isnan(totals).any()

@@ -25,7 +25,7 @@ from kaggle_blend.tasks.label_sets import named_separator
 
 ID_NAME = re.compile(r"(?i:(.*[_ ])?id)|.*[a-z](Id|ID)")
 _ROW_NAME = re.compile(r"(row|record|case|sample)?[_ .]?(index|idx|id|key|no|nr|num|number)\.?|row", re.IGNORECASE)
-UNIQUE_IDS = "Pass --id with the columns that tell the rows apart, or --id none."
+UNIQUE_IDS = "Pass id= (--id) with the columns that tell the rows apart, or --id none."
 # A sample that only shows the format has few rows, and few beside test's.
 MAX_SHOWN_ROWS, MAX_SHOWN_SHARE = 100, 0.2
 
@@ -98,8 +98,8 @@ class CompetitionFiles:
             fitting = readers
         if len(fitting) > 1:
             raise BlendError(
-                f"The labels to join to {self.train.file} could be in {format_list(reader.file.name for reader in fitting)}. "
-                "Pass --target with a column of the right one."
+                f"The labels to join to {self.train.file} could be in "
+                f"{format_list(reader.file.name for reader in fitting)}. Pass target= (--target) with a column of the right one."
             )
         self.train = JoinedTable(self.train, fitting[0])
         if not self.train.keys:
@@ -121,7 +121,7 @@ class CompetitionFiles:
         """The submission's id columns, each with its name in the test file if it is there."""
         if self.sample_table is None:
             reader = self.test or self.train
-            names = [reader.require(name, "--id") for name in given] if given is not None else self.likely_id()
+            names = [reader.require(name, "id= (--id)") for name in given] if given is not None else self.likely_id()
             return {name: name for name in names}
         others = [name for name in self.header if not find_column(name, targets)]
         shared = {name: found for name in others if (found := self.in_test(name))}
@@ -131,7 +131,7 @@ class CompetitionFiles:
         if shared or len(self.header) == 1 or not others or self.test is None:
             return shared
         if given and len(given) == 1:
-            return {others[0]: self.test.require(given[0], "--id")}
+            return {others[0]: self.test.require(given[0], "id= (--id)")}
         ids = as_ids(self.sample_table[others[0]])
         if len(ids.unique()) < len(ids):
             return {}
@@ -185,7 +185,7 @@ class CompetitionFiles:
                 else f"no column fits {format_list(predicted) or 'it'}"
             )
             apart = "" if candidates else " If the labels are in another file, join it to this one."
-            raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN.{apart}")
+            raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN (in Python, target=).{apart}")
         return candidates
 
     def _lists_some_of(self, column: str, names: list[str]) -> bool:
@@ -200,7 +200,7 @@ class CompetitionFiles:
         keys = [name for name, source in id_columns.items() if given is None or find_column(source, given)]
         if given and len(keys) < len(given):
             raise BlendError(
-                f"--id {format_list(given)} must be in both the test file and the sample. Check the names."
+                f"id= (--id) {format_list(given)} must be in both the test file and the sample. Check the names."
             )
         names = [id_columns[key] for key in keys]
         sample = None
@@ -219,12 +219,12 @@ class CompetitionFiles:
         if sample.count != test.count:
             raise BlendError(
                 f"{self.sample.file} has {pluralize(sample.count, 'row')} and {self.test.file} has {test.count:,}. "
-                f"They must hold the same rows: check --test and --sample, or {SET_ASIDE}."
+                f"They must hold the same rows: check test= and sample= (--test, --sample), or {SET_ASIDE}."
             )
         if not in_test and not _counts_rows(sample):
             raise BlendError(
                 f"{self.test.file} has no column {format_list(names)} to match {self.sample.file} by. "
-                "Pass --id with test's id column, or --id none if the rows are in the same order."
+                "Pass id= (--id) with test's id column, or --id none if the rows are in the same order."
             )
         if not test.ids:
             return sample, np.arange(test.count)
@@ -232,7 +232,7 @@ class CompetitionFiles:
         if places.min(initial=0) < 0:
             raise BlendError(
                 f"{self.sample.file} has {pluralize(np.count_nonzero(places < 0), 'row')} that {self.test.file} lacks "
-                f"(first {sample.describe(int(places.argmin()))}). Check --test, --sample and --id."
+                f"(first {sample.describe(int(places.argmin()))}). Check test=, sample= and id= (--test, --sample, --id)."
             )
         # The sample's spelling of an id is the one that Kaggle wants back.
         return sample.take(np.argsort(places)), places
@@ -243,7 +243,7 @@ class CompetitionFiles:
         if lacking := [name for name, source in id_columns.items() if source not in self.test.names]:
             raise BlendError(
                 f"{short}, and {self.test.file} has no column {format_list(lacking)} to take the other ids from. "
-                f"Pass --id with test's id column, or {SET_ASIDE}."
+                f"Pass id= (--id) with test's id column, or {SET_ASIDE}."
             )
         warn(f"{short}, so it only gives the format. The submission has a row for each row of {self.test.file}.")
 

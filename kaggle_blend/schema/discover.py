@@ -67,13 +67,13 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
         nearest = [file for file in nearest if not _LABELS.search(file.stem.lower())] or nearest
         if len(nearest) > 1:
             raise BlendError(
-                f"The {role} file in {root} could be {format_list(f.name for f in nearest)}. Pass --{role} FILE."
+                f"The {role} file in {root} could be {format_list(f.name for f in nearest)}. Pass --{role} FILE (in Python, {role}=)."
             )
         if nearest:
             return nearest[0]
     if role == "train":
         found = format_list(file.name for _, file in tables) or "no CSV or parquet file"
-        raise BlendError(f"There is no train file in {root}, which holds {found}. Pass --train FILE.")
+        raise BlendError(f"There is no train file in {root}, which holds {found}. Pass --train FILE (in Python, train=).")
     return None
 
 

@@ -47,20 +47,20 @@ def melted_sample(
         found = None if known is None else melting.joined_to_ids(table, known)
         source = (given or files.likely_id() or [first])[0]
         return (found, {first: source}) if found and len(found.layout.parts) > 1 else None
-    is_as_long = len(table) == files.test_count
     shared = {name: source for name in files.header if (source := files.in_test(name))}
-    if not is_as_long and (found := melting.named_in_a_column(table, list(shared))):
+    if found := melting.named_in_a_column(table, list(shared)):
         return found, shared
-    names = real_columns(files.test)
-    likely = [*(files.test.find(name) for name in given or ()), *names[:3], *filter(ID_NAME.fullmatch, names)]
-    if is_as_long and shared.get(first):
-        return None
-    columns = files.test.read([name for name in likely if name]) if is_text(table[first]) else pa.table({})
-    if any(pc.index(as_text(column), table[first][0].as_py()).as_py() >= 0 for column in columns.columns):
-        return None
-    for source, column in zip(columns.column_names, columns.columns, strict=True):
-        found = melting.joined_to_ids(table, column)
-        if found and is_as_long == (len(found.layout.parts) == 1):
+    names, cell = real_columns(files.test), str(table[first][0].as_py()).strip()
+    likely = [shared.get(first), *map(files.test.find, given or ()), *filter(ID_NAME.fullmatch, names), *names[:3]]
+    columns = {}
+    for source in dict.fromkeys(filter(None, likely)) if is_text(table[first]) and not cell.isdecimal() else ():
+        if not pa.types.is_floating((column := files.test.read([source])[source]).type):
+            columns[source] = as_text(column)
+            if pc.index(columns[source], cell).as_py() >= 0:
+                return None
+    for source, column in columns.items():
+        # Ids made of several test columns split in the same way, but seldom into a full grid.
+        if (found := melting.joined_to_ids(table, column)) and (found.is_full or len(table) != files.test_count):
             return found, {first: source}
     return None
 
@@ -148,9 +148,9 @@ def _item_column(files: CompetitionFiles, by: list[str], given: Sequence[str] | 
             suited[name] = (is_shown and is_shared) + is_shown + 2 * (is_named and is_shared) + is_named
     best = [name for name, marks in suited.items() if marks == max(suited.values()) and (marks or len(suited) == 1)]
     if len(best) != 1:
+        hint = f"it could be {format_list(best or suited)}" if suited else "none has each value once in a group"
         raise BlendError(
-            f"Cannot tell which column of {files.test.file} names the candidates of each {format_list(by)}"
-            f"{f': it could be {format_list(best or suited)}' if suited else ', as none has each value once in a group'}. "
+            f"Cannot tell which column of {files.test.file} names the candidates of each {format_list(by)}: {hint}. "
             f"Pass both: id=[{by[0]!r}, COLUMN] (--id {by[0]} COLUMN)."
         )
     return best[0]

@@ -142,12 +142,12 @@ class Shape:
         found = replace(found, layout=rows.layout)
         if isinstance(rows.layout, Candidates) and sample is None:
             found = replace(found, header=[*rows.id_columns, "prediction"], columns=["prediction"])
-        elif sample and isinstance(rows.layout, Aggregated) and not metric.scores_labels:
-            if any(len(cell.split()) > 1 for cell in sample.shown(found.columns[0])):
-                raise BlendError(
-                    f"{sample.file} has a list for each {format_list(rows.id_columns)}, and {metric.name} gives a number. "
-                    "To rank candidates, choose map@K, ndcg@K or recall@K, and pass by= (--by)."
-                )
+        takes_numbers = isinstance(rows.layout, Aggregated) and not metric.scores_labels
+        if sample and takes_numbers and any(len(cell.split()) > 1 for cell in sample.shown(found.columns[0])):
+            raise BlendError(
+                f"{sample.file} has a list for each {format_list(rows.id_columns)}, and {metric.name} gives a number. "
+                "To rank candidates, choose map@K, ndcg@K or recall@K, and pass by= (--by)."
+            )
         if self.melted is None:
             return found, rows.submission
         layout = replace(self.melted.layout, inner=rows.layout)
@@ -180,7 +180,8 @@ def _answers(
         if len(flags) > 1 or (files.test is None and not targets):
             raise BlendError(
                 f"Cannot tell which column of {files.train.file} says whether the event happened"
-                f"{f': it could be {format_list(flags)}' if flags else ''}. Pass event= (--event) and target= (--target)."
+                f"{f': it could be {format_list(flags)}' if flags else ''}. "
+                "Pass event= (--event) and target= (--target)."
             )
         event = flags[0] if flags and (targets or len(others) > 1) else None
     if event:

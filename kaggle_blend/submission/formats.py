@@ -91,14 +91,6 @@ class SubmissionFormat:
         return 2 if _LATER_KEYS.keys() & self.to_json().keys() else 1
 
     @property
-    def spellings(self) -> list[str]:
-        return self.class_labels
-
-    @property
-    def sources(self) -> dict[str, str]:
-        return self.id_columns
-
-    @property
     def labels(self) -> list[str]:
         """What is written for each class."""
         return self.codes or self.class_labels

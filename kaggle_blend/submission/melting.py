@@ -29,6 +29,10 @@ class MeltedSample:
     wide_rows: np.ndarray
     parts: np.ndarray
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.table) == len(self.wide) * len(self.layout.parts)
+
     def rows(self, wide: SubmissionRows) -> SubmissionRows:
         """The sample's rows, given those of `wide`."""
         ids = {name: as_ids(self.table[name]) for name in self.table.column_names if name not in self.layout.values}
@@ -56,10 +60,10 @@ def _widened(layout: Melted, table: pa.Table, ids: pa.Table, parts: np.ndarray) 
 
 def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | None:
     """If the `ids` repeat, and another column says what each row is for."""
-    if not ids or not RowIndex.of(table, ids).repeats().any():
-        return None
     others = [name for name in table.column_names if name not in ids]
-    for name in others if len(others) > 1 else ():
+    if not ids or len(others) < 2 or not RowIndex.of(table, ids).repeats().any():
+        return None
+    for name in others:
         named = as_text(table[name]).combine_chunks().dictionary_encode()
         if 1 < len(named.dictionary) <= MAX_PARTS:
             values = tuple(other for other in others if other != name)
@@ -97,7 +101,8 @@ def _separator(tails: list[str]) -> str:
 
 def _split(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> tuple[list[str], np.ndarray, np.ndarray] | None:
     """The tails that follow the ids, and for each cell the index of its tail and of its id."""
-    ids, tails = known.combine_chunks(), dict[str, None]()
+    ids = known.combine_chunks()
+    tails: dict[str, None] = {}
     parts, places, left = np.empty(len(cells), np.intp), np.empty(len(cells), np.intp), np.arange(len(cells))
     while len(left):
         # One cell first, so that a column that holds no ids is soon dismissed.
@@ -119,7 +124,8 @@ def _split(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> tuple[list[str], n
 def _tails(cells: list[str], ids: pa.Array) -> dict[str, None] | None:
     """What follows the longest id that starts each cell."""
     starts = pa.array([cell[:end] for cell in cells for end in range(1, min(len(cell), 200))], pa.string())
-    known, tails = set(starts.filter(pc.is_in(starts, ids)).to_pylist()), {}
+    known = set(starts.filter(pc.is_in(starts, ids)).to_pylist())
+    tails: dict[str, None] = {}
     for cell in cells:
         if not (end := max((end for end in range(1, min(len(cell), 200)) if cell[:end] in known), default=0)):
             return None

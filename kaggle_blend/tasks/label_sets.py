@@ -50,7 +50,7 @@ def evident_separator(cells: pd.Series, column: str) -> str | None:
         return separator
     if variety >= 2 or (share_alone > 0.5 and variety > 1):
         warn(
-            f"Each cell of {column!r} is taken as one class, such as {format_list(cells, 3)}. If the cells list labels, "
-            f"pass separator={separator!r} (--separator). If not, separator='' ends this warning."
+            f"Each cell of {column!r} is taken as one class, such as {format_list(cells, 3)}. If the cells list "
+            f"labels, pass separator={separator!r} (--separator). If not, separator='' ends this warning."
         )
     return None

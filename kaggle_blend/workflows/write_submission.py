@@ -88,8 +88,9 @@ def _as_in_the_sample(
     if not test.ids or not data.artifacts.has_test or not data.artifacts.test_rows.same_as(test):
         return rows
     known = data.artifacts.submission_rows
-    is_same = known.groups is None or (np.array_equal(known.groups, rows.groups) and known.items == rows.items)
-    return known if is_same else rows
+    if known.groups is not None and rows.groups is not None and not np.array_equal(known.groups, rows.groups):
+        return rows
+    return known if known.items == rows.items else rows
 
 
 def _table(recipe: Recipe, submission_format: SubmissionFormat, rows: SubmissionRows, output: np.ndarray) -> pa.Table:

@@ -99,7 +99,7 @@ def test_top_labels_share_a_cell():
     ("files", "options", "message"),
     [
         ((TRAIN.assign(Id=[0, 0, *range(2, 20)]), TEST, SAMPLE), {}, r"train.csv repeats an earlier 'Id'.*first id 0"),
-        ((TRAIN.assign(Sold=[None] + [0, 1] * 9 + [1]), TEST, SAMPLE), {}, r"train.csv.*'Sold' is missing in 1 row"),
+        ((TRAIN.assign(Sold=None), TEST, SAMPLE), {}, r"train.csv.*'Sold' is empty in every row"),
         ((TRAIN.assign(Sold=list("ab") * 10), TEST, SAMPLE), {"metric": "rmse"}, "needs a numeric target.*'a'"),
         ((TRAIN.assign(Sold=-1), TEST, SAMPLE), {"metric": "rmsle"}, "never negative"),
         ((TRAIN.assign(Sold=list("abcd") * 5), TEST, SAMPLE), {}, "one column for them"),
@@ -109,8 +109,8 @@ def test_top_labels_share_a_cell():
         ((TRAIN, TEST, SAMPLE.assign(Id=[20, 99])), {}, "first id 99"),
         ((TRAIN, TEST, SAMPLE[:1]), {}, "must hold the same rows"),
         ((TRAIN, TEST, {"key": ["b", "a"], "Sold": 0}), {}, "Pass --id"),
-        ((TRAIN, TEST, SAMPLE), {"groups": "shop"}, "no column 'shop' for --groups"),
-        ((TRAIN, TEST, SAMPLE), {"gap": 2}, "Pass --time too"),
+        ((TRAIN, TEST, SAMPLE), {"groups": "shop"}, "no column 'shop' for groups="),
+        ((TRAIN, TEST, SAMPLE), {"gap": 2}, "Pass time="),
         (
             (TRAIN.assign(t=[f"0{1 + n % 9}/0{1 + n // 9}/2024" for n in range(20)]), TEST, SAMPLE),
             {"time": "t"},
