@@ -185,7 +185,9 @@ class CompetitionFiles:
                 else f"no column fits {format_list(predicted) or 'it'}"
             )
             apart = "" if candidates else " If the labels are in another file, join it to this one."
-            raise BlendError(f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN (in Python, target=).{apart}")
+            raise BlendError(
+                f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN (in Python, target=).{apart}"
+            )
         return candidates
 
     def _lists_some_of(self, column: str, names: list[str]) -> bool:

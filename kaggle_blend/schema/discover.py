@@ -73,7 +73,9 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
             return nearest[0]
     if role == "train":
         found = format_list(file.name for _, file in tables) or "no CSV or parquet file"
-        raise BlendError(f"There is no train file in {root}, which holds {found}. Pass --train FILE (in Python, train=).")
+        raise BlendError(
+            f"There is no train file in {root}, which holds {found}. Pass --train FILE (in Python, train=)."
+        )
     return None
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from simulation import as_text, write
 
 import kaggle_blend as kb
 from kaggle_blend.io.files import File
 from kaggle_blend.io.table import TableReader
-from simulation import as_text, write
 
 TRAIN, TEST = 120, 30
 NAMES = ["b", "a_b", "C"]
@@ -60,7 +60,9 @@ def kind_of(name, units):
         case "guesses":
             order = np.argsort(-z, axis=1)[:, :2]
             read = np.eye(3)[order[:, 0]] * 2 / 3 + np.eye(3)[order[:, 1]] / 3
-            return Kind("map@2", {"y": words[best]}, shares, {"y": np.array([" ".join(row) for row in words[order]])}, read)
+            return Kind(
+                "map@2", {"y": words[best]}, shares, {"y": np.array([" ".join(row) for row in words[order]])}, read
+            )
         case "label sets":
             return Kind("f1_micro", {"y": listed(flags, "|")}, votes, {"y": listed(votes, "|")})
         case "label sets, in columns":
@@ -103,7 +105,12 @@ def set_up(name, layout, size):
     if layout == "wide" and name.startswith(("quantiles", "spreads", "classes", "label sets")):
         expected = expected.iloc[:, [0, *range(expected.shape[1] - 1, 0, -1)]]
     write(rows.assign(**kind.answers)[:TRAIN], test, expected)
-    return kb.init("data", metric=kind.metric, folds=3, **kind.options), kind, test, as_text("data/sample_submission.csv")
+    return (
+        kb.init("data", metric=kind.metric, folds=3, **kind.options),
+        kind,
+        test,
+        as_text("data/sample_submission.csv"),
+    )
 
 
 def assert_same(found, expected):
@@ -132,10 +139,15 @@ def test_reading_what_was_written_gives_it_back(name, layout, size):
     comp.to_csv(kind.values[test.index], "submission.csv")
     assert_same(as_text(), expected)
     assert not comp.check("submission.csv")
-    artifacts, table = kb.Competition()._artifacts, TableReader(File(comp._artifacts.root.parent / "submission.csv")).read()
+    artifacts, table = (
+        kb.Competition()._artifacts,
+        TableReader(File(comp._artifacts.root.parent / "submission.csv")).read(),
+    )
     shuffled = table.take(np.random.default_rng(0).permutation(len(table)))
     read = artifacts.manifest.submission_format.read(artifacts.submission_rows, shuffled)
-    np.testing.assert_allclose(read, (kind.values if kind.read is None else kind.read)[test.index], rtol=1e-5, atol=1e-7)
+    np.testing.assert_allclose(
+        read, (kind.values if kind.read is None else kind.read)[test.index], rtol=1e-5, atol=1e-7
+    )
     assert list(comp.train)[-len(kind.answers) :] == list(kind.answers)
 
 
