@@ -43,7 +43,7 @@ def melted_sample(
         ids = [name for name in files.header if find_column(name, given or [first])]
         if found := melting.named_in_a_column(table, ids):
             return found, {name: name for name in ids}
-        known = melting.ids_before_names(table[first], files.train.names) if is_text(table[first]) else None
+        known = melting.ids_beside_names(table[first], files.train.names) if is_text(table[first]) else None
         found = None if known is None else melting.joined_to_ids(table, known)
         source = (given or files.likely_id() or [first])[0]
         return (found, {first: source}) if found and len(found.layout.parts) > 1 else None

@@ -1,5 +1,6 @@
 """Recognising a sample with a row for each id and target, and restating it with a column for each target."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -133,15 +134,12 @@ def _tails(cells: list[str], ids: pa.Array) -> dict[str, None] | None:
     return tails
 
 
-def ids_before_names(cells: pa.ChunkedArray, names: Sequence[str]) -> pa.ChunkedArray | None:
+def ids_beside_names(cells: pa.ChunkedArray, names: Sequence[str]) -> pa.ChunkedArray | None:
     """With no test file, the ids are what is left of the cells that end or start with one of train's `names`."""
     cells = as_text(cells)
     for step, text in ((1, cells), (-1, pc.utf8_reverse(cells))):
-        first = text[0].as_py() if len(text) else ""
-        for name in sorted((name[::step] for name in names if first.endswith(name[::step])), key=len, reverse=True):
-            head = first.removesuffix(name)
-            end = max((place + 1 for place, letter in enumerate(head) if letter.isalnum()), default=0)
-            if 0 < end < len(head):
-                ids = pc.utf8_slice_codeunits(text.filter(pc.ends_with(text, first[end:])), 0, end - len(first))
-                return ids if step == 1 else pc.utf8_reverse(ids)
+        either = "|".join(re.escape(name[::step]) for name in names)
+        if found := re.search(rf"[^\W_]([\W_]+)({either})$", text[0].as_py()):
+            ids = pc.replace_substring_regex(text, f"{re.escape(found[1])}({either})$", "", max_replacements=1)
+            return ids if step == 1 else pc.utf8_reverse(ids)
     return None

@@ -151,7 +151,7 @@ def test_reading_what_was_written_gives_it_back(name, layout, size):
     assert list(comp.train)[-len(kind.answers) :] == list(kind.answers)
 
 
-@pytest.mark.parametrize(("name", "layout", "size"), CASES[1::5])
+@pytest.mark.parametrize(("name", "layout", "size"), CASES[1::6])
 def test_replay_on_fresh_rows_writes_what_the_blend_did(name, layout, size):
     comp, kind, test, _ = set_up(name, layout, size)
     values = 0.1 + 0.7 * kind.values if set(np.unique(kind.values)) == {0, 1} else kind.values

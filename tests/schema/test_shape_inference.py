@@ -1,0 +1,194 @@
+"""What `init` makes of targets, groups and candidates."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn import metrics
+from sklearn import model_selection as splitters
+
+import kaggle_blend as kb
+from simulation import as_text, write
+
+N = 60
+RANDOM = np.random.default_rng(0)
+TRAIN = pd.DataFrame({"id": np.arange(N), "x": RANDOM.normal(size=N), "g": np.arange(N) // 4})
+TEST = TRAIN[:12].assign(id=100 + np.arange(12))
+Y, P = np.arange(N) % 2, RANDOM.random(N)
+
+
+def init(answers, metric, sample=None, **options):
+    sample = None if sample is None else {"id": TEST["id"], **sample}
+    return kb.init(write(TRAIN.assign(**answers), TEST, sample), metric=metric, **options)
+
+
+def stored_format():
+    return json.loads(Path("artifacts/competition.json").read_text())["format"]
+
+
+@pytest.mark.filterwarnings("ignore:Each cell of")
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["a", "b", "a b", "c", "b c"], "label sets, 3 labels"),
+        (["10 2", "2", "3 10 7"], "label sets, 4 labels"),
+        (["New York;Oslo", "Oslo", "New York", "Rome;Oslo", "Rome"], "label sets, 3 labels"),
+        (["Very High", "Very Low", "High", "Low", "Medium"], "multiclass, 5 classes"),
+        (["light rain", "heavy rain", "rain", "light snow", "heavy snow", "snow"], "multiclass, 6 classes"),
+        (["red fox", "red panda", "grey fox", "grey panda", "red wolf", "grey wolf"], "multiclass, 6 classes"),
+        (["Approved", "Not Approved"], "binary"),
+        (["Smith, J", "Jones, K", "Smith, K"], "multiclass, 3 classes"),
+    ],
+)
+def test_label_sets_are_told_from_class_names(cells, expected):
+    assert f"({expected})" in str(comp := init({"y": np.resize(cells, N)}, "f1_macro"))
+    assert comp.train["y"].tolist() == np.resize(cells, N).tolist()
+
+
+def test_the_separator_settles_what_is_not_evident():
+    cells = {"y": np.resize(["cat", "dog", "cat bird"], N)}
+    assert "label sets" in str(init(cells, "f1_macro", separator=" "))
+    assert "multiclass" in str(init({"y": np.resize(["a", "b", "a b"], N)}, "f1_macro", separator=""))
+    assert "label sets" in str(kb.init("data", metric="f1_macro", separator="none"))
+
+
+def test_empty_cells_are_counted_and_not_scored():
+    comp = init({"y": np.where(np.arange(N) < 7, np.nan, Y)}, "auc")
+    assert "7, not trained on or scored" in str(comp)
+    assert comp.score(P) == pytest.approx(metrics.roc_auc_score(Y[7:], P[7:]))
+    assert (comp.y.isna().sum(), len(comp.train), stored_format()) == (7, N, 2)
+
+
+def test_by_and_target_weights_are_kept_cleared_and_part_of_the_score(cli):
+    answers, oof = {"a": P, "b": 3 * P}, np.zeros((N, 2))
+    init(answers, "rmse", {"a": 0, "b": 0}).save("m", oof=oof)
+    assert stored_format() == 1
+    cli("init", "data", "--metric", "rmse", "--target-weights", "b=3")
+    plain = np.sqrt(np.mean(P**2))
+    assert kb.init("data", metric="rmse").models()["score"][0] == pytest.approx(plain * (1 + 3 * 3) / 4)
+    assert kb.init("data", metric="rmse", target_weights="none").models()["score"][0] == pytest.approx(2 * plain)
+    comp = kb.init("data", metric="rmse", by="g", artifacts="other")
+    assert comp.score(oof) == pytest.approx(2 * np.sqrt(np.mean(P.reshape(-1, 4) ** 2, axis=1)).mean())
+    assert all(not set(TRAIN["g"][fit]) & set(TRAIN["g"][held]) for fit, held in comp.split())
+
+
+@pytest.mark.parametrize(
+    ("answers", "metric", "options", "message"),
+    [
+        ({"a": P, "b": P}, "rmse", {"target": ["a", "b"], "target_weights": {"c": 1}}, "names 'c'"),
+        ({"a": P, "b": P}, "rmse", {"target": ["a", "b"], "target_weights": {"a": -1}}, "from 0 up"),
+        ({"a": P, "b": P}, "rmse", {"target": ["a", "b"], "target_weights": [1, 2]}, "each name a number"),
+        ({"t": P, "e": Y, "f": Y}, "c_index", {}, "could be 'e', 'f'.*event="),
+        ({"t": P, "e": 2 * Y}, "c_index", {"event": "e"}, "'e' holds '2'"),
+        ({"t": P, "e": Y}, "rmse", {"event": "e"}, "no use for event="),
+        ({"y": Y}, "auc", {"by": np.arange(N)}, "name of one train column"),
+        ({"y": Y}, "auc", {"folds": splitters.RepeatedKFold(n_splits=2, n_repeats=2)}, "more than one fold"),
+        ({"y": Y}, "auc", {"folds": splitters.TimeSeriesSplit(3, max_train_size=9)}, "max_train_size"),
+        ({"y": Y}, "auc", {"folds": splitters.GroupKFold(3)}, "groups="),
+        ({"y": Y}, "auc", {"folds": [0, 1]}, "train has 60 rows"),
+        ({"y": Y}, "auc", {"folds": 2.5}, "a count"),
+    ],
+)
+def test_what_does_not_fit_is_refused(answers, metric, options, message):
+    with pytest.raises(kb.BlendError, match=message):
+        init(answers, metric, **options)
+
+
+@pytest.mark.parametrize(
+    ("splitter", "options"),
+    [
+        (splitters.StratifiedKFold(3, shuffle=True, random_state=7), {}),
+        (splitters.GroupKFold(4), {"groups": "g"}),
+        (splitters.TimeSeriesSplit(3, gap=2, test_size=10), {}),
+        (splitters.PredefinedSplit(np.arange(N) % 3 - 1), {}),
+    ],
+)
+def test_a_splitters_folds_are_kept_exactly(splitter, options):
+    expected = list(splitter.split(TRAIN, Y, TRAIN["g"] if options else None))
+    np.testing.assert_equal(init({"y": Y}, "auc", folds=splitter, **options).split(), expected)
+    np.testing.assert_equal(kb.init("data", metric="logloss").split(), expected)
+    np.testing.assert_equal(kb.init("data", metric="auc", folds=iter(expected)).split(), expected)
+    assert len(kb.init("data", metric="auc", folds="none").split()) == 5
+
+
+def test_with_a_time_column_a_splitter_splits_the_timestamps():
+    day = (N - 1 - np.arange(N)) // 4
+    comp = init({"y": Y, "day": day}, "auc", folds=splitters.TimeSeriesSplit(2, test_size=3, gap=1), time="day")
+    days = [(set(day[fit]), set(day[held])) for fit, held in comp.split()]
+    assert days == [(set(range(8)), {9, 10, 11}), (set(range(11)), {12, 13, 14})]
+
+
+def test_models_saved_for_separate_targets_keep_that_reading():
+    answers, oof = {"a": Y, "b": 1 - Y}, np.column_stack([P, P])
+    init(answers, "auc", {"a": 0.5, "b": 0.5}).save("m", oof=oof)
+    with pytest.warns(kb.BlendWarning, match="reading stays.*one-hot"):
+        comp = kb.init("data", metric="logloss")
+    assert comp.score(oof) == pytest.approx((metrics.log_loss(Y, P) + metrics.log_loss(1 - Y, P)) / 2)
+    assert stored_format() == 1
+
+
+def test_the_sample_completes_the_metrics_name():
+    with pytest.warns(kb.BlendWarning, match="taken to mean map@2"):
+        init({"y": np.resize(list("abc"), N)}, "MAP@{K}", {"y": "a b"})
+    with pytest.warns(kb.BlendWarning, match="taken to mean pinball@0.05,0.5"):
+        init({"y": P}, "pinball", {"p50": 0, "p05": 0})
+
+
+def test_a_melted_sample_with_no_test_file_and_some_cells_left_out():
+    cells = ["1.2_all", "1.2_C1_all", "1.3_C1_all", "1.3_all", "1.4_all"]
+    write({"study_id": np.arange(N), "C1_all": Y, "all": 1 - Y}, None, {"row_id": cells, "p": 0.5})
+    comp = kb.init("data", metric="auc")
+    comp.to_csv(np.array([[0.1, 0.2], [0.3, 0.4], [0.5, 0.6]]), "submission.csv")
+    assert as_text().to_dict("list") == {"row_id": cells, "p": ["0.2", "0.1", "0.3", "0.4", "0.6"]}
+    assert not comp.check("submission.csv")
+    as_text().replace("0.3", "").to_csv("holes.csv", index=False)
+    assert "data row 3" in comp.check("holes.csv")[0].message
+
+
+def candidates(sample_users=("u9", "u1", "u2")):
+    train = {"user": np.arange(N) // 4, "item_id": np.arange(N) % 7, "x": P, "bought": np.arange(N) % 4 // 3}
+    test = {"user": ["u1", "u2", "u1", "u1"], "item_id": [5, 5, 16, 7], "x": [0.1, 0.2, 0.9, 0.5]}
+    write(train, test, {"user": sample_users, "items": "005,016"})
+
+
+def test_candidates_are_inferred_listed_checked_and_replayed():
+    candidates()
+    with pytest.warns(kb.BlendWarning, match="lists will be empty"):
+        comp = kb.init("data", metric="map@2")
+    assert "best 2 of 'item_id'" in str(comp)
+    comp.save("m", oof=comp.y + P, test=comp.test["x"].to_numpy())
+    (blend := comp.blend(keep="m")).to_csv("submission.csv")
+    assert as_text().to_numpy().tolist() == [["u9", ""], ["u1", "016,007"], ["u2", "005"]]
+    assert not comp.check("submission.csv")
+    artifacts = comp._artifacts
+    read = artifacts.manifest.submission_format.read(artifacts.submission_rows, pa.table(as_text()[::-1].to_dict("list")))
+    assert read.ravel().tolist() == [0, 1, 1, 0.5]
+    as_text().replace({"016,007": "16,007", "005": "005,005"}).to_csv("wrong.csv", index=False)
+    assert [finding.code for finding in comp.check("wrong.csv")] == ["unknown-labels", "repeated-guesses"]
+    shutil.copy(blend.save("kept"), "kept.parquet")
+    fresh = pd.DataFrame({"user": ["b", "a", "b", "b"], "item_id": [1, 2, 3, 4], "m": [0.5, 0.1, 0.2, 1.5]})
+    kb.load_blend("kept.parquet").to_csv("fresh.csv", test=fresh)
+    assert as_text("fresh.csv").to_numpy().tolist() == [["b", "004,001"], ["a", "002"]]
+
+
+def test_test_groups_that_the_sample_lacks_are_refused():
+    candidates(["u1"])
+    with pytest.raises(kb.BlendError, match="1 value of 'user' that .* lacks"):
+        kb.init("data", metric="map@2")
+
+
+def test_rows_of_a_unit_are_averaged_and_scored_once():
+    y = np.arange(N) // 4 % 2
+    write(TRAIN.assign(y=y), TEST, {"g": [2, 0, 1], "y": 0.5})
+    comp = kb.init("data", metric="logloss")
+    assert comp.score(P) == pytest.approx(metrics.log_loss(y[::4], P.reshape(-1, 4).mean(axis=1)))
+    comp.to_csv(P[:12], "submission.csv")
+    np.testing.assert_allclose(pd.read_csv("submission.csv")["y"], P[:12].reshape(3, 4).mean(axis=1)[[2, 0, 1]])
+    assert all(not set(TRAIN["g"][fit]) & set(TRAIN["g"][held]) for fit, held in comp.split())
+    write(TRAIN.assign(y=Y))
+    with pytest.warns(kb.BlendWarning, match="differs within some 'g'"):
+        assert kb.init("data", metric="logloss").score(P) == pytest.approx(metrics.log_loss(Y, P))
