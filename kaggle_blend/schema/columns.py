@@ -99,7 +99,8 @@ class CompetitionFiles:
         if len(fitting) > 1:
             raise BlendError(
                 f"The labels to join to {self.train.file} could be in "
-                f"{format_list(reader.file.name for reader in fitting)}. Pass target= (--target) with a column of the right one."
+                f"{format_list(reader.file.name for reader in fitting)}. "
+                "Pass target= (--target) with a column of the right one."
             )
         self.train = JoinedTable(self.train, fitting[0])
         if not self.train.keys:
@@ -186,7 +187,8 @@ class CompetitionFiles:
             )
             apart = "" if candidates else " If the labels are in another file, join it to this one."
             raise BlendError(
-                f"Cannot tell the target in {self.train.file}: {hint}. Pass --target COLUMN (in Python, target=).{apart}"
+                f"Cannot tell the target in {self.train.file}: {hint}. "
+                f"Pass --target COLUMN (in Python, target=).{apart}"
             )
         return candidates
 
@@ -234,7 +236,8 @@ class CompetitionFiles:
         if places.min(initial=0) < 0:
             raise BlendError(
                 f"{self.sample.file} has {pluralize(np.count_nonzero(places < 0), 'row')} that {self.test.file} lacks "
-                f"(first {sample.describe(int(places.argmin()))}). Check test=, sample= and id= (--test, --sample, --id)."
+                f"(first {sample.describe(int(places.argmin()))}). "
+                "Check test=, sample= and id= (--test, --sample, --id)."
             )
         # The sample's spelling of an id is the one that Kaggle wants back.
         return sample.take(np.argsort(places)), places

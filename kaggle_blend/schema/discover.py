@@ -67,7 +67,8 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
         nearest = [file for file in nearest if not _LABELS.search(file.stem.lower())] or nearest
         if len(nearest) > 1:
             raise BlendError(
-                f"The {role} file in {root} could be {format_list(f.name for f in nearest)}. Pass --{role} FILE (in Python, {role}=)."
+                f"The {role} file in {root} could be {format_list(f.name for f in nearest)}. "
+                f"Pass --{role} FILE (in Python, {role}=)."
             )
         if nearest:
             return nearest[0]

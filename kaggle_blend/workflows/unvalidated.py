@@ -50,7 +50,9 @@ def rule_without_oof(artifacts: Artifacts, output: np.ndarray) -> DecisionRule:
     """Votes and probabilities decide by majority, since no threshold can be tuned."""
     scorer, prediction = artifacts.metric, artifacts.task.prediction
     if scorer.response != "labels":
-        return scorer.plain_rule(artifacts.truth, flat(output))
+        # Such a rule looks only at the output's width, but wants a row of it for each answer.
+        alike = np.broadcast_to(output[:1], (len(artifacts.truth), output.shape[1]))
+        return scorer.plain_rule(artifacts.truth, flat(alike))
     if output.shape[1] > 1 and prediction.has_class_columns:
         return Argmax()
     halves = Thresholds((np.arange(len(artifacts.task.classes) - 1) + 0.5).tolist())

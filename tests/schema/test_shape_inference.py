@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from simulation import as_text, write
 from sklearn import metrics
 from sklearn import model_selection as splitters
 
 import kaggle_blend as kb
-from simulation import as_text, write
 
 N = 60
 RANDOM = np.random.default_rng(0)
@@ -63,6 +63,7 @@ def test_empty_cells_are_counted_and_not_scored():
     assert (comp.y.isna().sum(), len(comp.train), stored_format()) == (7, N, 2)
 
 
+@pytest.mark.filterwarnings("ignore:.m. predicts 0")
 def test_by_and_target_weights_are_kept_cleared_and_part_of_the_score(cli):
     answers, oof = {"a": P, "b": 3 * P}, np.zeros((N, 2))
     init(answers, "rmse", {"a": 0, "b": 0}).save("m", oof=oof)
@@ -165,7 +166,9 @@ def test_candidates_are_inferred_listed_checked_and_replayed():
     assert as_text().to_numpy().tolist() == [["u9", ""], ["u1", "016,007"], ["u2", "005"]]
     assert not comp.check("submission.csv")
     artifacts = comp._artifacts
-    read = artifacts.manifest.submission_format.read(artifacts.submission_rows, pa.table(as_text()[::-1].to_dict("list")))
+    read = artifacts.manifest.submission_format.read(
+        artifacts.submission_rows, pa.table(as_text()[::-1].to_dict("list"))
+    )
     assert read.ravel().tolist() == [0, 1, 1, 0.5]
     as_text().replace({"016,007": "16,007", "005": "005,005"}).to_csv("wrong.csv", index=False)
     assert [finding.code for finding in comp.check("wrong.csv")] == ["unknown-labels", "repeated-guesses"]
