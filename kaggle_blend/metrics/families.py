@@ -57,11 +57,6 @@ def f_score(beta: float, average: str = "") -> Scorer:
         # With one class a row, each miss is also one false alarm.
         own = of_labels(name, classification.accuracy, threshold_search.likeliest)
     else:
-        formulas = {
-            "": classification.f_positive,
-            "macro": classification.f_macro,
-            "weighted": classification.f_weighted,
-        }
         own = of_labels(name, partial(F_FORMULAS[average], beta))
     return replace(own, two_classes_only=not average, variant=partial(_f_of_several_labels, beta, average))
 

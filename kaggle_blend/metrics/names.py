@@ -1,7 +1,7 @@
 """Other people's names for the metrics: Kaggle's, scikit-learn's and the boosters'."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 # In lower case, without separators, and without "neg" before or "score" after.
 _SPELLINGS = {
@@ -22,7 +22,8 @@ _SPELLINGS = {
     "meanpearson meanpearsonold",
     "spearman": "spearmanr spearmanrho spearmancorrelation spearmanscorrelation spearmanrankcorrelation mcspearmanr "
     "spearmancorrelationcoefficient spearmanscorrelationcoefficient spearmansrankcorrelationcoefficient "
-    "spearmanrankcorrelationcoefficient spearmansrankcorrelation spearmansrho rankcorrelation",
+    "spearmanrankcorrelationcoefficient spearmansrankcorrelation spearmansrho rankcorrelation "
+    "spearmansr spearmansrrankcorrelationcoefficient",
     "cosine": "cosinesimilarity meancosinesimilarity rowcosine",
     "row_pearson": "rowwisepearson meanrowwisepearson",
     "row_spearman": "rowwisespearman meanrowwisespearman",
@@ -89,13 +90,11 @@ _MEANINGS = {spelling: meaning for spellings, meaning in _LOOSE.items() for spel
 
 def _spelling(name: str) -> str:
     text = re.sub(r"(?<=f\d)_(?=\d)", ".", str(name).lower().replace("²", "2"))
-    # A remark in brackets, as in "Log Loss (binary)", goes unless it says how an F-score is averaged.
-    text = re.sub(r"(?<=\S)\s*\((?!micro|macro|weighted|samples)[a-z\s]+\)\s*$", "", text)
     text = re.sub(r"at(k|\d+)$", r"@\1", re.sub(r"[\s_'\u2019(){}\[\]]|(?<![@,])-", "", text))
     return re.sub(r"^neg(?!ative)|^meancolumnwise|^columnwise|score(?=$|@)", "", text)
 
 
-def short_name(name: str, known: Iterable[str]) -> str:
+def short_name(name: str, known: Collection[str]) -> str:
     """Our own spelling, such as `f2_macro` or `map@5`, if the name is one of `known` or another for it."""
     spelling, names = _spelling(name), {one.replace("_", ""): one for one in known} | _SHORT_NAMES
     if f := _F_SCORE.fullmatch(spelling):
@@ -107,7 +106,10 @@ def short_name(name: str, known: Iterable[str]) -> str:
     if family not in names and (joined := re.fullmatch(r"([a-z]+)([\d.,]+)", spelling)):
         family, numbers = joined.groups()
     if family not in names:
-        return ""
+        # As in "Root Mean Squared Error (RMSE)". Anything else in brackets could change the meaning.
+        both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", str(name))
+        found = {short_name(part, known) for part in both.groups()} if both else set()
+        return found.pop() if len(found) == 1 else ""
     numbers = numbers or _DEFAULTS.get(names[family], "")
     return names[family] + (numbers and f"@{numbers}")
 

@@ -53,7 +53,7 @@ def test_a_loose_name_says_once_what_it_was_taken_for(spelling, name):
 
 
 def test_an_unknown_metric_lists_the_known_ones():
-    for name in ("acuracy", "", "rmse@3", "f0", "pf1_macro", None):
+    for name in ("acuracy", "", "rmse@3", "f0", "pf1_macro", "Accuracy (balanced)", None):
         with pytest.raises(kb.BlendError, match=r"no metric.*balanced_accuracy.*ndcg@"):
             built_in(name)
 
