@@ -46,7 +46,10 @@ def _listed(names: Names) -> list[str]:
 
 
 def _flattened(groups: Sequence[Names]) -> list[str]:
-    return [name for names in groups for name in _listed(names)]
+    names = [name for names in groups for name in (_listed(names) if np.iterable(names) else [names])]
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise BlendError(f"{others[0]!r} is no name or glob. Give text, such as 'exp*'.")
+    return names
 
 
 def init(
@@ -768,7 +771,7 @@ class Competition(DisplayMixin):
         ----------
         values : array, Series or DataFrame
             Test predictions as `save` takes them, labels as `Blend.predict` gives them, or a frame with the sample's
-            header. They are written as they are, except that probabilities become the likeliest labels if those are due.
+            header. They are written as they are; where labels are due, probabilities become the likeliest.
         path : str or Path, default "submission.csv"
             Its ending sets the format, as in `Blend.to_csv`.
 
