@@ -10,6 +10,7 @@ import pandas as pd
 
 from kaggle_blend.blend_result import Blend
 from kaggle_blend.ensemble.methods.base import check_positive
+from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table

@@ -40,7 +40,9 @@ def load_and_audit(
     artifacts = catalog.artifacts
     kept, unmatched = matching(keep, names)
     if unmatched:
-        raise BlendError(f"--keep {format_list(unmatched)} matches none of the models to blend ({format_list(names)}).")
+        raise BlendError(
+            f"keep= (--keep) {format_list(unmatched)} matches none of the models to blend ({format_list(names)})."
+        )
     findings = [fault for fault in catalog.faults if fault.model in names]
     sources = [catalog.sources[name] for name in names if name in catalog.sources]
     # Files that could not be read say nothing against a model of the same name that could.

@@ -21,7 +21,9 @@ def read_given(
     """Predictions as a script hands them over, in file order; and their own folds, if a frame carries them."""
     who = f"{name!r} ({part.label})"
     if not part.rows.count:
-        raise BlendError(f"This competition has no test rows for {name!r}. Leave test out, or run `init` with --test.")
+        raise BlendError(
+            f"This competition has no test rows for {name!r}. Leave test out, or run `init` with test= (--test)."
+        )
     try:
         reading = interpret(who, values, part, artifacts.manifest, ReadOptions(classes=classes))
     except InputError:

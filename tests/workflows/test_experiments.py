@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -157,3 +158,28 @@ def test_a_teammates_folder_comes_with_a_prefix_and_its_blends_are_listed():
     assert "other folds" in added.loc["team_m0", "note"]
     comp.add(added.loc["best", "source"], prefix="team_")
     assert comp.load("team_best").test == pytest.approx(pd.DataFrame(made.test).mean(axis=1).to_numpy())
+
+
+def test_a_score_under_an_older_definition_of_the_metric_is_worked_out_again(monkeypatch):
+    comp, made = competition("regression", "mae", models=1)
+    doubled = replace(comp._artifacts.metric, function=lambda truth, p: 2 * np.abs(truth.y - p).mean(), revision=9)
+    monkeypatch.setattr(comp._artifacts, "metric", doubled)
+    wanted = pytest.approx(2 * np.abs(made.y - made.oof["m0"]).mean())
+    assert comp.models()["score"][0] == wanted
+    assert comp.load("m0").info["score"] == wanted
+
+
+def test_polars_works_wherever_pandas_does():
+    pl = pytest.importorskip("polars")
+    comp, made = competition(models=2)
+    train, test = pl.from_pandas(comp.train), pl.from_pandas(comp.test)
+    own = train.select("id", pred=made.oof["m0"]).reverse()
+    assert comp.score(own.lazy()) == comp.save("own", oof=own, folds=train.select("id", fold=pl.col("id") % 3))
+    assert np.array_equal(comp.load("own").oof, made.oof["m0"])
+    blend = comp.blend("mean", models="m?")
+    fresh = pl.DataFrame(made.test).with_columns(id=test["id"]).reverse()
+    pd.testing.assert_frame_equal(blend.to_frame(test=fresh.lazy(), ids=test), blend.to_frame())
+    wanted = blend.to_csv().read_text()
+    for values in (pl.Series(blend.test), pl.from_pandas(blend.to_frame()).reverse()):
+        assert comp.to_csv(values).read_text() == wanted
+    assert kb.blend(pl.DataFrame(made.oof), train["target"], metric="auc", method="mean").score == blend.score
