@@ -93,7 +93,7 @@ class InMemoryBlock:
 
     def view(self, link: Link, clips: Clips = None) -> np.ndarray:
         """`(models, columns, rows)` through a link."""
-        plain = ("identity", 0)
+        plain: tuple[Link, int] = ("identity", 0)
         key = (link, 0 if clips is None else hash(clips.tobytes()))
         if key not in self._views:
             values = self._views.get(plain)

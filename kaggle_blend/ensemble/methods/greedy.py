@@ -29,7 +29,21 @@ BLIND_STEPS = (0.5, 0.2, 0.05, 0.01)
 
 @dataclass(frozen=True, kw_only=True)
 class Greedy(Method):
-    """Hill climbing from the best single model. With `negative`, weights may go below zero."""
+    """Hill climbing from the best single model, on the metric itself.
+
+    Each step moves weight toward one model or back from it, and is kept only if the metric improves.
+
+    Parameters
+    ----------
+    negative : bool, default False
+        Let weights go below zero. They still add up to 1.
+
+    Examples
+    --------
+    >>> blend = comp.blend(kb.Greedy(negative=True))
+    >>> round(float(blend.weights.sum()), 6)
+    1.0
+    """
 
     negative: bool = False
     name = "greedy"

@@ -36,7 +36,24 @@ def quiet_optuna() -> Iterator[Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Optuna(Method):
-    """A seeded search: `trials` for each fit (100 if no budget is set), or `seconds` for all fits together."""
+    """A seeded search for weights on the metric itself, from the best model and the smooth loss's optimum.
+
+    On the rows that it is fitted to, it is never worse than the best model or the mean.
+
+    Parameters
+    ----------
+    trials : int, optional
+        Trials for each fit, of which there is one for each fold and one for all rows. 100 if no budget is set.
+    seconds : float, optional
+        A budget for all the fits together. The result then depends on the machine's speed.
+    seed : int, default 0
+        The sampler's seed.
+
+    Examples
+    --------
+    >>> comp.blend(kb.Optuna(trials=3, seed=1)).method
+    'optuna'
+    """
 
     trials: int | None = None
     seconds: float | None = None

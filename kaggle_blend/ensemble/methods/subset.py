@@ -1,6 +1,7 @@
 """The best blend of at most N models."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -15,6 +16,7 @@ from kaggle_blend.ensemble.methods.rank import in_ranks
 from kaggle_blend.ensemble.optim.quadratic import simplex_minimum
 from kaggle_blend.ensemble.optim.simplex import average_quadratics
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.training_sets import fit_by_choice
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -26,7 +28,20 @@ SHORTLIST = 8
 
 
 class AtMost(Method):
-    """`method` on the best `count` models or fewer. They are chosen again inside each fold of the cross-fit."""
+    """Another method, on the best few models. They are chosen again inside each fold of the cross-fit.
+
+    Parameters
+    ----------
+    count : int
+        The most models that the blend may need, over all targets.
+    method : str, method or estimator, default "auto"
+        What blends the chosen models: anything that `blend` takes, except fixed weights.
+
+    Examples
+    --------
+    >>> len(comp.blend(kb.AtMost(2, "mean")).models)
+    2
+    """
 
     def __init__(self, count: int, method: Any = "auto") -> None:
         from kaggle_blend.ensemble.methods.registry import method_of
@@ -63,14 +78,11 @@ class AtMost(Method):
         judged = [in_ranks(problem) for problem in problems] if self.tags.scale_invariant else problems
         subsets = [self._choose(judged, folds) for folds in train_masks]
         for problem in problems:
-            fitted: dict[int, Combiner] = {}
-            for subset in set(subsets):
-                places = [place for place, other in enumerate(subsets) if other == subset]
-                inner = self.method.fit(problem.select(subset), [train_masks[place] for place in places])
-                fitted |= {
-                    place: SubsetCombiner(list(subset), among, one) for place, one in zip(places, inner, strict=True)
-                }
-            yield [fitted[place] for place in range(len(subsets))]
+            yield fit_by_choice(partial(self._fit_subset, problem), subsets, train_masks)
+
+    def _fit_subset(self, problem: BlendProblem, subset: Subset, train_masks: list[FoldMask]) -> list[Combiner]:
+        fits = self.method.fit(problem.select(subset), train_masks)
+        return [SubsetCombiner(list(subset), problem.model_count, one) for one in fits]
 
     def _choose(self, problems: Sequence[BlendProblem], folds: FoldMask) -> Subset:
         if problems[0].metric.loss is None:

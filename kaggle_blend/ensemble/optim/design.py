@@ -28,8 +28,9 @@ from kaggle_blend.tasks.links import Link, inverse_link
 
 # The later components gain a little, and would make a large problem's pass a quarter slower.
 MAX_INTERACTIONS, MAX_LARGE_INTERACTIONS = 32, 16
-# The share of the weights' slope that the nonlinear terms must leave, so that no two levels are tied.
-MIN_SLOPE = 0.1
+# The curve must leave this share of the weights' slope everywhere, so that no two levels are tied. The weights,
+# which alone go on beyond the knots, must have this share of the overall slope.
+MIN_SLOPE, MIN_OUTER_SLOPE = 0.1, 0.25
 # Cross-class terms were measured to cost a little below this many rows, and to gain above it.
 MIN_CROSS_CLASS_ROWS = 10_000
 MAX_CROSS_CLASS_PARAMETERS, CROSS_CLASS_SCALE = 200, 0.5
@@ -123,6 +124,14 @@ class StackDesign:
         return np.diag(1.0 - is_intercept) - together / self.models, together + np.diag(0.01 * is_intercept)
 
     @cached_property
+    def overall_slope(self) -> np.ndarray:
+        """`overall_slope @ coef` is the score's mean rise with the level, from the first knot to the last."""
+        row = 1.0 * (np.arange(self.size) < self.models)
+        if isinstance(self.curve, Ramps):
+            row[self.shared_size + 1 :] = self.unit * np.average(self.curve.slopes(), 0, np.diff(self.curve.knots))
+        return row
+
+    @cached_property
     def order_constraints(self) -> np.ndarray:
         """Rows `a` with `a @ coef >= 0` if the score rises with a level on which all the models agree.
 
@@ -137,9 +146,10 @@ class StackDesign:
             slopes = CLASS_MIXING_SCALE / 4 * contrasts[:, :, None] * contrasts[:, None]
         else:
             return np.empty((0, self.size))
-        shared = np.zeros((len(slopes), self.shared_size))
-        shared[:, : self.models] = 1 - MIN_SLOPE
-        return np.hstack([shared, np.pad(slopes, ((0, 0), (0, 0), (1, 0))).reshape(len(slopes), -1)])
+        weights = 1.0 * (np.arange(self.size) < self.models)
+        by_column = np.pad(slopes, ((0, 0), (0, 0), (1, 0))).reshape(len(slopes), -1)
+        inside = (1 - MIN_SLOPE) * weights + np.pad(by_column, ((0, 0), (self.shared_size, 0)))
+        return np.vstack([inside, weights - MIN_OUTER_SLOPE * self.overall_slope])
 
     @property
     def min_format(self) -> int:
@@ -162,8 +172,8 @@ class StackDesign:
 
         by_column = coefs[:, self.shared_size :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
         by_column[:, :, 0] += self.centre * (1 - coefs[:, : self.models].sum(axis=1)) / self.unit
-        by_column = by_column.reshape(-1, self.column_size)
-        parts = (terms.forward(columns, by_column[:, own], bases[terms]) for terms, own in _places(self.column_terms))
+        by_fit = by_column.reshape(-1, self.column_size)
+        parts = (terms.forward(columns, by_fit[:, own], bases[terms]) for terms, own in _places(self.column_terms))
         scores = reduce(operator.iadd, parts).reshape(self.width, fits, -1)
         for place, terms in enumerate(self.shared_terms):
             scores += terms.forward(sums[:, place * fits : (place + 1) * fits], bases[terms])

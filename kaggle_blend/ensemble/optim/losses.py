@@ -14,7 +14,7 @@ def subsample(problem: BlendProblem) -> tuple[np.ndarray, np.ndarray]:
     total = problem.matrix.shape[2]
     starts = np.linspace(0, total - 8, SUBSAMPLE_ROWS // 8).astype(int)
     rows = np.arange(total) if total < 2 * SUBSAMPLE_ROWS else (starts[:, None] + np.arange(8)).ravel()
-    return rows, problem.cached("pilot", lambda: problem.matrix.block(rows).astype(float))
+    return rows, problem.cached("subsample", lambda: problem.matrix.block(rows).astype(float))
 
 
 def subsample_errors(problem: BlendProblem) -> np.ndarray:

@@ -64,15 +64,13 @@ class ChunkedObjective:
             self.problem.matrix, rows, classes=self.problem.truth.y[rows] if self._true_class_only else None
         )
 
-    def _chunk_terms(
-        self, coefs: np.ndarray, with_gradients: bool, chunk: RowChunk
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    def _chunk_terms(self, coefs: np.ndarray, with_gradients: bool, chunk: RowChunk) -> tuple[np.ndarray, np.ndarray]:
         block = self.block(chunk.rows)
         scores, bases = self.design.forward(block, coefs)
         values, row_gradients = self.loss.value_and_gradient(scores, chunk.rows)
         if (weight := self.problem.weight) is not None:
             values, row_gradients = values * weight[chunk.rows], row_gradients * weight[chunk.rows]
-        return values.sum(axis=1), self.design.backward(block, row_gradients, bases) if with_gradients else None
+        return values.sum(axis=1), self.design.backward(block, row_gradients, bases) if with_gradients else np.empty(0)
 
     def points(self, coefs: np.ndarray) -> list[Evaluation]:
         losses = np.zeros((len(coefs), self.problem.fold_count))

@@ -4,9 +4,10 @@ With `d = coef - prior_mean` and the design's penalties `P` and `F`, it minimise
 
     sum of row weight * loss(y, scores(coef)) + dispersion * d' (alpha P + F) d / 2
 
-by Newton's method, whose tolerances are in newton.py. To choose `alpha`, the loss is replaced by each fold's quadratic
-model. One generalised eigendecomposition then gives the whole ridge path (Demmler and Reinsch, 1975). `log(alpha)` is
-averaged over the path, with weights that fall exponentially in the inner cross-validated loss.
+subject to the design's order constraints, by Newton's method (tolerances in newton.py). To choose `alpha`, the loss
+is replaced by each fold's quadratic model. One generalised eigendecomposition then gives the whole ridge path
+(Demmler and Reinsch, 1975). `log(alpha)` is averaged over the path, with weights that fall exponentially in the inner
+cross-validated loss.
 """
 
 from collections.abc import Sequence
@@ -69,7 +70,7 @@ class RidgePath:
         free, constraints = free_minimum(model), self.design.order_constraints
         if not len(constraints):
             return free
-        constraints = constraints * (-1 if (constraints @ free).max() < 0 else 1)
+        constraints = constraints * (-1 if self.design.overall_slope @ free < 0 else 1)
         return free if (constraints @ free >= 0).all() else constrained_minimum(model, constraints)
 
     def path(self, folds: FoldMask) -> np.ndarray:

@@ -202,7 +202,7 @@ def _bin_means(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def _interpolate(values: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Tied knots share the mean of their values. Beyond the ends it goes on with the overall slope."""
-    group = np.cumsum(np.diff(before, prepend=before[0]) > 1e-9 * (before[-1] - before[0]))
+    group = np.cumsum(np.diff(before, prepend=before[0]) > 1e-12 * np.abs(before).max())
     before, after = (np.bincount(group, knots) / np.bincount(group) for knots in (before, after))
     slope = (after[-1] - after[0]) / (before[-1] - before[0]) if len(before) > 1 else 1.0
     return np.interp(values, before, after) + slope * (values - values.clip(before[0], before[-1]))

@@ -21,9 +21,9 @@ from kaggle_blend.ensemble.training_sets import fit_by_choice
 # Up to here the OOF rows may well hold none of the wild rows that the test rows do, so limits are kept unless they
 # are seen to hurt. Beyond, they must be seen to help.
 MAX_GUARDED_ROWS = 30_000
-GUARD_Z, LIMITS_Z, CLIPS_Z = -1.0, 0.5, -0.5
+GUARD_Z, LIMITS_Z, CLIPS_Z = -1.2, 0.5, -0.5
 # A model that was right beyond its limit, by this many standard errors, knows something and is left alone.
-GUARD_VINDICATED_Z, VINDICATED_Z = -0.9, -2.0
+GUARD_VINDICATED_Z, VINDICATED_Z = -1.2, -2.0
 # With many rows a trial costs as much as the fit, and a thin tail is not worth it.
 MIN_SAMPLED_TAIL_SHARE = 0.05
 

@@ -96,14 +96,13 @@ class Snapped(Wrapper):
 
 
 def _grids(values: np.ndarray) -> list[Grid]:
-    """Two candidates: the values seen, and the even grid through them, if there is one. It has those not yet seen."""
-    seen = Grid(values)
+    """Two candidates: the even grid through the values, if there is one, which has those not yet seen; and the values."""
     offsets, gaps = values - values[0], np.diff(values)
     step = float(np.mean(gaps[gaps < 1.5 * gaps.min()]))
     multiples = np.append(0, np.cumsum(np.round(gaps / step)))
     step = float(offsets[-1] / multiples[-1])
     is_even = np.abs(offsets - step * multiples).max() < 0.01 * step
-    return [seen, Grid(values[:1], step) if is_even else seen]
+    return [Grid(values[:1], step) if is_even else Grid(values), Grid(values)]
 
 
 class _Rounding:
@@ -160,10 +159,11 @@ class _Rounding:
         mixed = output + shares[:, None] * (median - output)
         tried = np.concatenate([mixed[None], self.snapped(mixed, training, rows)]) if has_grid else mixed[None]
         losses = np.array([score_losses(self.trial, outputs[None], rows) for outputs in tried])
-        grid, share = np.unravel_index(losses.sum(axis=2).argmin(), losses.shape[:2])
+        totals = losses.sum(axis=2)
+        grid, share = divmod(int(totals.argmin()), len(shares))
         # Each remedy must earn its place beside the best candidate that does without it.
-        if z_score(losses[:, 0][losses[:, 0].sum(axis=1).argmin()] - losses[grid, share]) < MIN_Z:
-            grid, share = losses[:, 0].sum(axis=1).argmin(), 0
+        if z_score(losses[totals[:, 0].argmin(), 0] - losses[grid, share]) < MIN_Z:
+            grid, share = int(totals[:, 0].argmin()), 0
         if z_score(losses[0, share] - losses[grid, share]) < MIN_Z:
             grid = 0
         if share:
