@@ -174,7 +174,7 @@ def test_every_remedy_is_stored_and_streams_to_what_blocks_give():
     models["m0"][:ROWS] += 0.5 * OFFSETS
     _, signal, logits = scores()
     logits["m1"][::200] += 12
-    sharp = {name: expit(5 * z - 12) for name, z in logits.items()}
+    sharp = {name: expit(5 * z - 25) for name, z in logits.items()}
     types = ""
     for problem in (problem_of(models, y, "mae"), problem_of(sharp, (signal > 2) * 1, "logloss")):
         combiner = Auto().fit(problem, [problem.all_folds])[0]
