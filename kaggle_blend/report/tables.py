@@ -147,8 +147,12 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
     rows.append((recipe.metric, in_sample if score is None else f"{number(score, style)} cross-fitted ({in_sample})"))
     if gain:
         rows.append(("best single", f"{number(gain.model_score, style)} {gain.model}"))
+    if gain and gain.mean_score is not None:
+        rows.append(("plain mean", number(gain.mean_score, style)))
     if gain and len(recipe.names) > 1:
         rows.append(("gain", f"{gain.value:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"))
+    if gain and float(luck := f"{gain.selection_bias:{style}}"):
+        rows.append(("", f"which counts {luck} of the best single score as luck among close rivals"))
     return Table((), rows)
 
 

@@ -1,5 +1,6 @@
 """The gain's interval, the best model's luck, the plain mean, and blends beside their parents."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -128,3 +129,13 @@ def test_blends_of_the_same_models_are_averaged_and_an_estimator_is_warned_of():
     assert weights.sum() == pytest.approx(1)
     with pytest.warns(UserWarning, match="by_linear.*flatter"):
         comp.blend(Ridge(), models=["by_linear", "by_mean"])
+
+
+def test_the_plain_mean_is_in_the_text_the_report_and_the_json(cli):
+    comp, made = competition("regression")
+    blend, mean = comp.blend("slsqp"), np.mean(list(made.oof.values()), axis=0)
+    assert blend.gain.mean_score == pytest.approx(np.sqrt(np.mean((mean - made.y) ** 2)), rel=1e-3)
+    assert "plain mean" in str(blend)
+    assert kb.load_blend(blend.save("mine")).gain == blend.gain
+    assert json.loads(cli("blend", "--method", "slsqp", "--json").out)["gain"]["mean_score"] == blend.gain.mean_score
+    assert "plain mean" in blend.report().read_text().partition("<svg")[0]
