@@ -68,6 +68,8 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     twins = _twins(x, y, data, competition)
     units = np.where(twins < 0, NO_UNIT, data.units[twins])
     steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
+    if steps is not None and "time" not in reserved:
+        warn("The folds go by time but name no time column, so extra rows are taken to come before all of train's.")
     for role in ("groups", "time"):
         if name := reserved.get(role) or (role == "groups" and data.truth.groups is not None and reserved.get("by")):
             if (column := _column(features, name)) is None:
@@ -144,7 +146,7 @@ def _warn_of_left_out(
     if most := max(len(rows.y) - len(used) for rows, used in usable.values()):
         reserved, cause = competition.manifest.reserved, "repeat a validation row"
         cause += f", or share its {reserved['groups']!r}" if "groups" in reserved else ""
-        cause += f", or are not from before it in {reserved['time']!r}" if data.folds.in_time_order else ""
+        cause += f", or are not from before it in {reserved['time']!r}" if "time" in reserved else ""
         warn(f"Each fold leaves out the rows of extra that {cause}: up to {most:,}.")
 
 

@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,11 +21,15 @@ def free_port():
         return listener.getsockname()[1]
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    """The workers run in a folder of their own, where there is no data."""
-    port, folder = free_port(), tmp_path / "workers"
-    folder.mkdir()
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("workers")
+
+
+@pytest.fixture(scope="module")
+def cluster(folder):
+    """The workers run in a folder of their own, where there is no data. The test that kills one comes last."""
+    port = free_port()
     address, shared = (
         f"tcp://127.0.0.1:{port}",
         ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
@@ -46,7 +49,7 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_train_and_tune_on_a_cluster_equal_a_local_run(cluster, cli, monkeypatch):
+def test_train_and_tune_on_a_cluster_equal_a_local_run(cluster, folder, cli, monkeypatch):
     make_quick(monkeypatch)
     comp, (_, address, _) = raw_competition(folds=2), cluster
     cli("train", "lgbm", "linear", "--scheduler", address)
@@ -55,7 +58,7 @@ def test_train_and_tune_on_a_cluster_equal_a_local_run(cluster, cli, monkeypatch
     local.fit_built_in("lgbm", jobs=1)
     assert np.array_equal(comp.load("lgbm").test, local.load("lgbm").test)
     assert sorted(comp.models()["name"]) == ["lgbm", "linear", "linear_tuned"]
-    assert not list(Path("workers").rglob("*.parquet"))
+    assert not list(folder.rglob("*.parquet"))
 
 
 def test_a_worker_killed_midway_loses_nothing(cluster):
