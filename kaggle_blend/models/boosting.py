@@ -60,7 +60,9 @@ class Booster(Learner):
         asked = [self.settings_.pop("num_threads", None), self.n_jobs]
         self.threads_ = next((count for count in asked if count and count > 0), threads_for(x.size))
         rounds, patience = self.settings_.pop("rounds", None), self.settings_.pop("early_stopping_rounds", None)
-        self.patience_ = patience or int(np.clip(2 / self.settings_.get("learning_rate", 0.05), 20, 100))
+        self.patience_ = patience or int(
+            np.clip(2 / self.settings_.get("learning_rate", 0.05), 10 if self.quick_ else 20, 100)
+        )
         self.class_weight_ = self.settings_.pop("class_weight", None)
         rows, validation, self._validation = (x, y, self._weighted(y, weight)), self._validation, None
         if validation is None and self.quick_ and not rounds and (splits := self._inner_splits(y, 8, 1)):

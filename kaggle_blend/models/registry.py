@@ -23,6 +23,8 @@ from kaggle_blend.models.svm import Svm
 
 # Seconds on one core that the default set may take, unless one LightGBM alone needs a good part of it.
 USUAL_SECONDS = 200
+# Limits on a booster that is fitted to each of many targets.
+CHEAPER = {"num_leaves": 8, "max_bin": 63, "border_count": 32, "max_depth": 4, "depth": 4}
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,14 @@ def _booster(kind: type[Booster], **usual: Any) -> Callable[..., Any]:
             )
         settings = by_main_name(kind.library, settings)
         rate = usual["learning_rate"] * (3 if context.fits >= MANY_FITS else 2 if context.rows > 100_000 else 1)
+        limits = CHEAPER if context.fits >= MANY_FITS else {}
+        cheaper = {key: min(usual[key], most) for key, most in limits.items() if key in usual}
         own_loss, loss = context.metric.loss, "squared"
         if isinstance(own_loss, AbsoluteError):
             loss = "relative" if own_loss.relative else "absolute"
-        return kind(context.classify, usual | {"learning_rate": rate} | settings, loss, context.in_time_order, **own)
+        return kind(
+            context.classify, usual | {"learning_rate": rate} | cheaper | settings, loss, context.in_time_order, **own
+        )
 
     return make
 
