@@ -9,6 +9,11 @@ from scipy.special import expit, softmax
 
 import kaggle_blend as kb
 
+# Of one column of values or classes, and with no rule that moves a value or a probability.
+PLAIN_METRICS = [
+    *("rmse", "mse", "rmsle", "r2", "mae", "mape", "smape", "auc", "gini", "average_precision", "logloss", "brier"),
+    *("accuracy", "balanced_accuracy", "f1", "f1_macro", "f1_micro", "mcc", "qwk"),
+]
 METRIC_OF = {"regression": "rmse", "binary": "auc", "multiclass": "logloss", "ordinal": "qwk"}
 
 

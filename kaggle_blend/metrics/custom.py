@@ -138,9 +138,10 @@ def _shaped_like(own: Scorer, other: Scorer) -> Scorer:
 def _for_target(other: Scorer | None, own: Scorer, target: Target) -> Scorer:
     stand_in = other and other.for_target(target)
     own = replace(own, variant=None)
-    if isinstance(target, Survival | Relevance) and own.response != "labels":
-        loss, scale = (stand_in.loss, stand_in.target_scale) if stand_in else (None, None)
-        return replace(own, response="scores", loss=loss, target_scale=scale, prediction=None, takes_event=True)
+    if isinstance(target, Survival) and own.response == "scores":
+        return replace(own, takes_event=True)
+    if isinstance(target, Relevance) and stand_in and own.response != "labels":
+        return replace(own, response="scores", loss=stand_in.loss, target_scale=stand_in.target_scale, prediction=None)
     sees_several = own.joint and len(target.names) > 1
     if own.response == "labels" and sees_several:
         return replace(own, default_rule=likeliest, tuned_rule=partial(searched_label_threshold, own.signed_score))

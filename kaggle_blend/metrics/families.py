@@ -88,6 +88,8 @@ def probabilistic_f(beta: float) -> Scorer:
         True,
         "probabilities",
         LogLoss(),
+        # Without it, a search for weights would favour whichever model is surest of itself.
+        default_rule=partial(recalibration.sharpened, f_score(beta).default_rule),
         tuned_rule=partial(recalibration.sharpened, f_score(beta).fit_rule),
         two_classes_only=True,
     )

@@ -72,7 +72,7 @@ _LOOSE = {
     "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror weightedmeancolumnwiselogloss wrmse nwrmsle "
     "weightedrootmeansquarederror normalizedweightedrootmeansquaredlogarithmicerror weightedcategorizationaccuracy "
     "weightedzeromeanr2 sampleweightedzeromeanrsquared": (
-        "Give any weights as weight= (--weight) for rows, or target_weights= (--target-weights) for columns."
+        "Give any weights as weights= (--weights) for rows, or target_weights= (--target-weights) for columns."
     ),
     "meanpearson meanpearsonold": "For a mean over groups, add by= (--by). For a mean over rows, choose row_pearson.",
     "stratifiedconcordanceindex": "With by= (--by) it is the mean over strata; their spread is not taken off.",

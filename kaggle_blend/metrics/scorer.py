@@ -170,7 +170,7 @@ class Scorer:
             if output.ndim == 1:
                 return Thresholds((np.arange(len(truth.task.classes) - 1) + 0.5).tolist()).apply(output)
             return output.argmax(axis=1) if prediction.has_class_columns else output.astype(np.intp)
-        return self.plain_rule(truth, output).apply(output)
+        return self.plain_rule(truth, output).apply(output) if self.scores_labels else output
 
     def score_model(self, truth: GroundTruth, values: np.ndarray) -> float:
         return self.score(truth, self.decide_model(truth, values))

@@ -81,7 +81,7 @@ def _numbers(answers: pd.DataFrame, metric: Scorer) -> pd.DataFrame:
 
 
 def _times_and_events(answers: pd.DataFrame, event: pd.Series, metric: Scorer) -> pd.DataFrame:
-    if not metric.takes_event:
+    if not _variant(metric, targets.Survival()):
         raise BlendError(f"Metric {metric.name!r} has no use for event= (--event). Choose c_index, or pass 'none'.")
     if answers.shape[1] > 1 or event.name in answers:
         raise BlendError(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit, softmax
 from scipy.stats import rankdata
-from simulation import competition, library
+from simulation import PLAIN_METRICS, competition, library
 from sklearn import metrics as sk
 
 import kaggle_blend as kb
@@ -25,7 +25,7 @@ def kinds_of(metric):
     return {"f1": ["binary"], "qwk": ["ordinal"]}.get(metric, ["binary", "multiclass"])
 
 
-@pytest.mark.parametrize("metric", [*METRICS, "map@2"])
+@pytest.mark.parametrize("metric", [*PLAIN_METRICS, "map@2"])
 def test_one_model_passes_through_and_gains_nothing(metric):
     for kind in kinds_of(metric):
         made = library(kind, rows=150, test_rows=20)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from scipy.stats import rankdata
-from simulation import library
+from simulation import PLAIN_METRICS, library
 from sklearn import metrics as sk
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -15,8 +15,8 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 import kaggle_blend as kb
-from kaggle_blend.ensemble.optim import mixture
 from kaggle_blend.ensemble.methods.registry import METHODS
+from kaggle_blend.ensemble.optim import mixture
 from kaggle_blend.metrics.registry import METRICS
 
 EVERY_METHOD = METHODS | {
@@ -64,11 +64,12 @@ def test_the_contract(name, kind, metric, reference):
     assert METRICS[metric].sign * (reference(made.y_test, predicted) - reference(made.y_test, worst)) > 0
 
 
-@pytest.mark.parametrize("metric", [*METRICS, "map@2"])
+@pytest.mark.parametrize("metric", [*PLAIN_METRICS, "map@2", "medae", "rmspe", "spearman", "balanced_logloss", "pf1"])
 @pytest.mark.parametrize("method", ["auto", "slsqp", "greedy", "linear"])
 def test_every_metric_gains_from_blending(method, metric):
     needs = METRICS[metric].response if metric in METRICS else "top"
-    kinds = ["regression"] if needs == "values" else ["binary"] if metric == "f1" else ["binary", "multiclass"]
+    kinds = ["regression"] if needs in ("values", "scores") else ["binary", "multiclass"]
+    kinds = ["binary"] if metric in ("f1", "pf1") else kinds
     for kind in kinds[needs == "top" :]:
         made = library(kind, rows=5_000, models=6)
         noisy = {name: made.oof[name] for name in ("m2", "m3", "m4", "m5")}

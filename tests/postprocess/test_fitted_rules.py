@@ -127,6 +127,7 @@ def test_sharpening_brings_probabilistic_f1_up_to_the_best_f1(random):
     precision, recall, _ = sk.precision_recall_curve(truth.y, proba)
     best = np.max(2 * precision * recall / (precision + recall + 1e-12))
     assert metric.score(truth, metric.fit_rule(truth, proba).apply(proba)) == pytest.approx(best, abs=0.005)
+    assert metric.score_model(truth, proba[:, None]) == pytest.approx(2 * proba @ truth.y / (proba + truth.y).sum())
 
 
 def test_the_median_error_gets_a_shift_only_where_errors_are_skewed(random):
