@@ -37,7 +37,7 @@ def _labels(who: str, folds: Any, rows: int) -> np.ndarray:
     if isinstance(folds, str) or not hasattr(folds, "__iter__"):
         raise BlendError(f"{who} is a {type(folds).__name__}. {cure}")
     folds = folds if isinstance(folds, np.ndarray) else list(folds)
-    if len(folds) and np.iterable(folds[0]) and not isinstance(folds[0], str) and len(folds[0]) == 2:
+    if len(folds) and isinstance(folds[0], tuple | list | np.ndarray) and len(folds[0]) == 2:
         labels = np.full(rows, UNVALIDATED)
         try:
             for number, (_, held) in enumerate(folds):
