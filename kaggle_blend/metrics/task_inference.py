@@ -159,8 +159,9 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
     is_votes = len(names) > 1 and not np.isnan(totals).any()
     if np.nanmax(values) <= 1 and not (is_votes and metric.name == "kl"):
         return None if is_whole else targets.SoftBinary(names, (0, 1))
-    # Under log loss, columns of classes 0, 1, 2 look the same, unless every row has as many votes.
-    is_certain = metric.name == "kl" or (np.ptp(totals) == 0 and len(pd.unique(values.ravel())) > 2)
+    # Columns of classes 0, 1, 2 look the same, but would need more than a probability each.
+    are_counts = len(submitted) == len(names) or np.ptp(totals) == 0
+    is_certain = metric.name == "kl" or (are_counts and len(pd.unique(values.ravel())) > 2)
     return targets.SoftClasses(("target",), names) if is_votes and is_certain else None
 
 

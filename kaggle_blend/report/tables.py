@@ -52,6 +52,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
     header = format_list(form.header) if form.has_header else f"{pluralize(len(form.header), 'column')}, no header"
     test = f"{files.get('test', 'ids from the sample')}, {pluralize(manifest.test_rows, 'row')}"
+    sooner = ", higher for an earlier event" if "event" in manifest.reserved else ""
     scored = f", within each {manifest.reserved['by']!r}" if "by" in manifest.reserved else ""
     scored += f", on the mean of each {format_list(manifest.units)}" if manifest.units else ""
     weights = zip(task.targets, manifest.target_weights or (), strict=False)
@@ -63,7 +64,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
         ("empty cells", f"{manifest.empty_cells:,}, not trained on or scored" if manifest.empty_cells else ""),
         ("classes", classes),
         ("predict", task.prediction.layout if task.width > len(task.targets) and not task.classes else ""),
-        ("predict", "" if task.prediction.has_target_units else task.prediction.description),
+        ("predict", "" if task.prediction.has_target_units else task.prediction.description + sooner),
         ("metric", f"{manifest.metric} ({direction}){scored}"),
         ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
         ("weights", manifest.reserved.get("weights", "")),

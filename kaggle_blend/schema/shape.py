@@ -155,7 +155,8 @@ class Shape:
         wide = rows.submission
         if wide is not None and len(wide.places) > len(self.melted.wide):
             # The sample was too short to give more than the format.
-            return found, layout.rows(wide.ids, wide.keys, {}, wide.test_count)
+            test = {source: wide.ids[name] for name, source in rows.id_columns.items()}
+            return found, found.rows_for(test, wide.test_count)
         return found, wide and self.melted.rows(wide)
 
 

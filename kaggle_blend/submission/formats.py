@@ -1,7 +1,7 @@
 """A submission's format: a layout of rows, and a kind of cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -138,7 +138,12 @@ class SubmissionFormat:
     def rows_for(self, test: Columns, count: int) -> SubmissionRows:
         """In the order of `test`, which has `test_columns` for `count` rows."""
         ids = {name: test[source] for name, source in self.id_columns.items()}
-        return self.layout.rows(ids, list(ids), test, count)
+        rows = self.layout.rows(ids, list(ids), test, count)
+        # Any other column of a melted sample counts its rows.
+        counters = set(self.header) - {*rows.ids, *self.value_columns}
+        return replace(
+            rows, ids=rows.ids | {name: pa.chunked_array([np.arange(len(rows.places))]) for name in counters}
+        )
 
     def write(self, rows: SubmissionRows, decided: np.ndarray, probabilities: kinds.Probabilities) -> pa.Table:
         """From predictions in the test file's order, already averaged over `layout.units(rows)`."""

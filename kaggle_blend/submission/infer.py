@@ -21,6 +21,7 @@ from kaggle_blend.tasks.validation import class_code
 SET_ASIDE = 'set the sample aside with sample="none" (--sample none)'
 _PROBABILITY_NAME = re.compile(r"prob|chance|likel|score|auc|loss|brier|risk", re.IGNORECASE)
 _LABEL_NAME = re.compile(r"label|class|f1|accuracy|binary|decision", re.IGNORECASE)
+_TRUTH_VALUES = (("False", "True"), ("false", "true"), ("FALSE", "TRUE"))
 _PLAINLY_CODED = (["no", "yes"], ["n", "y"], ["false", "true"])
 
 
@@ -86,6 +87,10 @@ def infer_format(
                 f"If the competition numbers them otherwise, {cure}. To submit the labels, {SET_ASIDE}."
             )
         return replace(found, codes=codes)
+    if response == "labels" and task.classes == (0, 1) and len(task.targets) > 1:
+        words = next((pair for pair in _TRUTH_VALUES if shown and set(shown) <= set(pair)), None)
+        if words:
+            return replace(found, class_labels=list(words))
     spelt = _as_the_sample_spells(sample, task, replace(metric, response=response), shown, labels)
     return replace(found, class_labels=spelt)
 

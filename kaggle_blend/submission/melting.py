@@ -64,7 +64,9 @@ def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | Non
     others = [name for name in table.column_names if name not in ids]
     if not ids or len(others) < 2 or not RowIndex.of(table, ids).repeats().any():
         return None
-    for name in others:
+    counters = [name for name in others[:-1] if _counts_rows(table[name])]
+    others = [name for name in others if name not in counters]
+    for name in others if len(others) > 1 else ():
         named = as_text(table[name]).combine_chunks().dictionary_encode()
         if 1 < len(named.dictionary) <= MAX_PARTS:
             values = tuple(other for other in others if other != name)
@@ -72,6 +74,11 @@ def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | Non
             if found := _widened(layout, table, table.select(ids), named.indices.to_numpy()):
                 return found
     return None
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    numbers = as_ids(column)
+    return not is_text(numbers) and bool((np.diff(np.sort(numbers.to_numpy())) == 1).all())
 
 
 def joined_to_ids(table: pa.Table, known: pa.ChunkedArray) -> MeltedSample | None:

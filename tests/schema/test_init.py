@@ -108,7 +108,7 @@ def test_top_labels_share_a_cell():
         ((TRAIN.assign(other=1), TEST, None), {}, "'Sold', 'other'. Pass --target"),
         ((TRAIN, TEST, SAMPLE.assign(Id=[20, 99])), {}, "first id 99"),
         ((TRAIN, TEST, SAMPLE[:1]), {}, "must hold the same rows"),
-        ((TRAIN, TEST, {"key": ["b", "a"], "Sold": 0}), {}, "Pass --id"),
+        ((TRAIN, TEST, {"key": ["b", "a"], "Sold": 0}), {}, "Pass id="),
         ((TRAIN, TEST, SAMPLE), {"groups": "shop"}, "no column 'shop' for groups="),
         ((TRAIN, TEST, SAMPLE), {"gap": 2}, "Pass time="),
         (

@@ -150,6 +150,14 @@ def test_a_melted_sample_with_no_test_file_and_some_cells_left_out():
     assert "data row 3" in comp.check("holes.csv")[0].message
 
 
+def test_a_melted_sample_may_count_its_rows_and_spell_labels_as_truth_values():
+    sample = {"row": range(24), "id": np.repeat(TEST["id"], 2), "bird": ["b", "a"] * 12, "heard": False}
+    write(TRAIN.assign(y=np.resize(["a", "b", "a b"], N)), TEST, sample)
+    comp = kb.init("data", metric="f1_macro")
+    comp.to_csv(np.tile([1, 0], (12, 1)), "submission.csv")
+    assert as_text()[:2].to_numpy().tolist() == [["0", "100", "b", "False"], ["1", "100", "a", "True"]]
+
+
 def candidates(sample_users=("u9", "u1", "u2")):
     train = {"user": np.arange(N) // 4, "item_id": np.arange(N) % 7, "x": P, "bought": np.arange(N) % 4 // 3}
     test = {"user": ["u1", "u2", "u1", "u1"], "item_id": [5, 5, 16, 7], "x": [0.1, 0.2, 0.9, 0.5]}
@@ -180,7 +188,7 @@ def test_candidates_are_inferred_listed_checked_and_replayed():
 
 def test_test_groups_that_the_sample_lacks_are_refused():
     candidates(["u1"])
-    with pytest.raises(kb.BlendError, match="1 value of 'user' that .* lacks"):
+    with pytest.raises(kb.BlendError, match=r"1 value of 'user' that .* lacks"):
         kb.init("data", metric="map@2")
 
 
