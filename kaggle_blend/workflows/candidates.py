@@ -13,6 +13,7 @@ from kaggle_blend.audit.validation import check_usable
 from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.align import Split
 from kaggle_blend.importers.prediction_file import PredictionFile
+from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.files import File
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.leaderboard.archive import CELLS, Archive, Candidate
@@ -84,13 +85,18 @@ def _read(artifacts: Artifacts, path: Path) -> tuple[pa.Table, np.ndarray]:
                 check_usable(str(path), values, artifacts.test_rows, artifacts)
                 return cells, values
         except BlendError as error:
-            # It may hold probabilities where labels are due. If not, this is the truer account.
-            as_submission = error
+            # It may hold probabilities where labels are due. If it cannot be read that way either, this is the truer
+            # account, except of words among numbers.
+            as_submission = None if _has_text(cells) and not artifacts.metric.scores_labels else error
     try:
         values = _read_given(artifacts, str(path), PredictionFile(file).read().values)
     except BlendError as error:
         raise as_submission or error from None
     return _cells_for(artifacts, values), values
+
+
+def _has_text(cells: pa.Table | None) -> bool:
+    return cells is not None and any(map(is_text, cells.columns))
 
 
 def _typed(cells: pa.Table, artifacts: Artifacts) -> pa.Table:
