@@ -169,7 +169,7 @@ def _column_of(name: str, column: pd.Series) -> Column:
         example = str(known.iloc[readings[0].dt.day.argmax()])
         return DateColumn(name, _origin(_numbers(readings[0]) / DAY), example)
     counts = known.value_counts(sort=False)
-    counts = counts[counts > 1].groupby(_label).sum()
+    counts = counts[counts > 1].groupby(_label, observed=True).sum()
     return CategoryColumn(name, counts.sort_values(ascending=False, kind="stable").index[:MAX_CODES].tolist())
 
 

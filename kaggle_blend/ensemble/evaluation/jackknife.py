@@ -4,6 +4,7 @@ The interval is Student's. A few batches may hold most of the variance, as with 
 so its degrees of freedom come from the batches' kurtosis (Satterthwaite), and its longer side from their skew.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 CONFIDENCE = 0.95
+ROUGH_BATCHES = 10
 # From here each batch is large enough to be scored alone, which costs one pass and not one for each batch.
 ROWS_PER_BATCH, RARE_ROWS_PER_BATCH = 500, 50
 # Folds that differ by more than chance at this level hide groups, and so become the units themselves.
@@ -37,13 +39,9 @@ class Jackknife:
         own[batches] = folds
         return cls(metric, truth, batches, own if steps is None and np.array_equal(own[batches], folds) else None)
 
-    @property
+    @cached_property
     def count(self) -> int:
         return int(self.batches.max()) + 1
-
-    def merged(self, count: int) -> "Jackknife":
-        """With fewer and larger batches, which are quicker to score and give a rougher error."""
-        return replace(self, batches=self.batches % count, folds=None)
 
     @cached_property
     def _masses(self) -> np.ndarray | None:
@@ -65,11 +63,21 @@ class Jackknife:
         order = np.argsort(self.batches.astype(np.int16), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.batches))[:-1])
 
-    def influences(self, *decided: np.ndarray) -> np.ndarray:
+    def rough_noise(self, *decided: np.ndarray) -> np.ndarray:
+        """`(predictions, a few batches)`, whose sums of products are the covariances of the scores. It is quick."""
+        if self._masses is None or self.truth.by is not None:
+            fewer = replace(self, batches=self.batches % ROUGH_BATCHES)
+            values, count = fewer._influences(decided), fewer.count
+        else:
+            values, count = self._influences(decided, -(-self.count // ROUGH_BATCHES)), self.count
+        values = values[:, ~np.isnan(values[0])]
+        return values / np.sqrt(count * max(values.shape[1] - 1, 1))
+
+    def _influences(self, decided: Sequence[np.ndarray], stride: int = 1) -> np.ndarray:
         """`(predictions, batches)`: what each batch adds to each score, as pseudo-values about their mean."""
         masses = self._masses
-        scores = np.empty((len(decided), self.count))
-        for batch in range(self.count):
+        scores = np.full((len(decided), self.count), np.nan)
+        for batch in range(0, self.count, stride):
             rows = np.flatnonzero(self.batches != batch) if masses is None else self._rows[batch]
             truth = self.truth.take(rows)
             scores[:, batch] = [self.metric.signed_score(truth, own[rows]) for own in decided]
@@ -83,7 +91,7 @@ class Jackknife:
 
     def margin(self, first: np.ndarray, second: np.ndarray) -> float:
         """Half the interval for the difference between two scores. Infinite if the rows are all one unit."""
-        ours, theirs = self.influences(first, second)
+        ours, theirs = self._influences([first, second])
         known = ~np.isnan(ours)
         differences = (ours - theirs)[known]
         if len(differences) < 2:

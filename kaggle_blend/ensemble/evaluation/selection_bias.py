@@ -11,8 +11,8 @@ import pandas as pd
 
 from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
 
-# The noise is measured among so many of the best models, on so many batches.
-MEASURED_MODELS, BATCHES = 5, 10
+# The noise is measured among so many of the best models.
+MEASURED_MODELS = 5
 # A model is a rival if it is within so many paired standard errors of the best.
 RIVAL_ERRORS = 4.0
 
@@ -24,14 +24,8 @@ def selection_bias(
     behind = jackknife.metric.sign * (scores.iloc[0] - scores.dropna().to_numpy())
     if len(behind) < 2:
         return 0.0
-    influences = jackknife.merged(BATCHES).influences(
-        blend, *map(decided, scores.index[: len(behind)][:MEASURED_MODELS])
-    )
-    influences = influences[:, ~np.isnan(influences[0])]
-    if (count := influences.shape[1]) < 2:
-        return 0.0
-    # Scaled so that a sum of squares is a score's variance.
-    ours, *theirs = influences / np.sqrt(count * (count - 1))
+    measured = scores.index[: min(len(behind), MEASURED_MODELS)]
+    ours, *theirs = jackknife.rough_noise(blend, *map(decided, measured))
     errors = np.linalg.norm(theirs - theirs[0], axis=1)
     is_rival = behind[: len(errors)] <= RIVAL_ERRORS * errors
     noise = np.array(theirs)[is_rival] - np.mean(theirs, axis=0, where=is_rival[:, None])
