@@ -11,10 +11,10 @@ from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.outputs import output_path
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import SubmissionRows
 from kaggle_blend.workflows.evaluation import Evaluation
+from kaggle_blend.workflows.output_paths import output_path
 from kaggle_blend.workflows.predictor import Predictor
 
 _NO_ROWS = "This blend's file lacks the submission's ids. Load it with artifacts=, or pass test= and ids=."

@@ -19,11 +19,11 @@ from kaggle_blend.postprocess.rules import Clip
 from kaggle_blend.postprocess.threshold_search import likeliest
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.outputs import output_path
 from kaggle_blend.submission.write import write_submission
 from kaggle_blend.tasks.prediction_types import ROUNDING
 from kaggle_blend.tasks.validation import check_finite
 from kaggle_blend.workflows.check_submission import check_submission
+from kaggle_blend.workflows.output_paths import output_path
 from kaggle_blend.workflows.read_given import read_given
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file

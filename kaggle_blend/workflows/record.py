@@ -14,9 +14,9 @@ from kaggle_blend.leaderboard.entry import Entry
 from kaggle_blend.leaderboard.ledger import Ledger
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.outputs import output_path
 from kaggle_blend.workflows.candidates import from_file, from_model, from_values
 from kaggle_blend.workflows.catalog import Catalog
+from kaggle_blend.workflows.output_paths import output_path
 from kaggle_blend.workflows.write_submission import Submission, write_submission_file
 
 ENTRY_PREFIX = "submissions/"
