@@ -14,7 +14,7 @@ from kaggle_blend.ensemble.training_sets import on_rows
 from kaggle_blend.metrics.row_losses import Absolute
 from kaggle_blend.tasks.ground_truth import RowSelection
 
-TRIAL_VALUES, MIN_TRIAL_ROWS, MAX_TRIAL_ROWS = 1_500_000, 5_000, 30_000
+TRIAL_VALUES, MIN_TRIAL_ROWS, MAX_TRIAL_ROWS = 1_500_000, 3_000, 30_000
 OUTPUT_CLIPS = np.array([[1e-15, 1 - 1e-15]])
 
 

@@ -96,7 +96,7 @@ class Snapped(Wrapper):
 
 
 def _grids(values: np.ndarray) -> list[Grid]:
-    """Two candidates: the even grid through the values, if there is one, which has those not yet seen; and the values."""
+    """The even grid through the values, if there is one, which has those not yet seen; and the values alone."""
     offsets, gaps = values - values[0], np.diff(values)
     step = float(np.mean(gaps[gaps < 1.5 * gaps.min()]))
     multiples = np.append(0, np.cumsum(np.round(gaps / step)))
