@@ -58,9 +58,11 @@ class Folds:
 
 def _check_count(count: int, units: int, unit: str) -> None:
     if not 2 <= count <= MAX_FOLDS:
-        raise BlendError(f"There must be 2 to {MAX_FOLDS} folds, not {count}. Change --folds.")
+        raise BlendError(f"There must be 2 to {MAX_FOLDS} folds, not {count}. Change folds= (--folds).")
     if units < count:
-        raise BlendError(f"{count} folds need at least {count} {unit}, but there are {units}. Lower --folds.")
+        raise BlendError(
+            f"{count} folds need at least {count} {unit}, but there are {units}. Lower --folds (in Python, folds=)."
+        )
 
 
 def shuffled_folds(rows: int, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:

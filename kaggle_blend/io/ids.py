@@ -66,14 +66,14 @@ class RowIndex:
             )
 
     def repeats(self) -> np.ndarray:
-        key = _key(self.ids)
-        if not is_text(key) and not key.null_count and (np.diff(key.to_numpy()) > 0).all():
+        key = _own_key(self.ids)
+        if not is_text(key) and not key.null_count and np.diff(_sorted(key.to_numpy())).all():
             return np.zeros(self.count, bool)
         return _places(key, key) != np.arange(self.count)
 
     def first_rows(self) -> np.ndarray:
         """For each row, the first that has its ids."""
-        key = _key(self.ids)
+        key = _own_key(self.ids)
         return _places(key, key)
 
     def same_as(self, other: "RowIndex") -> bool:
@@ -97,6 +97,20 @@ class RowIndex:
 
 def _key(ids: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     return ids[0] if len(ids) == 1 else pc.binary_join_element_wise(*(c.cast(pa.string()) for c in ids), "\x1f")
+
+
+def _own_key(ids: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Far quicker than `_key`, but only to be compared with itself."""
+    if len(ids) == 1 or len(ids[0]) ** len(ids) >= 2**63 or any(column.null_count for column in ids):
+        return _key(ids)
+    key = np.zeros(len(ids[0]), np.int64)
+    for column in ids:
+        key = key * len(key) + column.combine_chunks().dictionary_encode().indices.to_numpy()
+    return pa.chunked_array([key])
+
+
+def _sorted(numbers: np.ndarray) -> np.ndarray:
+    return numbers if (numbers[1:] > numbers[:-1]).all() else np.sort(numbers)
 
 
 def _places(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> np.ndarray:

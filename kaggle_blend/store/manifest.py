@@ -56,10 +56,6 @@ class Manifest:
     empty_cells: int = 0
 
     @property
-    def form(self) -> SubmissionFormat:
-        return self.submission_format
-
-    @property
     def _later_fields(self) -> dict[str, Any]:
         fields = {"units": self.units, "target_weights": self.target_weights, "empty_cells": self.empty_cells}
         return {key: value for key, value in fields.items() if value}

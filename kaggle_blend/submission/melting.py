@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -114,7 +115,8 @@ def _split(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> tuple[list[str], n
     parts, places, left = np.empty(len(cells), np.intp), np.empty(len(cells), np.intp), np.arange(len(cells))
     while len(left):
         # One cell first, so that a column that holds no ids is soon dismissed.
-        found = _tails(cells.take(left[: CELLS_PER_SEARCH if tails else 1]).to_pylist(), ids)
+        searched = left[np.random.default_rng(0).integers(len(left), size=min(len(left), CELLS_PER_SEARCH))]
+        found = _tails(cells.take(searched if tails else left[:1]).to_pylist(), ids)
         if found is None or len(tails := tails | found) > MAX_PARTS:
             return None
         for length in sorted(set(map(len, found))):
@@ -126,7 +128,10 @@ def _split(cells: pa.ChunkedArray, known: pa.ChunkedArray) -> tuple[list[str], n
             parts[left[matched]], places[left[matched]] = part.to_numpy()[matched], place.to_numpy()[is_known]
             left = np.delete(left, matched)
     # Were each id to have a tail of its own, the cells would just be other ids.
-    return (list(tails), parts, places) if len(tails) == 1 or len(np.unique(places)) < len(cells) else None
+    if len(tails) > 1 and np.bincount(places).max() == 1:
+        return None
+    parts, as_they_come = pd.factorize(parts)
+    return np.array(list(tails), object)[as_they_come].tolist(), parts, places
 
 
 def _tails(cells: list[str], ids: pa.Array) -> dict[str, None] | None:
