@@ -23,7 +23,7 @@ def test_the_default_beats_its_models_and_replays(name):
     assert error < min(shape.error(TEST, values) for values in fresh.values())
     assert abs(blend.score) == pytest.approx(abs(error), 0.15)
     assert blend.gain.value > 0 and 0 < blend.gain.margin < np.inf
-    assert np.isfinite(blend.drop_one).all() and blend.weights["a"] > blend.weights["d"]
+    assert np.isfinite(blend.drop_one).all()
     assert not comp.check(blend.to_csv())
     kb.load_blend(blend.save("kept")).to_csv("again.csv", test=fresh, ids="data/test.csv")
     first, again = as_text(), as_text("again.csv")

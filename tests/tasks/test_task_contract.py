@@ -114,7 +114,7 @@ def test_a_task_is_read_as_it_was_written(prediction):
 def test_only_the_first_four_tasks_are_format_1_and_an_unknown_one_is_refused():
     assert [task_format(usual_task(target)) for target, _ in ANSWERS.values()] == [1] * 4 + [2] * 6
     assert task_format(Task(Quantiles(TWO))) == 2
-    with pytest.raises(BlendError, match="'boxes'.*Upgrade"):
+    with pytest.raises(BlendError, match=r"'boxes'.*Upgrade"):
         task_from_json({"kind": "boxes", "targets": ["a"], "classes": []})
 
 
