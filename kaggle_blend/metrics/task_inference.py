@@ -148,6 +148,9 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
     values = answers.to_numpy(float, na_value=np.nan)
     if np.nanmin(values) < 0 or np.isinf(values).any():
         return None
+    if len(names) == 1 and len(submitted) >= len(pd.unique(values.ravel())):
+        # The sample has a column for each value, so they are classes.
+        return None
     totals = values.sum(axis=1)[~np.isnan(values).all(axis=1)]
     is_whole = not np.any(values % 1 > 0)
     # Shares that were rounded to two decimals miss 1 by more as there are more of them.

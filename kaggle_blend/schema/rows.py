@@ -38,13 +38,13 @@ def melted_sample(
     table = files.sample_table
     if table is None or table.num_columns < 2 or given == [] or not len(table):
         return None
-    first = files.header[0]
+    first = next((name for name in files.header if ID_NAME.fullmatch(name)), files.header[0])
     if files.test is None:
         ids = [name for name in files.header if find_column(name, given or [first])]
         if found := melting.named_in_a_column(table, ids):
             return found, {name: name for name in ids}
         known = melting.ids_beside_names(table[first], files.train.names) if is_text(table[first]) else None
-        found = None if known is None else melting.joined_to_ids(table, known)
+        found = None if known is None else melting.joined_to_ids(table, first, known)
         source = (given or files.likely_id() or [first])[0]
         return (found, {first: source}) if found and len(found.layout.parts) > 1 else None
     shared = {name: source for name in files.header if (source := files.in_test(name))}
@@ -60,7 +60,7 @@ def melted_sample(
                 return None
     for source, column in columns.items():
         # Ids made of several test columns split in the same way, but seldom into a full grid.
-        if (found := melting.joined_to_ids(table, column)) and (found.is_full or len(table) != files.test_count):
+        if (found := melting.joined_to_ids(table, first, column)) and (found.is_full or len(table) != files.test_count):
             return found, {first: source}
     return None
 

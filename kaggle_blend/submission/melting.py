@@ -82,9 +82,10 @@ def _counts_rows(column: pa.ChunkedArray) -> bool:
     return not is_text(numbers) and bool((np.diff(np.sort(numbers.to_numpy())) == 1).all())
 
 
-def joined_to_ids(table: pa.Table, known: pa.ChunkedArray) -> MeltedSample | None:
-    """If each cell of the first column is one of the `known` ids, with a part's name after it or before it."""
-    (column, *values), known = table.column_names, pa.chunked_array([as_text(known).unique()])
+def joined_to_ids(table: pa.Table, column: str, known: pa.ChunkedArray) -> MeltedSample | None:
+    """If each cell of `column` is one of the `known` ids, with a part's name after it or before it."""
+    values = [name for name in table.column_names if name != column]
+    known = pa.chunked_array([as_text(known).unique()])
     if not values or not is_text(table[column]):
         return None
     cells = as_text(table[column])

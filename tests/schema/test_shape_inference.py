@@ -56,6 +56,12 @@ def test_the_separator_settles_what_is_not_evident():
     assert "label sets" in str(kb.init("data", metric="f1_macro", separator="none"))
 
 
+def test_fractions_are_classes_if_the_sample_has_a_column_for_each():
+    halves = {"y": np.arange(N) % 3 / 2}
+    assert "3 classes" in str(init(halves, "logloss", {"y_0.0": 0.3, "y_0.5": 0.3, "y_1.0": 0.3}))
+    assert "fractional labels" in str(init(halves, "logloss", {"y": 0.5}))
+
+
 def test_empty_cells_are_counted_and_not_scored():
     comp = init({"y": np.where(np.arange(N) < 7, np.nan, Y)}, "auc")
     assert "7, not trained on or scored" in str(comp)
