@@ -8,7 +8,9 @@ import numpy as np
 from kaggle_blend.tasks.distributions import Quantiles
 from kaggle_blend.tasks.task import Task
 
-_SPREAD = re.compile(r"sigma|std|stdev|(^|[^a-z])(sd|se|s)([^a-z]|$)|spread|conf|uncert|err|scale|dev|σ", re.IGNORECASE)
+_SPREAD = re.compile(
+    r"sigma|std|stdev|(^|[^a-z])(sd|se|s)([^a-z]|$)|spread|conf|uncert|err|scale|dev|\u03c3", re.IGNORECASE
+)
 _ORDER = (r"low|min|bottom|(^|[^a-z])(lo|lb|lwr)([^a-z]|$)", r"up|high|max|top|(^|[^a-z])(hi|ub)([^a-z]|$)")
 
 

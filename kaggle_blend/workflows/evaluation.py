@@ -11,7 +11,6 @@ from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.drop_one import drop_one
 from kaggle_blend.ensemble.evaluation.gain import Gain, blend_gain
 from kaggle_blend.errors import BlendError
-from kaggle_blend.tasks.targets import flat
 
 
 class Evaluation:

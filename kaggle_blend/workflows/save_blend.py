@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.workflows.blend_submission import changed_test
-from kaggle_blend.workflows.save import check_note
-from kaggle_blend.workflows.stored_evaluation import evaluation_to_json
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS
 from kaggle_blend.store.models import ModelStore, PredictionSet, already_saved
 from kaggle_blend.store.provenance import provenance
+from kaggle_blend.workflows.blend_submission import changed_test
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FileOrigin, FittedBlend
+from kaggle_blend.workflows.save import check_note
+from kaggle_blend.workflows.stored_evaluation import evaluation_to_json
 
 
 def _fold_tests(blend: FittedBlend) -> np.ndarray | None:
