@@ -4,7 +4,9 @@ import copy
 import doctest
 import inspect
 import re
+import runpy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,3 +75,10 @@ def test_everything_public_is_documented_with_every_argument():
             )
             lacking += [f"{name}: {one}" for one in sorted(arguments - set(re.findall(r"\w+", described)))]
     assert lacking == []
+
+
+def test_the_api_page_is_current_and_has_everything_public():
+    script = runpy.run_path(str(Path(__file__).parent.parent / "docs/make_api.py"))
+    text = script["page"]()
+    assert script["PAGE"].read_text(encoding="utf-8") == text, "Run python docs/make_api.py"
+    assert sorted(re.findall(r"^###? (.+)", text, re.MULTILINE)) == sorted(PARTS)
