@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
-from kaggle_blend.audit.statistics import ranks, standardised
+from kaggle_blend.audit.statistics import correlations, ranks, standard_scores, standardised
+from kaggle_blend.ensemble.rescaling import MIN_SLOPE
 from kaggle_blend.findings import Finding
 
 # With one peer, a disagreement does not say which is wrong. A leak needs a firmer majority.
@@ -52,6 +53,11 @@ class PeerGroup:
         self.oof = on_one_scale([sample.oof[:, rows] for sample in samples], sampler)
         self.test = on_one_scale([sample.test for sample in samples], sampler)
         self.y = on_one_scale([sampler.y[:, rows]], sampler)[0]
+        if not sampler.prediction.has_target_units:
+            # How far scores spread says nothing, and must not count as distance between models.
+            slope = max(float(np.median(correlations(self.oof, self.y).mean(axis=1))), MIN_SLOPE)
+            for values in (*self.oof, *self.test):
+                values[:] = slope * standard_scores(values, sampler.prediction.is_order_only)
         self.oof_consensus, self.test_consensus = consensus_of(self.oof), consensus_of(self.test)
         self.column_noise = sampler.noise(np.minimum(np.isfinite(self.y).sum(axis=1), self.test.shape[2]))
         self.noise = float(np.sqrt(np.mean(self.column_noise**2)))

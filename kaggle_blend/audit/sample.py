@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaggle_blend.audit.statistics import correlations, ranks, standardised
+from kaggle_blend.audit.statistics import correlations, ranks, standard_scores
 from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
@@ -83,8 +83,7 @@ class RowSampler:
             self.columns = self._some(self.columns, MAX_TARGETS)
         self.y = self.expected = expected[self.columns]
         if not prediction.has_target_units:
-            y = ranks(self.y).astype(float) if prediction.is_order_only else self.y
-            self.y = np.where(np.isnan(y), np.nan, standardised(y) * np.sqrt(counts[self.columns, None]))
+            self.y = standard_scores(self.y, prediction.is_order_only)
         self.groups = None if self.truth.by is None else np.unique(self.truth.by, return_inverse=True)[1]
         # Rows of one unit are not independent evidence.
         self.rows_per_unit = 1.0 if self.truth.units is None else len(self.rows) / len(np.unique(self.truth.units))

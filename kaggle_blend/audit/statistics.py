@@ -33,6 +33,13 @@ def standardised(values: np.ndarray) -> np.ndarray:
     return centred / np.where(size > 0, size, np.inf)
 
 
+def standard_scores(columns: np.ndarray, of_ranks: bool) -> np.ndarray:
+    """With a mean of 0 and a variance of 1 in each column. NaN stays."""
+    values = ranks(columns).astype(float) if of_ranks else columns
+    known = ~np.isnan(values)
+    return np.where(known, standardised(values) * np.sqrt(known.sum(axis=1, keepdims=True)), np.nan)
+
+
 def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of each column with its counterpart."""
     return (standardised(first) * standardised(second)).sum(axis=-1)
