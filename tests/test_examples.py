@@ -105,7 +105,7 @@ def test_the_manuals_commands_parse():
 
 def test_the_manual_names_every_finding_metric_and_model():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "kaggle_blend").rglob("*.py"))
-    codes = set(re.findall(r'(?:Fault|Finding|_found|\.finding|changed)\(\s*"([a-z-]+)"', source))
+    codes = set(re.findall(r'(?:InputError|Finding|_found|\.finding|changed)\(\s*"([a-z-]+)"', source))
     for page, names in (("findings", codes), ("metrics", METRICS), ("models", BUILT_IN)):
         text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
         assert [name for name in names if f"`{name}`" not in text] == []
