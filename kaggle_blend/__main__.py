@@ -1,6 +1,6 @@
 import sys
 
-from kaggle_blend.cli.main import main
+from kaggle_blend.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

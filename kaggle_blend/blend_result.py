@@ -8,18 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.ensemble.evaluation.compare import compare_methods
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings
-from kaggle_blend.workflows.blend_arrays import blend_arrays
 from kaggle_blend.workflows.blend_submission import as_frame, held_submission, write_blend
 from kaggle_blend.workflows.fitted_blend import FittedBlend
-from kaggle_blend.workflows.mix import mix_in
-from kaggle_blend.workflows.replay import open_blend
 from kaggle_blend.workflows.report import blend_tables, plot_blend, write_report
-from kaggle_blend.workflows.save_blend import save_blend
 
 
 class Blend(DisplayMixin):
@@ -256,6 +251,8 @@ class Blend(DisplayMixin):
         >>> float(mixed.weights["notebook"]), mixed.score
         (0.3, None)
         """
+        from kaggle_blend.workflows.mix import mix_in
+
         return Blend(mix_in(self._fitted, self.test, shares))
 
     def compare(self) -> pd.DataFrame:
@@ -271,6 +268,8 @@ class Blend(DisplayMixin):
         >>> "greedy" in comp.blend("mean", models=["a", "b"]).compare().index
         True
         """
+        from kaggle_blend.ensemble.evaluation.compare import compare_methods
+
         return compare_methods(self._evaluation.cross_fit[0])
 
     def save(self, name: str, *, overwrite: bool = False, note: str | None = None) -> Path:
@@ -295,6 +294,8 @@ class Blend(DisplayMixin):
         >>> comp.blend("mean").save("first").name
         'first.parquet'
         """
+        from kaggle_blend.workflows.save_blend import save_blend
+
         return save_blend(self._fitted, self.test, name, note, overwrite)
 
     def plot(self, kind: str = "scores", ax: Any = None) -> Any:
@@ -387,6 +388,8 @@ def blend(
     >>> blend.predict(test).shape
     (100,)
     """
+    from kaggle_blend.workflows.blend_arrays import blend_arrays
+
     return Blend(blend_arrays(oof, y, metric, method, folds, sample_weight, features, crossfit))
 
 
@@ -418,4 +421,6 @@ def load_blend(
     >>> kb.load_blend("first").to_csv(test=test, ids="data/test.csv").name
     'submission.csv'
     """
+    from kaggle_blend.workflows.replay import open_blend
+
     return Blend(open_blend(path, method, data, artifacts))

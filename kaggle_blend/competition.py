@@ -1,5 +1,7 @@
 """`kb.init` and `Competition`: the facade over one `artifacts/` folder."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,33 +13,20 @@ import pandas as pd
 from kaggle_blend.blend_result import Blend
 from kaggle_blend.ensemble.methods.base import check_positive
 from kaggle_blend.errors import BlendError
-from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
-from kaggle_blend.report.leaderboard import FinalTwo
 from kaggle_blend.report.tables import Findings, competition_table
-from kaggle_blend.schema.options import given_options
-from kaggle_blend.schema.splitters import OwnFolds
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
-from kaggle_blend.workflows import save as saving
-from kaggle_blend.workflows.add import add_files
-from kaggle_blend.workflows.blend import blend_competition, check_competition
-from kaggle_blend.workflows.blend_public import blend_by_public_scores, is_public
-from kaggle_blend.workflows.catalog import Catalog
-from kaggle_blend.workflows.compare import Comparison, compare_pair
-from kaggle_blend.workflows.download import data_and_metric, remember_competition
-from kaggle_blend.workflows.init import init_competition
-from kaggle_blend.workflows.load import Predictions, load_predictions, prediction_tables
-from kaggle_blend.workflows.own_values import write_values
-from kaggle_blend.workflows.record import export_entry, forget_entries, record_score
-from kaggle_blend.workflows.rename import remove_saved, rename_saved
-from kaggle_blend.workflows.submissions import entry_facts, final_two, ledger_frame
-from kaggle_blend.workflows.submit import submit_file, sync_ledger
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
+
+    from kaggle_blend.report.leaderboard import FinalTwo
+    from kaggle_blend.schema.splitters import OwnFolds
+    from kaggle_blend.workflows.compare import Comparison
+    from kaggle_blend.workflows.load import Predictions
 
 Names = str | Sequence[str]
 
@@ -76,7 +65,7 @@ def init(
     separator: str | None = None,
     kaggle: str | None = None,
     public_share: float | None = None,
-) -> "Competition":
+) -> Competition:
     """Read a competition's files, work out its ids, target and submission, and freeze the folds.
 
     Print the result to see what was inferred. A second call keeps the options of the first, and "none" clears one.
@@ -137,6 +126,10 @@ def init(
     >>> [len(valid) for train, valid in other.split()]
     [100, 100, 100]
     """
+    from kaggle_blend.schema.options import given_options
+    from kaggle_blend.workflows.download import data_and_metric, remember_competition
+    from kaggle_blend.workflows.init import init_competition
+
     options, own_folds = given_options(
         texts={"train": train, "test": test, "sample": sample, "positive": positive, "separator": separator},
         columns={"groups": groups, "time": time, "weights": weights, "by": by, "event": event},
@@ -302,8 +295,10 @@ class Competition(DisplayMixin):
         >>> comp.save("d", oof=oof["a"] * oof["b"], test=test["a"] * test["b"], note="a product") > 0.8
         True
         """
-        given = saving.GivenModel(oof, test, classes, fold, folds, keep_folds)
-        return saving.save_given(self._artifacts, name, given, saving.experiment_info(params, seconds, note), overwrite)
+        from kaggle_blend.workflows.save import GivenModel, experiment_info, save_given
+
+        given = GivenModel(oof, test, classes, fold, folds, keep_folds)
+        return save_given(self._artifacts, name, given, experiment_info(params, seconds, note), overwrite)
 
     def score(self, oof: Any) -> float:
         """Score out-of-fold predictions without saving them.
@@ -322,7 +317,9 @@ class Competition(DisplayMixin):
         >>> comp.score(y)
         1.0
         """
-        return saving.score_given(self._artifacts, oof)
+        from kaggle_blend.workflows.save import score_given
+
+        return score_given(self._artifacts, oof)
 
     def load(self, name: str) -> Predictions:
         """Read a model's or a saved blend's predictions.
@@ -341,6 +338,8 @@ class Competition(DisplayMixin):
         >>> np.array_equal(comp.load("a").oof, oof["a"])
         True
         """
+        from kaggle_blend.workflows.load import load_predictions
+
         return load_predictions(self._artifacts, name)
 
     def models(self, *patterns: Names) -> pd.DataFrame:
@@ -361,6 +360,8 @@ class Competition(DisplayMixin):
         >>> comp.models("[ab]")["name"].tolist()
         ['a', 'b']
         """
+        from kaggle_blend.workflows.catalog import Catalog
+
         return Catalog.read(self._artifacts).summary(_flattened(patterns))
 
     def predictions(self, *patterns: Names) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -382,6 +383,8 @@ class Competition(DisplayMixin):
         >>> list(oof_table), test_table.shape
         (['a', 'b', 'c'], (100, 3))
         """
+        from kaggle_blend.workflows.load import prediction_tables
+
         return prediction_tables(self._artifacts, _flattened(patterns))
 
     def compare(self, a: str | Blend, b: str | Blend) -> Comparison:
@@ -407,6 +410,8 @@ class Competition(DisplayMixin):
         >>> gain.verdict, gain.folds
         ('a is better', 5)
         """
+        from kaggle_blend.workflows.compare import compare_pair
+
         first, second = (one._fitted if isinstance(one, Blend) else one for one in (a, b))
         return compare_pair(self._artifacts, first, second)
 
@@ -424,6 +429,8 @@ class Competition(DisplayMixin):
         >>> sorted(comp.models()["name"])
         ['b', 'baseline', 'c']
         """
+        from kaggle_blend.workflows.rename import rename_saved
+
         rename_saved(self._artifacts, old, new)
 
     def remove(self, *names: Names) -> list[str]:
@@ -444,6 +451,9 @@ class Competition(DisplayMixin):
         >>> comp.remove("[bc]")
         ['b', 'c']
         """
+        from kaggle_blend.workflows.record import forget_entries
+        from kaggle_blend.workflows.rename import remove_saved
+
         forgotten, saved = forget_entries(self._artifacts, _flattened(names))
         return forgotten + (remove_saved(self._artifacts, saved) if saved or not forgotten else [])
 
@@ -492,10 +502,13 @@ class Competition(DisplayMixin):
         >>> comp.add("oof_nn.npy", "test_nn.npy", prefix="team_")["name"].tolist()
         ['team_nn']
         """
+        from kaggle_blend.importers.parse import ReadOptions
+        from kaggle_blend.workflows.add import add_files
+
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
 
-    def estimator(self, name: str, **settings: Any) -> "Pipeline":
+    def estimator(self, name: str, **settings: Any) -> Pipeline:
         """A built-in model for this competition, to pass to `fit` or `tune`.
 
         Parameters
@@ -719,6 +732,8 @@ class Competition(DisplayMixin):
         >>> comp.check()
         No findings.
         """
+        from kaggle_blend.workflows.blend import check_competition
+
         return Findings(
             check_competition(self._artifacts, None if submission is None else Path(submission).expanduser())
         )
@@ -760,8 +775,12 @@ class Competition(DisplayMixin):
         >>> comp.blend("greedy", exclude="c").models
         ['a', 'b']
         """
+        from kaggle_blend.workflows.blend import blend_competition
+
         models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
-        if is_public(method):
+        if isinstance(method, str) and method.lower() == "public":
+            from kaggle_blend.workflows.blend_public import blend_by_public_scores
+
             return Blend(blend_by_public_scores(self._data, models, exclude, features))
         return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
 
@@ -786,6 +805,8 @@ class Competition(DisplayMixin):
         >>> comp.to_csv(comp.blend("mean").test.round(3), "rounded.csv").name
         'rounded.csv'
         """
+        from kaggle_blend.workflows.own_values import write_values
+
         return write_values(self._data, values, path)
 
     def submit(
@@ -814,6 +835,8 @@ class Competition(DisplayMixin):
         >>> comp.submit(comp.blend().to_csv(), "first blend")["public"]  # doctest: +SKIP
         0.91234
         """
+        from kaggle_blend.workflows.submit import submit_file
+
         return submit_file(self._artifacts, file, message, force)
 
     def record(self, name: str | Path, *, public: float, private: float | None = None, test: Any = None) -> pd.Series:
@@ -842,6 +865,9 @@ class Competition(DisplayMixin):
         >>> comp.record("notebook", public=0.815, test=test["b"] ** 2)["cv"]
         nan
         """
+        from kaggle_blend.workflows.record import record_score
+        from kaggle_blend.workflows.submissions import entry_facts
+
         return entry_facts(self._artifacts, record_score(self._artifacts, name, public, private, test))
 
     def submissions(self, *, sync: bool = False) -> pd.DataFrame:
@@ -865,6 +891,9 @@ class Competition(DisplayMixin):
         >>> comp.submissions()[["name", "public"]].values.tolist()
         [['a', 0.812]]
         """
+        from kaggle_blend.workflows.submissions import ledger_frame
+        from kaggle_blend.workflows.submit import sync_ledger
+
         if sync:
             sync_ledger(self._artifacts)
         return ledger_frame(self._artifacts)[0]
@@ -883,6 +912,8 @@ class Competition(DisplayMixin):
         >>> sorted(comp.final())
         ['a', 'b']
         """
+        from kaggle_blend.workflows.submissions import final_two
+
         return final_two(self._artifacts)
 
     def export(self, name: str, path: str | Path = "submission.csv") -> Path:
@@ -905,6 +936,8 @@ class Competition(DisplayMixin):
         >>> comp.export("a", "again.csv").name
         'again.csv'
         """
+        from kaggle_blend.workflows.record import export_entry
+
         return export_entry(self._data, name, path)
 
     def _tables(self) -> list[Table]:

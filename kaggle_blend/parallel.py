@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -68,13 +69,21 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             yield pending.popleft().result()
 
 
-@cache
-def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  SciPy brings a second BLAS, which must be loaded to be found.
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Run two jobs that each keep one core busy. The first has the calling thread, so Ctrl-C reaches it."""
+    if thread_count() < 2:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(second)
+        return first(), later.result()
 
+
+@cache
+def _controller(with_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a second BLAS, so the libraries are looked for again once it is loaded."""
     return ThreadpoolController()
 
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """Keep BLAS from starting threads of its own beneath ours."""
-    return _controller().limit(limits=1, user_api="blas")
+    return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")

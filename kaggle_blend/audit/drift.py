@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from kaggle_blend.audit.peer_group import on_one_scale
-from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
 from kaggle_blend.audit.statistics import mean_square
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import Finding
@@ -79,7 +79,7 @@ class Drift:
         known = ~np.isnan(sample.oof)
         # Where cells are empty, no row may have them all: the fullest column stands for the others.
         columns = (
-            np.arange(len(known))[:MAX_TARGETS] if known[:, sample.covered].all() else [known.sum(axis=1).argmax()]
+            np.arange(len(known))[:MAX_TARGETS] if known[:, covered_by(sample)].all() else [known.sum(axis=1).argmax()]
         )
         rows = np.random.default_rng(0).permutation(np.flatnonzero(known[columns[0]]))[:MAX_ROWS]
         x, x_test = self._features[0][rows], self._features[1]

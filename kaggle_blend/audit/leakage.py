@@ -9,6 +9,7 @@ from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup, on_on
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
 from kaggle_blend.audit.statistics import Z_THRESHOLD, correlations, mean_square, ranks, within_groups
 from kaggle_blend.findings import Finding
+from kaggle_blend.tasks.ground_truth import RowSelection
 
 MIN_ROWS_FOR_CHANCE, MAX_CHANCE_CORRELATION = 100, 0.15
 
@@ -54,7 +55,7 @@ def leaks(group: PeerGroup) -> Iterator[Finding]:
             yield finding if is_stark else replace(finding, action="warning")
 
 
-def _differs_in_test_too(sample: PredictionSample, rival: PredictionSample, covered: np.ndarray) -> bool:
+def _differs_in_test_too(sample: PredictionSample, rival: PredictionSample, covered: RowSelection) -> bool:
     """Skill sets a model apart on the test rows as much as on the OOF rows, and a leak does not."""
     if sample.test is None or rival.test is None:
         return False
@@ -62,7 +63,7 @@ def _differs_in_test_too(sample: PredictionSample, rival: PredictionSample, cove
 
 
 def by_skill_alone(
-    samples: Sequence[PredictionSample], sampler: RowSampler, covered: np.ndarray, leaks_judged: bool
+    samples: Sequence[PredictionSample], sampler: RowSampler, covered: RowSelection, leaks_judged: bool
 ) -> Iterator[Finding]:
     """Without the test rows' evidence, an odd score earns only a warning."""
     if not samples:

@@ -8,6 +8,7 @@ from kaggle_blend.audit.sample import PredictionSample, RowSampler
 from kaggle_blend.audit.statistics import correlations, ranks, standard_scores, standardised
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE
 from kaggle_blend.findings import Finding
+from kaggle_blend.tasks.ground_truth import RowSelection
 
 # With one peer, a disagreement does not say which is wrong. A leak needs a firmer majority.
 PEERS_TO_JUDGE, PEERS_TO_JUDGE_LEAKS = 2, 3
@@ -47,7 +48,7 @@ def _median(values: np.ndarray) -> np.ndarray:
 class PeerGroup:
     """Models that have test predictions, on the OOF `rows` that all cover."""
 
-    def __init__(self, samples: Sequence[PredictionSample], sampler: RowSampler, rows: np.ndarray) -> None:
+    def __init__(self, samples: Sequence[PredictionSample], sampler: RowSampler, rows: RowSelection) -> None:
         self.samples, self.sampler, self.rows = samples, sampler, rows
         self.peers = len(samples) - 1
         self.oof = on_one_scale([sample.oof[:, rows] for sample in samples], sampler)

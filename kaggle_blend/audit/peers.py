@@ -7,13 +7,11 @@ from the noise that averaging over folds removes. Each check measures one break 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-import numpy as np
-
 from kaggle_blend.audit.consistency import check_consistency
 from kaggle_blend.audit.drift import Drift
 from kaggle_blend.audit.leakage import by_skill_alone, leaks
 from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup
-from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
 from kaggle_blend.audit.scales import check_scales
 from kaggle_blend.findings import Finding
 
@@ -27,7 +25,7 @@ def check_against_peers(samples: Sequence[PredictionSample], sampler: RowSampler
     def reviewed(findings: Iterable[Finding]) -> Iterator[Finding]:
         return (drift.review(finding, by_name[finding.model or ""]) for finding in findings)
 
-    rows = np.all([sample.covered for sample in samples], axis=0)
+    rows = covered_by(*samples)
     tested = [sample for sample in samples if sample.test is not None]
     found: dict[str | None, Finding] = {}
     if len(tested) > 1:
@@ -37,7 +35,8 @@ def check_against_peers(samples: Sequence[PredictionSample], sampler: RowSampler
     # A muddled model would drag the consensus, and make honest ones look too good.
     tested = [sample for sample in tested if sample.name not in found or found[sample.name].action != "left out"]
     if len(tested) > 1:
-        found |= {finding.model: finding for finding in reviewed(leaks(PeerGroup(tested, sampler, rows)))}
+        group = group if len(tested) == len(group.samples) else PeerGroup(tested, sampler, rows)
+        found |= {finding.model: finding for finding in reviewed(leaks(group))}
     rest = [sample for sample in samples if sample.name not in found]
     return [*found.values(), *by_skill_alone(rest, sampler, rows, len(tested) > PEERS_TO_JUDGE_LEAKS)]
 

@@ -11,6 +11,7 @@ from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import PredictionSet
+from kaggle_blend.tasks.ground_truth import RowSelection
 from kaggle_blend.tasks.prediction_types import PredictionType
 
 SAMPLE_VALUES, MIN_ROWS, MAX_TARGETS = 12_000, 2_000, 500
@@ -54,10 +55,11 @@ class PredictionSample:
     whole: OofAndTest
     facts: ModelFacts
 
-    @property
-    def covered(self) -> np.ndarray:
-        """Flags for the rows with predictions. A blend of time folds lacks the first."""
-        return ~np.isnan(self.oof).all(axis=0)
+
+def covered_by(*samples: PredictionSample) -> RowSelection:
+    """The rows for which all have predictions. A blend of time folds lacks the first."""
+    lacking = np.any([np.isnan(sample.oof).all(axis=0) for sample in samples], axis=0)
+    return np.flatnonzero(~lacking) if lacking.any() else slice(None)
 
 
 class RowSampler:

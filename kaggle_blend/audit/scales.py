@@ -27,6 +27,8 @@ def _measured(
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
+    if np.isfinite(sums := values.sum(axis=1)).all():
+        return sums / max(values.shape[1], 1)
     return np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1).clip(1)
 
 

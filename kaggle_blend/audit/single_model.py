@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from kaggle_blend.audit.sample import PredictionSample, RowSampler
+from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
 from kaggle_blend.audit.statistics import (
     FEW_COLUMNS,
     Z_THRESHOLD,
@@ -56,7 +56,7 @@ def other_folds_finding(name: str) -> Finding:
 
 class _Model:
     def __init__(self, sample: PredictionSample, sampler: RowSampler) -> None:
-        rows = sample.covered
+        rows = covered_by(sample)
         self.sample, self.sampler, self.rows, self.test = sample, sampler, rows, sample.given.test
         self.oof, self.expected = sample.given.oof[:, rows], sampler.expected[:, rows]
         self.folds, self.known = sampler.folds[rows], ~np.isnan(self.oof)
@@ -71,7 +71,7 @@ class _Model:
     def _columns(self, *arrays: np.ndarray) -> Iterator[list[np.ndarray]]:
         """Each column's known cells."""
         for known, *columns in zip(self.known, *arrays, strict=True):
-            yield [column[known] for column in columns]
+            yield columns if known.all() else [column[known] for column in columns]
 
     def _where(self, flags: np.ndarray) -> str:
         if len(self.sampler.task.targets) == 1:
@@ -80,9 +80,11 @@ class _Model:
         return f" for {self.sampler.name_of(int(flags.argmax()))!r}" + (f" and {more} more" if more else "")
 
     def the_target(self) -> Iterator[Finding]:
-        oof, y, task = self.oof[self.known], self.expected[self.known], self.sampler.task
         # Easy classes can be predicted perfectly, so that case is judged beside the other models.
-        if task.target.has_codes or not np.allclose(oof, y, rtol=1e-7, atol=0):
+        if (task := self.sampler.task).target.has_codes:
+            return
+        oof, y = self.oof[self.known], self.expected[self.known]
+        if not np.allclose(oof, y, rtol=1e-7, atol=0):
             return
         # Far from zero, any prediction is within rounding of the target, so its spread must count too.
         if (oof - y).std() <= 1e-3 * y.std() and len(np.unique(y)) > (2 if task.classes else 50):
@@ -107,7 +109,7 @@ class _Model:
             )
 
     def zero_fold(self) -> Iterator[Finding]:
-        zero = ~np.nan_to_num(self.oof).any(axis=0)
+        zero = ~((self.oof != 0) & self.known).any(axis=0)
         if not 0 < zero.mean() < 0.95 or zero.sum() < 10:
             return
         shares = np.bincount(self.folds, zero) / np.maximum(np.bincount(self.folds), 1)

@@ -50,8 +50,10 @@ def ranks(columns: np.ndarray) -> np.ndarray:
     found = np.full(columns.shape, np.nan, np.float32)
     for own, column in zip(found, columns, strict=True):
         order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
-        edges = np.flatnonzero(np.diff(column[order], prepend=-np.inf, append=np.inf))
-        own[order] = np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
+        ordered, is_edge = column.take(order), np.ones(len(order) + 1, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        edges = np.flatnonzero(is_edge).astype(np.float32)
+        own[order] = ((edges[:-1] + edges[1:]) / 2).take(is_edge[:-1].cumsum() - 1)
     return found
 
 

@@ -1,5 +1,6 @@
 """The entry point. Exit 0 is success, 1 a problem with the data, and 2 wrong usage."""
 
+import gc
 import io
 import os
 import sys
@@ -12,6 +13,17 @@ from kaggle_blend.cli.command import Result, UsageError
 from kaggle_blend.cli.output import complain, print_json
 from kaggle_blend.cli.parser import build_parser
 from kaggle_blend.errors import BlendError
+
+GC_THRESHOLD = 20_000
+
+
+def program() -> int:
+    """`main`, for a process that runs nothing else."""
+    # Importing makes many objects and no garbage, and at the exit nothing needs collecting.
+    gc.set_threshold(GC_THRESHOLD)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

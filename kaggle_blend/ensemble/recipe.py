@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.ensemble.codecs import combiner_from_json, combiner_to_json
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
 from kaggle_blend.ensemble.features import FeatureEncoding, encoding_from_json
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
@@ -18,7 +17,6 @@ from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas
-from kaggle_blend.postprocess.codecs import rule_format, rule_from_json, rule_to_json
 from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, target_rules
 from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
 from kaggle_blend.tasks.ground_truth import group_means
@@ -85,6 +83,8 @@ class Recipe:
 
     @property
     def min_format(self) -> int:
+        from kaggle_blend.postprocess.codecs import rule_format
+
         is_plain = self._has_own_combiners and not self.rescalings and len(self._rules) == len(self.task.targets)
         parts = (task_format(self.task), rule_format(self.rule), *(one.min_format for one in self.combiners))
         return max(1 if is_plain else 2, *parts)
@@ -178,6 +178,9 @@ class Recipe:
         return text
 
     def to_json(self) -> dict[str, Any]:
+        from kaggle_blend.ensemble.codecs import combiner_to_json
+        from kaggle_blend.postprocess.codecs import rule_to_json
+
         space = (
             "class scale" if self.prediction.on_class_scale else "log1p" if self.prediction.in_log_space else "plain"
         )
@@ -202,6 +205,9 @@ class Recipe:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Recipe":
+        from kaggle_blend.ensemble.codecs import combiner_from_json
+        from kaggle_blend.postprocess.codecs import rule_from_json
+
         task = task_from_json(fields["task"], fields["space"] == "log1p")
         rules = [rule_from_json(rule) for rule in fields["rules"]]
         shares = fields.get("shares") or [[place] for place in range(len(fields["combiners"]))]

@@ -13,7 +13,7 @@ from kaggle_blend.importers.name_patterns import free_name
 from kaggle_blend.importers.pair_models import ImportedModel, Skipped
 from kaggle_blend.importers.parse import ReadOptions
 from kaggle_blend.importers.scan import Scanner
-from kaggle_blend.importers.walk import files_under
+from kaggle_blend.io.files import File
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import PredictionSet
@@ -42,12 +42,9 @@ class UnmanagedModel:
 
 
 def unmanaged_models(
-    artifacts: Artifacts, taken: Sequence[str], prepare: Prepare
+    artifacts: Artifacts, files: Sequence[File], taken: Sequence[str], prepare: Prepare
 ) -> Iterator[UnmanagedModel | Finding]:
-    files = files_under(artifacts.root, with_models=False).files
     names = {name.casefold() for name in taken}
-    if not files:
-        return
     folder = tempfile.TemporaryDirectory(prefix="kaggle_blend_")
     for number, found in enumerate(Scanner(artifacts, ReadOptions()).scan(files)):
         if isinstance(found, Skipped):

@@ -1,10 +1,10 @@
 """Facts and tables as plain text or as HTML. Whatever a cell holds stays text in both."""
 
-import io
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,20 @@ def number(value: float | None, style: str) -> str:
 
 
 def as_text(tables: Iterable[Table]) -> str:
-    from rich.console import Console
-    from rich.table import Table as Grid
-    from rich.text import Text
+    from rich.cells import cell_len
+
+    def padded(cell: str, width: int, to_the_right: bool) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if to_the_right else cell + gap
 
     blocks = []
     for table in tables:
-        grid = Grid(box=None, pad_edge=False, show_header=bool(table.header))
-        for place, name in enumerate(table.header or ("", "")):
-            grid.add_column(Text(printable(name)), justify="right" if place in table.numeric else "left")
-        for row in table.rows:
-            grid.add_row(*(Text(printable(cell)) for cell in row))
-        Console(file=(out := io.StringIO()), width=10_000, color_system=None, force_jupyter=False).print(grid)
-        lines = [line.rstrip() for line in out.getvalue().splitlines()] if table.rows else []
+        rows = [list(map(printable, row)) for row in (table.header, *table.rows) if row and table.rows]
+        widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+        lines = [
+            "  ".join(padded(cell, widths[place], place in table.numeric) for place, cell in enumerate(row)).rstrip()
+            for row in rows
+        ]
         blocks.append("\n".join([*lines, *filter(None, [printable(table.note)])]))
     return "\n\n".join(filter(None, blocks))
 

@@ -16,7 +16,6 @@ from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.workflows.catalog import Catalog
-from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.evaluation import evaluation_of
 from kaggle_blend.workflows.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
 from kaggle_blend.workflows.fold_tests import blend_fold_tests
@@ -124,6 +123,8 @@ def _some(findings: Sequence[Finding]) -> str:
 
 
 def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Finding]:
+    from kaggle_blend.workflows.check_submission import check_submission
+
     if submission is not None:
         return check_submission(submission, artifacts)
     catalog = Catalog.read(artifacts)

@@ -24,10 +24,6 @@ MAX_SUBMISSIONS = 50
 MAX_SAMPLE_CELLS = 20_000_000
 
 
-def is_public(method: object) -> bool:
-    return isinstance(method, str) and method.lower() == "public"
-
-
 def blend_by_public_scores(
     data: CompetitionData, patterns: Sequence[str], exclude: Sequence[str], features: Sequence[str]
 ) -> FittedBlend:

@@ -9,11 +9,8 @@ import pandas as pd
 
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.fitted_blend import FittedBlend
-from kaggle_blend.workflows.own_values import check_range
-from kaggle_blend.workflows.read_given import read_given
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
 
 
@@ -25,6 +22,9 @@ def write_blend(blend: FittedBlend, held: Any, path: str | Path, test: Any, ids:
 
 def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
     """What the user made of `blend.test`, if that differs from the blend's own."""
+    from kaggle_blend.importers.align import Split
+    from kaggle_blend.workflows.read_given import read_given
+
     if (own := blend.origin.test) is None:
         if held is not None:
             raise BlendError("blend.test was set, but this blend has no test rows. Use comp.to_csv(values).")
@@ -40,6 +40,8 @@ def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
 
 def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features: Any) -> Submission:
     """The blend's submission, with any changes that the user made to `blend.test`, which is `held`."""
+    from kaggle_blend.workflows.own_values import check_range
+
     if (values := changed_test(blend, held)) is None:
         return blend_submission(blend, test, ids, features)
     if test is not None:

@@ -11,14 +11,13 @@ import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.findings import Finding, InputError
-from kaggle_blend.importers.unmanaged import UnmanagedModel, unmanaged_models
+from kaggle_blend.importers.walk import files_under
+from kaggle_blend.io.files import File
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
 from kaggle_blend.store.models import ModelSource, ModelStore
-from kaggle_blend.workflows.add import prepared
 from kaggle_blend.workflows.audit import left_out_of
-from kaggle_blend.workflows.fold_parts import joined_folds
 
 BLEND_PREFIX = "blends/"
 
@@ -71,15 +70,24 @@ class Catalog:
         for name, count in store.unfinished():
             if name not in stored:
                 catalog._add_folds(name, count)
-        for loose in unmanaged_models(artifacts, list({*stored, *catalog.sources}), prepared):
-            if isinstance(loose, UnmanagedModel):
-                catalog.sources[loose.name] = loose
-            else:
-                catalog.faults.append(loose)
+        if files := files_under(artifacts.root, with_models=False).files:
+            catalog._add_unmanaged(files, list({*stored, *catalog.sources}))
         return catalog
+
+    def _add_unmanaged(self, files: Sequence[File], taken: Sequence[str]) -> None:
+        from kaggle_blend.importers.unmanaged import UnmanagedModel, unmanaged_models
+        from kaggle_blend.workflows.add import prepared
+
+        for found in unmanaged_models(self.artifacts, files, taken, prepared):
+            if isinstance(found, UnmanagedModel):
+                self.sources[found.name] = found
+            else:
+                self.faults.append(found)
 
     def _add_folds(self, name: str, count: str) -> None:
         """Folds that were copied in from other machines may have completed a model."""
+        from kaggle_blend.workflows.fold_parts import joined_folds
+
         try:
             if joined := joined_folds(self.artifacts, name):
                 self.sources[name] = joined

@@ -1,17 +1,20 @@
 """A blend as a function from its models' predictions to its own. It knows nothing of how good it is."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.ensemble.levels import fresh_output, needed_inputs
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.ensemble.summaries import InputSummary
-from kaggle_blend.importers.new_rows import RowOrder, match_rows
+
+if TYPE_CHECKING:
+    from kaggle_blend.importers.new_rows import RowOrder
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Predictor:
 
     @property
     def models(self) -> list[str]:
+        from kaggle_blend.ensemble.levels import needed_inputs
+
         return needed_inputs(self.recipe, dict(self.below))
 
     @property
@@ -51,6 +56,9 @@ class Predictor:
         self, test: Any, features: Any, order: RowOrder | None = None, units: np.ndarray | None = None
     ) -> np.ndarray:
         """For fresh rows, before the decision rule. Rows with one code in `units` are averaged."""
+        from kaggle_blend.ensemble.levels import fresh_output
+        from kaggle_blend.importers.new_rows import match_rows
+
         wanted = {*self.models, *self.below, *self.former_names}
         models, others = match_rows("test", test, {"features": features}, self.id_names, order, wanted)
         renamed = {now: models[old] for old, now in self.former_names.items() if old in models}

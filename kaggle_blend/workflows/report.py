@@ -1,21 +1,22 @@
 """Showing a blend: its printout, its plots and its page."""
 
+from __future__ import annotations
+
 import math
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.postprocess.rules import target_rules
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, number, score_format
-from kaggle_blend.report.html import Drawing, render_page
-from kaggle_blend.report.leaderboard import ledger_tables
-from kaggle_blend.report.leaderboard_plot import plot_leaderboard
-from kaggle_blend.report.plots import PlotData, draw
 from kaggle_blend.workflows.fitted_blend import FittedBlend
-from kaggle_blend.workflows.submissions import ledger_frame
+
+if TYPE_CHECKING:
+    from kaggle_blend.report.html import Drawing
+    from kaggle_blend.report.plots import PlotData
 
 REPORT_ROWS = 40
 
@@ -34,6 +35,8 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
 
 
 def plot_data(blend: FittedBlend) -> PlotData:
+    from kaggle_blend.report.plots import PlotData
+
     predictor, evaluation, test = blend.predictor, blend.evaluation, blend.origin.test
     output = test.output if test else None
     return PlotData(
@@ -46,6 +49,10 @@ def plot_data(blend: FittedBlend) -> PlotData:
 
 
 def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
+    from kaggle_blend.report.leaderboard_plot import plot_leaderboard
+    from kaggle_blend.report.plots import draw
+    from kaggle_blend.workflows.submissions import ledger_frame
+
     if kind != "leaderboard":
         return draw(plot_data(blend), kind, ax)
     if blend.origin.data is None:
@@ -54,6 +61,10 @@ def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
 
 
 def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
+    from kaggle_blend.report.leaderboard import ledger_tables
+    from kaggle_blend.report.leaderboard_plot import plot_leaderboard
+    from kaggle_blend.workflows.submissions import ledger_frame
+
     if blend.origin.data is None:
         return [], []
     (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.predictor.recipe.metric
@@ -62,6 +73,8 @@ def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
 
 
 def write_report(blend: FittedBlend, path: str | Path) -> Path:
+    from kaggle_blend.report.html import render_page
+
     path = blend.origin.output_path(path)
     recipe, evaluation = blend.predictor.recipe, blend.evaluation
     score, gain = evaluation.score, evaluation.gain

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError
-from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.formats import SubmissionFormat
@@ -59,6 +58,8 @@ def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> 
 def _fresh_submission(
     blend: FittedBlend, submission_format: SubmissionFormat, test: Any, ids: Any, features: Any
 ) -> Submission:
+    from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
+
     predictor, names = blend.predictor, blend.predictor.id_names
     columns, index = fresh_columns(ids, test, submission_format, names)
     count = len(next(iter(columns.values()), ()))

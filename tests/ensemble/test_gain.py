@@ -13,6 +13,7 @@ import kaggle_blend as kb
 from kaggle_blend.ensemble.evaluation import jackknife
 from kaggle_blend.ensemble.evaluation.batches import batches_of
 from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
+from kaggle_blend.ensemble.evaluation.quantiles import is_significant_f, student_quantile
 
 
 def scored(y, metric="mse", **codes):
@@ -143,3 +144,12 @@ def test_the_plain_mean_is_in_the_text_the_report_and_the_json(cli):
     assert kb.load_blend(blend.save("mine")).gain == blend.gain
     assert json.loads(cli("blend", "--method", "slsqp", "--json").out)["gain"]["mean_score"] == blend.gain.mean_score
     assert "plain mean" in blend.report().read_text().partition("<svg")[0]
+
+
+@pytest.mark.parametrize("freedom", [1, 2.5, 7.9, 8, 13.3, 99, 1e6])
+def test_quantiles_and_tests_agree_with_scipy(freedom):
+    assert student_quantile(freedom, 0.975) == pytest.approx(stats.t.ppf(0.975, freedom), abs=1e-4)
+    for between in (1, 2, 4, 9, 60):
+        critical = stats.f.isf(0.01, between, freedom)
+        found = [is_significant_f(critical * factor, (between, freedom), 0.01) for factor in (0.1, 0.99, 1.01)]
+        assert found == [False, False, True]

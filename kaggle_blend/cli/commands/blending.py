@@ -109,9 +109,11 @@ def _facts(blended: "kb.Blend") -> dict[str, object]:
 
 def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
     """Write the submission, if there are test predictions, and show the blend."""
+    from kaggle_blend.parallel import both
+
     origin = blended._fitted.origin
-    written = blended.to_csv(output) if origin.test else None
-    print(blended)
+    written, text = both(lambda: blended.to_csv(output) if origin.test else None, blended.__repr__)
+    print(text)
     if written:
         print()
         say(f"Wrote {written}")

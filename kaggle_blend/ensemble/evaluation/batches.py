@@ -20,7 +20,7 @@ def batches_of(truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None =
     if units is None and steps is None:
         numbers = folds - folds.min()
         each = max(2, BATCHES // int(np.count_nonzero(np.bincount(numbers))))
-        order = rng.permuted(np.resize(np.arange(each, dtype=np.int16), len(folds)))
+        order = rng.permuted(np.tile(np.arange(each, dtype=np.int16), len(folds) // each + 1)[: len(folds)])
         return _from_zero(numbers.astype(np.int16) * each + order)
     if steps is None:
         assert units is not None

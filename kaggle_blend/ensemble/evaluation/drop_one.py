@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import cho_solve
 
 from kaggle_blend.ensemble.combiners import Combiner, LinearCombiner
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
 from kaggle_blend.ensemble.dataset import FoldSplit, OOFDataset
 from kaggle_blend.ensemble.methods.rank import in_ranks
-from kaggle_blend.ensemble.optim.quadratic import cholesky, simplex_minimum
+from kaggle_blend.ensemble.optim.quadratic import simplex_minimum, solve_definite
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath
 from kaggle_blend.ensemble.optim.simplex import average_quadratics, rough_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
@@ -50,7 +49,7 @@ def _stack_losses(problem: BlendProblem, stack: LinearCombiner, training: FoldMa
     design, ridge_path = stack.design, RidgePath.of(problem, nonlinear=False)
     hessian = ridge_path.quadratics.quadratic(training).hessian + ridge_path.penalty(stack.alpha).hessian
     # Holding one weight at zero moves the others along that weight's row of the inverse Hessian.
-    moves = cho_solve((cholesky(hessian), True), np.eye(design.size, design.models)).T
+    moves = solve_definite(hessian, np.eye(design.size, design.models)).T
     coefs = stack.coef - moves * (stack.model_weights() / moves.diagonal())[:, None]
     return ridge_path.quadratics.objective.losses(np.vstack([stack.coef, coefs]), held)
 

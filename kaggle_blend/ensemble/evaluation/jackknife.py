@@ -7,15 +7,19 @@ so its degrees of freedom come from the batches' kurtosis (Satterthwaite), and i
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from kaggle_blend.ensemble.evaluation.batches import batches_of
+from kaggle_blend.ensemble.evaluation.quantiles import is_significant_f, student_quantile
 from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.parallel import thread_map
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 CONFIDENCE = 0.95
 ROUGH_BATCHES = 10
+MIN_THREADED_ROWS = 200_000
 # From here each batch is large enough to be scored alone, which costs one pass and not one for each batch.
 ROWS_PER_BATCH, RARE_ROWS_PER_BATCH = 500, 50
 # Folds that differ by more than chance at this level hide groups, and so become the units themselves.
@@ -76,11 +80,17 @@ class Jackknife:
     def _influences(self, decided: Sequence[np.ndarray], stride: int = 1) -> np.ndarray:
         """`(predictions, batches)`: what each batch adds to each score, as pseudo-values about their mean."""
         masses = self._masses
-        scores = np.full((len(decided), self.count), np.nan)
-        for batch in range(0, self.count, stride):
-            rows = np.flatnonzero(self.batches != batch) if masses is None else self._rows[batch]
+        own_rows = None if masses is None else self._rows
+
+        def score(batch: int) -> list[float]:
+            rows = np.flatnonzero(self.batches != batch) if own_rows is None else own_rows[batch]
             truth = self.truth.take(rows)
-            scores[:, batch] = [self.metric.signed_score(truth, own[rows]) for own in decided]
+            return [self.metric.signed_score(truth, own[rows]) for own in decided]
+
+        # Leaving a batch out copies nearly all the rows, which is done for one batch at a time.
+        run = thread_map if own_rows and len(self.batches) >= MIN_THREADED_ROWS else map
+        scores = np.full((len(decided), self.count), np.nan)
+        scores[:, ::stride] = np.transpose(list(run(score, range(0, self.count, stride))))
         known = np.isfinite(scores).all(axis=0)
         if known.sum() < 2:
             return np.full_like(scores, np.nan)
@@ -101,31 +111,26 @@ class Jackknife:
 
 
 def _student_margin(values: np.ndarray) -> float:
-    from scipy.special import ndtri, stdtrit
-
     count, spread = len(values), values.std()
     if not spread > 0:
         return 0.0
     standard = (values - values.mean()) / spread
     skew, excess = np.mean(standard**3), max(np.mean(standard**4) - 3 * (count - 1) / (count + 1), 0)
-    quantile = stdtrit(2 / (2 / (count - 1) + excess / count), (1 + CONFIDENCE) / 2)
+    quantile = student_quantile(2 / (2 / (count - 1) + excess / count), (1 + CONFIDENCE) / 2)
     # The first term of the Cornish-Fisher expansion of a studentised mean.
-    lean = abs(skew) * (2 * ndtri((1 + CONFIDENCE) / 2) ** 2 + 1) / (6 * count**0.5)
+    lean = abs(skew) * (2 * NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 + 1) / (6 * count**0.5)
     return float((quantile + lean) * spread / (count - 1) ** 0.5)
 
 
 def _margin_between(values: np.ndarray, folds: np.ndarray) -> float:
     """With the folds as the units, or 0 if an analysis of variance finds nothing between them."""
-    from scipy.special import fdtrc, stdtrit
-
     folds = np.unique(folds, return_inverse=True)[1]
     sizes = np.bincount(folds)
     means = (np.bincount(folds, values) / sizes)[folds]
     between, within = np.sum((means - values.mean()) ** 2), np.sum((values - means) ** 2)
     freedom = len(sizes) - 1, len(values) - len(sizes)
-    if (
-        not (min(freedom) > 0 and within > 0)
-        or fdtrc(*freedom, between / freedom[0] / (within / freedom[1])) > FOLD_LEVEL
-    ):
+    if not (min(freedom) > 0 and within > 0):
         return 0.0
-    return float(stdtrit(freedom[0], (1 + CONFIDENCE) / 2) * np.sqrt(between / freedom[0] / len(values)))
+    if not is_significant_f(between / freedom[0] / (within / freedom[1]), freedom, FOLD_LEVEL):
+        return 0.0
+    return float(student_quantile(freedom[0], (1 + CONFIDENCE) / 2) * np.sqrt(between / freedom[0] / len(values)))

@@ -18,7 +18,10 @@ Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Clips = np.ndarray | None
 LINK_CLIP = 1e-4
 BLOCK_VALUES = 1_700_000
-STREAM_BATCH_VALUES = 40_000_000
+# A link takes several steps, which are quicker on a part that stays in one core's cache.
+LINK_VALUES = 120_000
+# Models are added up a few at a time, so that one batch's memory serves the next.
+STREAM_BATCH_MODELS, STREAM_BATCH_VALUES = 10, 40_000_000
 # BLAS repacks the block for a matrix product, which only pays from this many weight vectors on.
 MIN_MATRIX_PRODUCT_SUMS = 4
 
@@ -26,14 +29,19 @@ MIN_MATRIX_PRODUCT_SUMS = 4
 def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None, clips: Clips = None) -> np.ndarray:
     if link == "identity":
         return values
-    if clips is None:
-        out = np.clip(values, LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out)
-    else:
-        low, high = clips.astype(values.dtype).T[:, :, None, None]
-        out = np.clip(values, low, high, out=out)
-    if link == "logit":
-        out /= np.subtract(1, out, out=scratch(out.shape, out.dtype))
-    return np.log(out, out=out)
+    out = np.empty_like(values) if out is None else out
+    step = max(1, LINK_VALUES * len(values) // max(values.size, 1))
+    rest = scratch(out[:step].shape, out.dtype)
+    for start in range(0, len(values), step):
+        some = slice(start, start + step)
+        if clips is None:
+            part = values[some].clip(LINK_CLIP, 1 - LINK_CLIP if link == "logit" else 1, out=out[some])
+        else:
+            part = values[some].clip(*clips[some].astype(values.dtype).T[:, :, None, None], out=out[some])
+        if link == "logit":
+            part /= np.subtract(1, part, out=rest[: len(part)])
+        np.log(part, out=part)
+    return out
 
 
 def weighted_sums(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -142,7 +150,9 @@ class LazyPredictions:
                 shape = product(weights[:, :1], values[None, :, :1]).shape[:-1]
                 total = np.zeros((*shape, values.shape[1]))
             batch.append(values)
-            if len(batch) * values.size >= STREAM_BATCH_VALUES or place == len(self.loaders):
+            size = len(batch) * values.size
+            is_full = size >= STREAM_BATCH_VALUES or (size >= BLOCK_VALUES and len(batch) >= STREAM_BATCH_MODELS)
+            if is_full or place == len(self.loaders):
                 own = slice(place - len(batch), place)
                 _add_batch(
                     total, partial(product, weights[:, own]), batch, link, clips if clips is None else clips[own]

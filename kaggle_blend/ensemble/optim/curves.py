@@ -28,7 +28,9 @@ class Ramps:
     def features(self, mean_score: np.ndarray) -> np.ndarray:
         """`(size, rows)`, for `(1, rows)`."""
         knots = np.array(self.knots, mean_score.dtype)[:, None]
-        return RAMP_SCALE * (np.clip((mean_score - knots[:-1]) / np.diff(knots, axis=0), 0, 1) - 0.5)
+        ramps = mean_score - (knots[:-1] + knots[1:]) / 2
+        ramps *= RAMP_SCALE / np.diff(knots, axis=0)
+        return ramps.clip(-RAMP_SCALE / 2, RAMP_SCALE / 2, out=ramps)
 
     def gate(self, mean_score: np.ndarray) -> np.ndarray:
         """From -1 to 1."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
 
 from kaggle_blend.errors import warn
 
@@ -57,9 +56,21 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(diagonal)
 
 
+def solve_lower(lower: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`inv(lower) @ values`. Importing SciPy's triangular solver takes longer than it would save in a whole blend."""
+    # Reversed, the matrix is upper triangular, which NumPy's elimination leaves as it is.
+    return np.linalg.solve(lower[::-1, ::-1], values[::-1])[::-1]
+
+
+def solve_definite(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`inv(matrix) @ values`, by Cholesky factorisation."""
+    lower = cholesky(matrix)
+    return np.linalg.solve(lower.T, solve_lower(lower, values))
+
+
 def free_minimum(model: Quadratic) -> np.ndarray:
-    """The unconstrained minimum: one Newton step, by Cholesky factorisation."""
-    return model.centre - cho_solve((cholesky(model.hessian), True), model.gradient, check_finite=False)
+    """The unconstrained minimum: one Newton step."""
+    return model.centre - solve_definite(model.hessian, model.gradient)
 
 
 def constrained_minimum(model: Quadratic, constraints: np.ndarray) -> np.ndarray:
@@ -73,18 +84,20 @@ def constrained_minimum(model: Quadratic, constraints: np.ndarray) -> np.ndarray
     from scipy.optimize import nnls
 
     lower = cholesky(model.hessian)
-    whitened = solve_triangular(lower, constraints.T, lower=True, check_finite=False)
+    whitened = solve_lower(lower, constraints.T)
     whitened /= np.linalg.norm(whitened, axis=0)
     try:
         multipliers = nnls(whitened, -lower.T @ free, maxiter=MAX_NNLS_STEPS_PER_WEIGHT * len(constraints))[0]
     except RuntimeError:
         warn_not_converged("Non-negative least squares")
         return free
-    return free + solve_triangular(lower.T, whitened @ multipliers, check_finite=False)
+    return free + np.linalg.solve(lower.T, whitened @ multipliers)
 
 
 def _on_simplex(model: Quadratic) -> tuple[np.ndarray, np.ndarray]:
     """`R` and `t` such that, among weights that add up to 1, the model rises with `|R w - t|`, which is near 1."""
+    from scipy.linalg import solve_triangular
+
     centre, count = model.centre, len(model.centre)
     pull = model.hessian @ centre
     hessian = model.hessian - pull - pull[:, None] + centre @ pull
@@ -124,6 +137,7 @@ def slsqp_minimum(model: Quadratic) -> np.ndarray:
 
     An answer further than `MAX_DUALITY_GAP` from the minimum gives way to `simplex_minimum`.
     """
+    from scipy.linalg import solve_triangular
     from scipy.optimize import minimize
 
     factor, target = _on_simplex(model)

@@ -13,7 +13,6 @@ cross-validated loss.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from kaggle_blend.ensemble.combiners import LinearCombiner
 from kaggle_blend.ensemble.matrix.blocks import Clips
@@ -26,7 +25,7 @@ from kaggle_blend.ensemble.optim.newton import (
     starting_weights,
 )
 from kaggle_blend.ensemble.optim.objective import objective_of
-from kaggle_blend.ensemble.optim.quadratic import Quadratic, cholesky, constrained_minimum, free_minimum
+from kaggle_blend.ensemble.optim.quadratic import Quadratic, cholesky, constrained_minimum, free_minimum, solve_lower
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.parallel import thread_map
 
@@ -79,7 +78,7 @@ class RidgePath:
             model, prior_mean = self.quadratics.quadratic(folds), self.design.prior_mean
             dispersion = self.quadratics.dispersion(folds)
             lower = cholesky(model.hessian + self.penalty(self.default_alpha, dispersion).hessian)
-            whiten = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
+            whiten = solve_lower(lower, np.eye(len(lower)))
             eigenvalues, axes = np.linalg.eigh(whiten @ self.design.penalties[0] @ whiten.T * dispersion)
             axes = whiten.T @ axes
             eigenvalues = eigenvalues.clip(0, 1 / self.default_alpha)
