@@ -36,7 +36,8 @@ class Drift:
         if finding.action != "left out":
             return finding
         if sample.facts.by_estimator and finding.code in NOT_BY_ESTIMATORS:
-            cause = "holds the target" if finding.code == "leak" else "is made differently for train and test"
+            is_leak = finding.code == "leak"
+            cause = "holds the target, or extra= repeats train" if is_leak else "is made differently for train and test"
             message = (
                 f"{finding.message.rpartition('. ')[0]}. It was fitted fold by fold here, so it stays. "
                 f"If one of its features {cause}, exclude it."

@@ -23,7 +23,9 @@ def find_copies(samples: Sequence[PredictionSample], in_full: Callable[[str], np
         own, other = sample.whole.test, first.whole.test
         differs = own is not None and other is not None and not _same(own, other)
         cure = (
-            "Their test predictions differ, so one was saved with the wrong OOF." if differs else "Remove one of them."
+            "Their test predictions differ, so one has the wrong OOF, or only the refit differs."
+            if differs
+            else "Remove one of them."
         )
         yield Finding("copy", sample.name, f"{sample.name!r} has the same OOF predictions as {first.name!r}. {cure}")
 

@@ -52,7 +52,7 @@ class ModelInfo(Mapping[str, Any]):
     """A model's footer. As a mapping, it is the footer as stored.
 
     `own_folds` says that the file holds the model's folds, and `other_folds` only that they were not ours.
-    `repairs` were made when it was imported. `parents` has the digest of each input of a saved blend. `more` holds
+    `repairs` are findings from when it was made. `parents` has the digest of each input of a saved blend. `more` holds
     the entries that one workflow alone reads, such as a blend's recipe, and those of later versions.
     """
 

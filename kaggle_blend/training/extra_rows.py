@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.io.table import find_column
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.training.extra_columns import conformed, encoded_target, groups_of, steps_of, with_categories_of
-from kaggle_blend.training.fold import NO_UNIT, ExtraRows, Features, TrainingData, stack_rows
+from kaggle_blend.training.fold import NO_UNIT, ExtraRows, TrainingData
+from kaggle_blend.training.repeated_rows import are_test_rows_labelled_once, train_twins
+
+MIN_ROWS_FOR_UNITS = 20
 
 
 def with_train_mask(data: TrainingData, competition: CompetitionData, given: Any) -> TrainingData:
@@ -36,8 +39,14 @@ def with_extra_rows(data: TrainingData, competition: CompetitionData, extra: Any
     if callable(extra):
         by_fold = {number: _read(f"extra (fold {number})", extra(number), data, competition) for number in numbers}
     else:
-        by_fold = dict.fromkeys(numbers, rows := _read("extra", extra, data, competition))
-        _warn_of_test_rows(rows, data)
+        by_fold = dict.fromkeys(numbers, _read("extra", extra, data, competition))
+    if are_test_rows_labelled_once([by_fold[number] for number in range(data.folds.count)], data):
+        message = (
+            "extra holds test rows, with the same labels in every fold. If those are predictions, they carry the "
+            "validation targets and flatter the score. Pass extra= a function that labels them from fold_tests[fold]."
+        )
+        warn(message)
+        data = replace(data, findings=[Finding("pseudo-labels", None, message, "warning")])
     distinct = {id(rows): rows for rows in by_fold.values()}
     x, x_test, *others = with_categories_of([data.x, data.x_test, *(rows.x for rows in distinct.values())])
     distinct = {key: replace(rows, x=own) for (key, rows), own in zip(distinct.items(), others, strict=True)}
@@ -50,6 +59,8 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     reserved, targets = competition.manifest.reserved, competition.manifest.task.target.columns
     if isinstance(given, tuple) and len(given) == 2:
         features, labels = as_pandas(given[0]), pd.DataFrame(as_pandas(given[1]))
+        if _is_reordered(labels.index, getattr(features, "index", None)) and hasattr(given[1], "iloc"):
+            raise BlendError(f"{who} has its features and its target in different orders, by their indexes. Sort both.")
         if set(targets) <= set(labels):
             labels = labels[list(targets)]
     elif isinstance(features := as_pandas(given), pd.DataFrame):
@@ -65,7 +76,8 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     if labels.shape != (x.shape[0], len(targets)):
         raise BlendError(f"{who} has {pluralize(x.shape[0], 'row')} and a target of shape {labels.shape}. Match them.")
     y = encoded_target(who, labels, data)
-    twins = _twins(x, y, data, competition)
+    _warn_of_other_units(who, y, data)
+    twins = train_twins(x, y, data, tuple(competition.manifest.train_ids))
     units = np.where(twins < 0, NO_UNIT, data.units[twins])
     steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
     if steps is not None and "time" not in reserved:
@@ -82,6 +94,23 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
             elif data.folds.steps is not None:
                 steps = steps_of(who, column, competition.train[name], data.folds.steps)
     return ExtraRows(x, y, _weights(who, _column(features, reserved.get("weights")), len(y), data), units, steps)
+
+
+def _is_reordered(index: pd.Index, other: object) -> bool:
+    if not isinstance(other, pd.Index) or len(index) != len(other) or index.equals(other):
+        return False
+    return bool(index.is_unique and index.isin(other).all())
+
+
+def _warn_of_other_units(who: str, y: np.ndarray, data: TrainingData) -> None:
+    known = data.truth.y
+    if not data.truth.task.target.has_codes and y.ndim == 1 and len(y) >= MIN_ROWS_FOR_UNITS:
+        middle, low, high = np.median(y), np.nanmin(known), np.nanmax(known)
+        if not low <= middle <= high:
+            warn(
+                f"{who} has targets of about {middle:.4g}, and train's run from {low:.4g} to {high:.4g}. "
+                "Give them in train's units, with no log or scaling."
+            )
 
 
 def _column(features: Any, name: str | None) -> pd.Series | None:
@@ -102,34 +131,6 @@ def _weights(who: str, column: pd.Series | None, count: int, data: TrainingData)
     return weight
 
 
-def _row_hashes(x: Features, without: tuple[str, ...] = ()) -> np.ndarray:
-    """Floats count to single precision, since one copy may have been stored so."""
-    if sparse.issparse(x):
-        x = x.astype(np.float32) @ np.random.default_rng(0).random(x.shape[1])
-    frame = pd.DataFrame(x.reshape(len(x), -1) if isinstance(x, np.ndarray) else x)
-    hashes = np.zeros(len(frame), np.uint64)
-    for name, column in frame.items():
-        if name not in without:
-            is_number = column.dtype.kind == "f" and not sparse.issparse(x)
-            values = (
-                column.astype(np.float32) if is_number else column.astype(str) if column.dtype == object else column
-            )
-            hashes = hashes * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
-    return hashes
-
-
-def _twins(x: Features, y: np.ndarray, data: TrainingData, competition: CompetitionData) -> np.ndarray:
-    """The train row of which each is a copy, in features and target, or -1.
-
-    A row that train has in several folds is left alone: it is a common one, and its fold trains on it anyway.
-    """
-    count, ids = len(data.truth), tuple(competition.manifest.train_ids)
-    hashes = _row_hashes(stack_rows(data.x, x), ids) * np.uint64(31) + _row_hashes(np.concatenate([data.truth.y, y]))
-    train = pd.DataFrame({"row": np.arange(count), "fold": data.folds.numbers}).groupby(hashes[:count])
-    first = train["row"].min()[train["fold"].nunique() == 1]
-    return first.reindex(hashes[count:], fill_value=-1).to_numpy()
-
-
 def _usable(rows: ExtraRows, data: TrainingData, number: int) -> np.ndarray:
     if number == REFIT:
         return np.arange(len(rows.y))
@@ -148,15 +149,3 @@ def _warn_of_left_out(
         cause += f", or share its {reserved['groups']!r}" if "groups" in reserved else ""
         cause += f", or are not from before it in {reserved['time']!r}" if "time" in reserved else ""
         warn(f"Each fold leaves out the rows of extra that {cause}: up to {most:,}.")
-
-
-def _warn_of_test_rows(rows: ExtraRows, data: TrainingData) -> None:
-    if data.x_test is None or not len(rows.y):
-        return
-    hashes = _row_hashes(stack_rows(stack_rows(data.x, data.x_test), rows.x))
-    train, test, extra = np.split(hashes, [data.x.shape[0], -len(rows.y)])
-    if np.isin(extra, test).mean() > 0.9 and np.isin(extra, train).mean() < 0.1:
-        warn(
-            "extra holds test rows, with the same labels in every fold. If those are predictions, they carry the "
-            "validation targets and flatter the score. Pass extra= a function that labels them from fold_tests[fold]."
-        )

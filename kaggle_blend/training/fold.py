@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT, Folds
 from kaggle_blend.models.inner_splits import InnerSplitter
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -105,6 +106,8 @@ class TrainingData:
     train_mask: np.ndarray | None = None
     # For each fold, the rows and which of them it may train on.
     extra: Mapping[int, tuple[ExtraRows, np.ndarray]] = field(default_factory=dict)
+    # What the audit should go on saying of a model that is trained on these rows.
+    findings: Sequence[Finding] = ()
 
     @property
     def units(self) -> np.ndarray:

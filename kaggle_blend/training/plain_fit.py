@@ -102,7 +102,7 @@ class PlainFit:
         limit, stopping = round_limit(last), (x_valid, validation.y, validation.weight)
         report = fit_and_stop(last, (x, y, weight), stopping, self.patience, more, query_argument(last, validation.by))
         if report["best_iteration"] >= limit:
-            warn(f"{self.name!r} did not stop early within its {limit:,} rounds. Raise n_estimators.")
+            warn(f"{self.name!r} did not stop early within its {limit:,} rounds. Raise n_estimators or iterations.")
         return report
 
 

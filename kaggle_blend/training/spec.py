@@ -63,6 +63,10 @@ def checked(spec: ModelSpec) -> ModelSpec:
         raise BlendError(
             f"early_stopping must be the number of rounds to wait for a gain, such as 50, not {patience!r}."
         )
+    if spec.folds is not None and not isinstance(spec.folds, Iterable):
+        raise BlendError(
+            f"folds must list the folds to run now, such as [0, 1], not {spec.folds!r}. `init` sets how many."
+        )
     if refit is not None and not (isinstance(refit, Real | np.bool_) and 0 <= refit < 100):
         raise BlendError(f"refit must be True, False, or a multiple of the best round such as 1.25, not {refit!r}.")
     if refit is not None:

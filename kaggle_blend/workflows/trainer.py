@@ -13,6 +13,7 @@ from kaggle_blend.folds import REFIT
 from kaggle_blend.importers.align import Split
 from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.model_info import finding_to_json
 from kaggle_blend.store.models import ModelStore, PredictionSet
 from kaggle_blend.training.cache_key import Hasher, cache_key
 from kaggle_blend.training.fold import TrainingData
@@ -114,6 +115,9 @@ class Trainer:
             info["features"] = [str(name) for name in self.data.x]
         if spec.early_stopping:
             info["early_stopping"] = spec.early_stopping
+        if self.data.findings:
+            named = (replace(one, message=f"For {spec.name!r}, {one.message}") for one in self.data.findings)
+            info["notes"] = list(map(finding_to_json, named))
         return replace(spec, info=info, hidden=sorted(hasher.hidden))
 
     def _same_run(self, spec: ModelSpec) -> Parts:

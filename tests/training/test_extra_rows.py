@@ -106,8 +106,42 @@ def test_pseudo_labels_go_by_fold_and_one_set_for_all_is_warned_of():
     comp = small()
     seen = folds_seen(comp, extra=lambda fold: comp.test.assign(target=fold))
     assert [set(seen[number].y_train[40:]) for number in range(3)] == [{0}, {1}, {2}]
-    with pytest.warns(kb.BlendWarning, match="same labels in every fold"):
-        comp.fit("m", Ridge(), extra=comp.test.assign(target=20))
+    once = comp.test.assign(target=20)
+    for name, extra in {"frame": once, "function": lambda fold: once.copy()}.items():
+        with pytest.warns(kb.BlendWarning, match="same labels in every fold"):
+            comp.fit(name, Ridge(len(name)), extra=extra)
+    assert {one.model for one in comp.check() if one.code == "pseudo-labels"} == {"frame", "function"}
+
+
+def coarse(random, rows):
+    x = random.integers(0, 150, rows)
+    return pd.DataFrame({"x": x, "y": (random.random(rows) < 0.3 + 0.4 * (x % 2)) * 1})
+
+
+def test_which_look_alikes_a_fold_trains_on_does_not_depend_on_its_targets():
+    random = np.random.default_rng(0)
+    train, extra, seen = coarse(random, 200).assign(id=range(200), fold=np.arange(200) % 2), coarse(random, 300), []
+    for number, y in enumerate((train.y, train.y.where(train.fold == 1, 1 - train.y))):
+        data = write(train.assign(y=y), {"id": [200, 201], "x": [0, 1]})
+        comp = kb.init(data, metric="auc", target="y", folds="fold", artifacts=f"artifacts{number}")
+        seen.append(folds_seen(comp, extra=extra)[0])
+    assert 100 < len(seen[0].y_train) < 400
+    assert np.array_equal(seen[0].x_train, seen[1].x_train) and np.array_equal(seen[0].y_train, seen[1].y_train)
+
+
+def test_a_copy_of_train_does_not_give_a_fold_a_target_that_only_it_has():
+    train = coarse(np.random.default_rng(0), 200).assign(id=range(200))
+    comp = kb.init(write(train, {"id": [200, 201], "x": [0, 1]}), metric="auc", target="y", folds=2)
+    seen = folds_seen(comp, extra=train)
+    for number, (rows, _) in enumerate(comp.split()):
+        pairs = set(zip(seen[number].x_train["x"], seen[number].y_train, strict=True))
+        assert pairs == set(zip(train.x[rows], train.y[rows], strict=True))
+
+
+def test_extra_targets_in_other_units_are_warned_of():
+    comp = small()
+    with pytest.warns(kb.BlendWarning, match="in train's units"):
+        comp.fit("m", Ridge(), extra=pd.DataFrame({"x": range(30), "target": comp.y.min() - 1}))
 
 
 @pytest.mark.parametrize(
@@ -117,6 +151,8 @@ def test_pseudo_labels_go_by_fold_and_one_set_for_all_is_warned_of():
         ({"extra": pd.DataFrame({"target": [1]})}, "lacks the feature 'x'"),
         ({"extra": pd.DataFrame({"x": ["a"], "target": [1]})}, "numbers in train"),
         ({"extra": pd.DataFrame({"x": [1], "target": [np.nan]})}, "has nan in 'target'"),
+        ({"extra": (pd.DataFrame({"x": [1, 2]})[::-1], pd.Series([1, 2]))}, "different orders"),
+        ({"folds": 3}, "must list the folds"),
         ({"extra": "outside.csv"}, "Give a frame"),
         ({"train_mask": np.arange(60)}, "not positions"),
         ({"train_mask": np.ones(59, bool)}, "each of the 60"),
