@@ -845,7 +845,8 @@ class Competition(DisplayMixin):
         Parameters
         ----------
         name : str or Path
-            A model, a saved blend, a file that was written here, or an entry. With `test`, a name of your choice.
+            A model, a saved blend, a file that was written here, or an entry as ``"submissions/NAME"``.
+            With `test`, a name of your choice.
         public : float
             The score on the public leaderboard.
         private : float, optional

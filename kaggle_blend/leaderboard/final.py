@@ -42,7 +42,7 @@ def choose_final(standings: Standings, leaky: np.ndarray) -> Choice:
         pair = max(pairs, key=lambda two: np.maximum(private[two[0]], private[two[1]]).mean())
         places = sorted(pair, key=lambda place: -means[place])
     reasons = [
-        _reason(standings, trusted, place, place == places[0]) + _caveat(trusted[place], leaky[place])
+        _reason(standings, trusted, leaky, place, place == places[0]) + _caveat(trusted[place], leaky[place])
         for place in places
     ]
     return Choice(places, reasons, chances)
@@ -82,8 +82,9 @@ def _simulate_private(standings: Standings, draws: np.ndarray, trusted: np.ndarr
     return private + (rng.random(private.shape) + trusted[:, None]) * private.std() * 1e-9
 
 
-def _reason(standings: Standings, trusted: np.ndarray, place: int, is_first: bool) -> str:
-    bests = ["CV"] if trusted.any() and place == _best_cv(standings, trusted) else []
+def _reason(standings: Standings, trusted: np.ndarray, leaky: np.ndarray, place: int, is_first: bool) -> str:
+    best_cv = "CV" if not leaky.any() else "trusted CV"
+    bests = [best_cv] if trusted.any() and place == _best_cv(standings, trusted) else []
     bests += [] if standings.behind[place] else ["public score"]
     if bests:
         return "best " + " and best ".join(bests)

@@ -146,8 +146,6 @@ PLOTS: dict[str, Callable[[PlotData, Any], None]] = {
 
 
 def draw(data: PlotData, kind: str, ax: Any) -> Any:
-    if kind not in PLOTS:
-        raise BlendError(f"There is no plot {kind!r}. Choose from {', '.join(PLOTS)}.")
     if ax is None:
         import matplotlib.pyplot as plt
 

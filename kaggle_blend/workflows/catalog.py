@@ -142,7 +142,7 @@ class Catalog:
     def stale(self, name: str) -> list[Finding]:
         changed = self.changed_parents(name)
         made = f"The saved blend {name!r} was made from {format_list(changed)}"
-        message = f"{made}, which changed since. Blend and save it again."
+        message = f"{made}, which changed or went since. Blend and save it again."
         return [Finding("stale-blend", name, message, "warning")] if changed else []
 
     def summary(self, patterns: Sequence[str] = ()) -> pd.DataFrame:
@@ -151,7 +151,11 @@ class Catalog:
         chosen = set(matching_saved(patterns or ["*"], self.names, self.blends)[0])
         sources = [source for name, source in self.sources.items() if name in chosen]
         rows = list(thread_map(lambda source: self._row(source, left_out.get(source.name)), sources))
-        progress = dict(ModelStore(self.artifacts).unfinished())
+        every = f"{self.artifacts.folds.count} of "
+        progress = {
+            name: f"{count}, not joined: see `check`" if count.startswith(every) else count
+            for name, count in ModelStore(self.artifacts).unfinished()
+        }
         broken = {
             fault.model: fault for fault in self.faults if fault.model in chosen and fault.model not in self.sources
         }

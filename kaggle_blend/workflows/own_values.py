@@ -15,6 +15,7 @@ from kaggle_blend.findings import Finding
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.leaderboard.content import cells_of
 from kaggle_blend.postprocess.rules import Clip
 from kaggle_blend.postprocess.threshold_search import likeliest
 from kaggle_blend.store.artifacts import Artifacts
@@ -25,6 +26,7 @@ from kaggle_blend.tasks.validation import check_finite
 from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.output_paths import output_path
 from kaggle_blend.workflows.read_given import read_given
+from kaggle_blend.workflows.unlike_models import warn_if_unlike_models
 from kaggle_blend.workflows.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
 
@@ -36,6 +38,8 @@ SHARP = 1e-6
 def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
     if isinstance(values, str | Path):
         raise BlendError("to_csv takes the values first and the path second, as in comp.to_csv(values, path).")
+    if hasattr(values, "to_csv") and not hasattr(values, "shape"):
+        raise BlendError("comp.to_csv takes values, such as blend.test. For a blend as it is, call blend.to_csv(path).")
     if not data.artifacts.has_test:
         raise BlendError("This competition has no test rows to submit. Run `init` again with test= (--test).")
     path, values = output_path(path, data), as_pandas(values)
@@ -51,6 +55,7 @@ def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
         else:
             findings = _check(data.artifacts, submission)
     _report(findings)
+    warn_if_unlike_models(data.artifacts, "The submission", cells_of(submission.table, data.artifacts))
     return write_submission_file(path, submission, data)
 
 

@@ -29,13 +29,14 @@ def record_score(artifacts: Artifacts, name: str | Path, public: float, private:
         raise BlendError(f"{name!r} cannot name an entry. Use printable text.")
     public = _checked("public", public, artifacts)
     private = None if private is None else _checked("private", private, artifacts)
-    candidate, file = _candidate(archive, name, test)
+    if test is None and name.startswith(ENTRY_PREFIX) and not expanded(name).is_file():
+        name, candidate, file = name.removeprefix(ENTRY_PREFIX), None, ""
+    else:
+        candidate, file = _candidate(archive, name, test)
     with Ledger.editing(artifacts.root) as ledger:
         entry = _entry_to_update(ledger, name, candidate, file, public if test is None and private else None)
         if entry is None:
-            entry = ledger.add(Entry(name, "scored", file=file))
-            if entry.name != name:
-                warn(f"{name!r} already names an entry with other predictions, so this one is {entry.name!r}.")
+            entry = _new_entry(ledger, name, candidate, file)
         # An entry's CV score is not given up for the same file with none.
         loses_cv = candidate and candidate.source.cv is None and archive.cv(entry.source) is not None
         if candidate and entry.content in (None, candidate.source.content) and not loses_cv:
@@ -43,6 +44,22 @@ def record_score(artifacts: Artifacts, name: str | Path, public: float, private:
         entry.status, entry.public, entry.error = "scored", public, ""
         entry.private = entry.private if private is None else private
     return entry.name
+
+
+def _new_entry(ledger: Ledger, name: str, candidate: Candidate | None, file: str) -> Entry:
+    same = [other for other in ledger.entries if candidate and other.content == candidate.source.content]
+    entry = ledger.add(Entry(name, "scored", file=file))
+    if entry.name != name:
+        warn(
+            f"{name!r} already names an entry with other predictions, so this one is {entry.name!r}. "
+            f"To correct that entry instead, record {ENTRY_PREFIX}{name} and remove {ENTRY_PREFIX}{entry.name}."
+        )
+    if scored := [other for other in same if other.public is not None]:
+        warn(
+            f"{entry.name!r} has the same predictions as the entry {scored[0].name!r}, which scored "
+            f"{scored[0].public}. If they are one submission, remove {ENTRY_PREFIX}{entry.name}."
+        )
+    return entry
 
 
 def _checked(part: str, score: object, artifacts: Artifacts) -> float:
@@ -70,7 +87,7 @@ def _candidate(archive: Archive, name: str, test: object) -> tuple[Candidate | N
     if (path := expanded(name)).is_file():
         candidate = from_file(archive, path)
         if not candidate.source.recipe:
-            warn(f"{path} is not a file that was written here, or a model's predictions, so it has no CV score.")
+            warn(f"{path} holds no blend's or model's own predictions, so it has no CV score.")
         return candidate, path.name
     if Ledger.read(artifacts.root).find(name):
         return None, ""

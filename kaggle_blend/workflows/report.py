@@ -50,11 +50,13 @@ def plot_data(blend: FittedBlend) -> PlotData:
 
 def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
     from kaggle_blend.report.leaderboard_plot import plot_leaderboard
-    from kaggle_blend.report.plots import draw
+    from kaggle_blend.report.plots import PLOTS, draw
     from kaggle_blend.workflows.submissions import ledger_frame
 
-    if kind != "leaderboard":
+    if kind in PLOTS:
         return draw(plot_data(blend), kind, ax)
+    if kind != "leaderboard":
+        raise BlendError(f"There is no plot {kind!r}. Choose from {', '.join(PLOTS)}, leaderboard.")
     if blend.origin.data is None:
         raise BlendError("This blend has no competition, and so no leaderboard. Make it with comp.blend().")
     return plot_leaderboard(ledger_frame(blend.origin.data.artifacts)[1], blend.predictor.recipe.metric, ax)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.io.files import expanded
-from kaggle_blend.leaderboard.archive import Archive, Candidate
+from kaggle_blend.leaderboard.archive import CELLS, Archive, Candidate
 from kaggle_blend.leaderboard.client import KaggleClient, Refused, Rules
 from kaggle_blend.leaderboard.entry import Entry, Source
 from kaggle_blend.leaderboard.ledger import Ledger, locked
@@ -22,6 +22,7 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.workflows.candidates import from_file
 from kaggle_blend.workflows.check_submission import check_submission
 from kaggle_blend.workflows.submissions import entry_facts
+from kaggle_blend.workflows.unlike_models import warn_if_unlike_models
 
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS, MAX_WAIT_SECONDS = 1.0, 15.0, 1_800.0
 MAX_FAILED_LOOKS = 3
@@ -80,6 +81,8 @@ def _checked_copy(archive: Archive, path: Path, copy: Path) -> Candidate:
     for finding in findings:
         warn(finding.message)
     candidate = from_file(archive, path)
+    if not candidate.source.recipe:
+        warn_if_unlike_models(archive.artifacts, str(path), candidate.parts[CELLS])
     shutil.copy2(path, copy)
     if any(getattr(path.stat(), fact) != getattr(before, fact) for fact in ("st_ino", "st_size", "st_mtime_ns")):
         raise BlendError(f"{path} changed while it was being checked, so nothing was uploaded. Submit it again.")

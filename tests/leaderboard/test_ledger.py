@@ -172,3 +172,21 @@ def test_the_commands(cli):
     cli("export", "m0", "-o", "m0.csv")
     assert pd.read_csv("m0.csv")["target"].to_numpy() == pytest.approx(made.test["m0"])
     assert "CV against" in comp.blend("mean").plot("leaderboard").get_title("left")
+
+
+def test_an_entry_is_corrected_after_its_file_was_overwritten():
+    comp, _ = competition("binary", "auc", **SMALL)
+    comp.record(comp.blend("mean").to_csv("sub.csv"), public=0.57)
+    comp.blend("mean", models=["m0", "m1"]).to_csv("sub.csv")
+    comp.record("submissions/sub.csv", public=0.75)
+    assert comp.submissions()[["name", "public"]].to_numpy().tolist() == [["sub.csv", 0.75]]
+    with pytest.warns(kb.BlendWarning, match="record submissions/sub.csv"):
+        comp.record("sub.csv", public=0.7)
+
+
+def test_the_same_predictions_under_a_second_name_are_pointed_out():
+    comp, _ = competition("binary", "auc", **SMALL)
+    comp.record("m0", public=0.7)
+    comp.rename("m0", "first")
+    with pytest.warns(kb.BlendWarning, match="same predictions as the entry 'm0'"):
+        comp.record("first", public=0.7)

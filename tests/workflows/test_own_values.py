@@ -80,3 +80,18 @@ def test_a_change_to_a_blends_test_predictions_reaches_the_file_and_not_the_stor
     with pytest.warns(kb.BlendWarning, match="without those changes"):
         blend.save("kept")
     assert np.array_equal(kb.load_blend("kept").test, own)
+
+
+@pytest.mark.filterwarnings("ignore:The values became labels")
+@pytest.mark.parametrize(("kind", "metric"), [("binary", "auc"), ("binary", "f1"), ("multiclass", "logloss")])
+def test_values_in_the_wrong_order_or_for_the_wrong_class_are_warned_of(kind, metric):
+    comp, _ = competition(kind, metric, models=2, test_rows=2_000)
+    blend = comp.blend("mean")
+    with pytest.warns(kb.BlendWarning, match="is unrelated to"):
+        comp.to_csv(np.random.default_rng(0).permutation(blend.test))
+    with pytest.warns(kb.BlendWarning, match="runs opposite to"):
+        comp.to_csv((1 - blend.test) / (1 if kind == "binary" else blend.test.shape[1] - 1))
+    with warnings.catch_warnings(action="error"):
+        comp.to_csv(blend.predict({name: comp.load(name).test for name in ("m0", "m1")}))
+    with pytest.raises(kb.BlendError, match=r"blend\.to_csv"):
+        comp.to_csv(blend)
