@@ -24,7 +24,7 @@ from kaggle_blend.tasks.task import Task
 # target.
 MIN_POOLED_TARGETS, POOLED_ROWS = 5, 10
 # A pooled problem is a copy, so it holds a sample of the cells.
-MAX_POOLED_VALUES = 40_000_000
+MAX_POOLED_VALUES, MAX_POOLED_ROWS = 40_000_000, 1_000_000
 MIN_TRAINING_ROWS = 5
 # The mean of log |z| for a standard normal z.
 MEAN_LOG_ERROR = -0.635
@@ -209,7 +209,7 @@ def _pooled(
     is_scores = not first.prediction.has_target_units
     is_relative = isinstance(model.loss, AbsoluteError) and model.loss.relative
     standardize = first.link == "identity" and not is_relative and not (metric.loss and metric.loss.weighting)
-    rate = MAX_POOLED_VALUES / first.model_count / sum(len(part.truth) for part in parts)
+    rate = min(MAX_POOLED_VALUES / first.model_count, MAX_POOLED_ROWS) / sum(len(part.truth) for part in parts)
     units, cells = [], []
     for index, (column, part) in enumerate(zip(columns, parts, strict=True)):
         y = replace(column, truth=part.truth).goal

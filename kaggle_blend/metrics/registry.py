@@ -33,9 +33,9 @@ def _of_values(name: str, function: Score, greater_is_better: bool, loss: Loss) 
     return Scorer(name, function, greater_is_better, "values", loss, tuned_rule=threshold_search.clip_to_target)
 
 
-def _mean_error(name: str, terms: RowTerms, loss: Loss, *, root: bool = False) -> Scorer:
+def _mean_error(name: str, terms: RowTerms, loss: Loss, *, root: bool = False, exact: bool = False) -> Scorer:
     own = mean_loss(name, terms, "values", loss, root=root)
-    return replace(own, tuned_rule=threshold_search.clip_to_target, loss_is_exact=isinstance(loss, SquaredError))
+    return replace(own, tuned_rule=threshold_search.clip_to_target, loss_is_exact=exact)
 
 
 def _of_probabilities(name: str, terms: RowTerms, loss: Loss) -> Scorer:
@@ -94,9 +94,12 @@ _MEDAE = _of_values("medae", regression.medae, False, AbsoluteError())
 METRICS = {
     metric.name: metric
     for metric in (
-        _mean_error("rmse", regression.squared_errors, SquaredError(), root=True),
-        _mean_error("mse", regression.squared_errors, SquaredError()),
-        replace(_mean_error("rmsle", regression.squared_log_errors, SquaredError(), root=True), prediction=LogValues),
+        _mean_error("rmse", regression.squared_errors, SquaredError(), root=True, exact=True),
+        _mean_error("mse", regression.squared_errors, SquaredError(), exact=True),
+        replace(
+            _mean_error("rmsle", regression.squared_log_errors, SquaredError(), root=True, exact=True),
+            prediction=LogValues,
+        ),
         replace(_of_values("r2", regression.r2, True, SquaredError()), loss_is_exact=True),
         replace(_of_values("r2_zero_mean", regression.r2_zero_mean, True, SquaredError()), loss_is_exact=True),
         _mean_error("mae", regression.absolute_errors, AbsoluteError()),

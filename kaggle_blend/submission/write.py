@@ -25,7 +25,7 @@ _OTHER_FORMATS = (
     ".joblib .pt .pth .h5 .hdf .hdf5 .nc .mat .orc .avro .ipc .db .sqlite .rds .rda .rdata .dta .sav .arff .py .ipynb "
     ".tar .tgz .tbz2 .txz .7z .rar .lz4 .lzma .br .z .gzip .bzip2 .zstd .snappy"
 )
-ROWS_AT_A_TIME = 100_000
+CELLS_AT_A_TIME = 100_000
 
 
 def check_submission_format(path: Path) -> None:
@@ -79,8 +79,10 @@ def _csv_pieces(table: pa.Table, separator: str, header: bool) -> Iterator[bytes
         include_header=False, delimiter=separator, quoting_style="needed" if needs_quotes else "none"
     )
 
+    rows = max(1, CELLS_AT_A_TIME // table.num_columns)
+
     def piece(start: int) -> pa.Buffer:
-        pyarrow.csv.write_csv(table.slice(start, ROWS_AT_A_TIME), sink := pa.BufferOutputStream(), options)
+        pyarrow.csv.write_csv(table.slice(start, rows), sink := pa.BufferOutputStream(), options)
         return sink.getvalue()
 
-    yield from thread_map(piece, range(0, len(table), ROWS_AT_A_TIME))
+    yield from thread_map(piece, range(0, len(table), rows))

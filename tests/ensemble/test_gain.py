@@ -61,7 +61,7 @@ def test_batches_scored_alone_give_the_jackknifes_margin(monkeypatch):
     monkeypatch.setattr(jackknife, "ROWS_PER_BATCH", 10)
     alone = Jackknife.of(metric, truth, folds)
     assert alone.margin(first, second) == pytest.approx(whole)
-    noises = [alone.rough_noise(y + rng.normal(size=2_000)) for _ in range(30)]
+    noises = [alone.rough_noise([y + rng.normal(size=2_000)]) for _ in range(30)]
     variance = 2 * np.sum(truth.weight**2) / truth.weight.sum() ** 2
     assert np.mean([np.sum(noise**2) for noise in noises]) == pytest.approx(variance, rel=0.25)
 

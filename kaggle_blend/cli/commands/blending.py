@@ -1,6 +1,7 @@
 """`blend`, `compare` and `report`."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from kaggle_blend.cli.command import (
 )
 from kaggle_blend.cli.output import say, show
 from kaggle_blend.errors import BlendError, warn
+
+MAX_CONCURRENT_VALUES = 2_000_000
 
 
 def register(commands: Commands) -> None:
@@ -49,7 +52,7 @@ def _blend_options(command: Parser) -> None:
     command.add_argument("--negative", action="store_true", help="greedy: allow negative weights")
     command.add_argument("--trials", metavar="N", type=positive, help="optuna: trials for each fit (default 100)")
     command.add_argument("--seconds", metavar="S", type=positive, help="optuna: a time budget")
-    add_list(command, "--features", "C", "lightgbm: original columns for the meta-learner")
+    add_list(command, "--features", "C", "lightgbm, thorough: original columns for the meta-learner")
 
 
 def _method_names() -> str:
@@ -112,7 +115,10 @@ def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
     from kaggle_blend.parallel import both
 
     origin = blended._fitted.origin
-    written, text = both(lambda: blended.to_csv(output) if origin.test else None, blended.__repr__)
+    write = partial(blended.to_csv, output) if origin.test else lambda: None
+    # Each job copies the predictions a few times, so large ones take turns.
+    is_small = origin.data is not None and origin.data.artifacts.truth.y.size <= MAX_CONCURRENT_VALUES
+    written, text = both(write, blended.__repr__) if is_small else (write(), repr(blended))
     print(text)
     if written:
         print()

@@ -4,7 +4,7 @@ The interval is Student's. A few batches may hold most of the variance, as with 
 so its degrees of freedom come from the batches' kurtosis (Satterthwaite), and its longer side from their skew.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -67,20 +67,21 @@ class Jackknife:
         order = np.argsort(self.batches.astype(np.int16), kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.batches))[:-1])
 
-    def rough_noise(self, *decided: np.ndarray) -> np.ndarray:
-        """`(predictions, a few batches)`, whose sums of products are the covariances of the scores. It is quick."""
-        if self._masses is None or self.truth.by is not None:
-            fewer = replace(self, batches=self.batches % ROUGH_BATCHES)
-            values, count = fewer._influences(decided), fewer.count
-        else:
-            values, count = self._influences(decided, -(-self.count // ROUGH_BATCHES)), self.count
-        values = values[:, ~np.isnan(values[0])]
-        return values / np.sqrt(count * max(values.shape[1] - 1, 1))
+    def rough_noise(self, decided: Iterable[np.ndarray]) -> np.ndarray:
+        """`(predictions, a few batches)`, whose sums of products are the covariances of the scores.
 
-    def _influences(self, decided: Sequence[np.ndarray], stride: int = 1) -> np.ndarray:
-        """`(predictions, batches)`: what each batch adds to each score, as pseudo-values about their mean."""
-        masses = self._masses
-        own_rows = None if masses is None else self._rows
+        It is quick, and holds one of `decided` at a time.
+        """
+        few, stride = self, -(-self.count // ROUGH_BATCHES)
+        if self._masses is None or self.truth.by is not None:
+            few, stride = replace(self, batches=self.batches % ROUGH_BATCHES), 1
+        values = few._influences(np.vstack([few._scores([own], stride) for own in decided]))
+        values = values[:, ~np.isnan(values[0])]
+        return values / np.sqrt(few.count * max(values.shape[1] - 1, 1))
+
+    def _scores(self, decided: Sequence[np.ndarray], stride: int = 1) -> np.ndarray:
+        """`(predictions, batches)`: on each batch alone if it has a mass, or else on all the others."""
+        own_rows = None if self._masses is None else self._rows
 
         def score(batch: int) -> list[float]:
             rows = np.flatnonzero(self.batches != batch) if own_rows is None else own_rows[batch]
@@ -91,7 +92,11 @@ class Jackknife:
         run = thread_map if own_rows and len(self.batches) >= MIN_THREADED_ROWS else map
         scores = np.full((len(decided), self.count), np.nan)
         scores[:, ::stride] = np.transpose(list(run(score, range(0, self.count, stride))))
-        known = np.isfinite(scores).all(axis=0)
+        return scores
+
+    def _influences(self, scores: np.ndarray) -> np.ndarray:
+        """What each batch adds to each score, as pseudo-values about their mean."""
+        known, masses = np.isfinite(scores).all(axis=0), self._masses
         if known.sum() < 2:
             return np.full_like(scores, np.nan)
         if masses is not None:
@@ -101,7 +106,7 @@ class Jackknife:
 
     def margin(self, first: np.ndarray, second: np.ndarray) -> float:
         """Half the interval for the difference between two scores. Infinite if the rows are all one unit."""
-        ours, theirs = self._influences([first, second])
+        ours, theirs = self._influences(self._scores([first, second]))
         known = ~np.isnan(ours)
         differences = (ours - theirs)[known]
         if len(differences) < 2:

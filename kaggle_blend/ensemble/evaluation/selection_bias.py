@@ -5,6 +5,7 @@ their spread that paired noise explains (James and Stein, 1961).
 """
 
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def selection_bias(
     if len(behind) < 2:
         return 0.0
     measured = scores.index[: min(len(behind), MEASURED_MODELS)]
-    ours, *theirs = jackknife.rough_noise(blend, *map(decided, measured))
+    ours, *theirs = jackknife.rough_noise(chain([blend], map(decided, measured)))
     errors = np.linalg.norm(theirs - theirs[0], axis=1)
     is_rival = behind[: len(errors)] <= RIVAL_ERRORS * errors
     noise = np.array(theirs)[is_rival] - np.mean(theirs, axis=0, where=is_rival[:, None])

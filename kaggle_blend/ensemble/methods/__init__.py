@@ -1,1 +1,1 @@
-"""A file a method. `table` names them."""
+"""A file a method. `registry` names them."""
