@@ -38,7 +38,9 @@ class GroundTruth:
             None if values is None else values[rows] for values in (self.weight, self.groups, self.by, self.units)
         )
         columns = None if self.columns is None else self.columns.iloc[rows]
-        return GroundTruth(self.task, self.y[rows], weight, groups, columns, by, units, self.target_weights)
+        # With each target's answers together, `by_target` needs no second copy.
+        y = self.y[rows] if isinstance(rows, slice) or len(self.task.targets) == 1 else np.asfortranarray(self.y[rows])
+        return GroundTruth(self.task, y, weight, groups, columns, by, units, self.target_weights)
 
     def by_target(self) -> list["GroundTruth"]:
         """Each target alone, with its unknown rows still there."""
@@ -48,7 +50,7 @@ class GroundTruth:
     def _single_targets(self) -> list["GroundTruth"]:
         return [
             replace(self, task=Task(self.task.prediction.single(index)), y=column, target_weights=None)
-            for index, column in enumerate(np.ascontiguousarray(self.y.T))
+            for index, column in enumerate(map(np.ascontiguousarray, self.y.T))
         ]
 
     @cached_property
