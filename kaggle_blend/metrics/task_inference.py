@@ -145,6 +145,8 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
     picks_one = len(names) > 1 and metric.scores_labels and (len(submitted) == 1 or not _scores_sets(metric))
     if not (metric.takes_soft_labels or picks_one) or not all(map(pd.api.types.is_numeric_dtype, answers.dtypes)):
         return None
+    if len(names) == 1 and answers.dtypes.iloc[0].kind in "biu":
+        return None
     values = answers.to_numpy(float, na_value=np.nan)
     if np.nanmin(values) < 0 or np.isinf(values).any():
         return None
@@ -152,7 +154,7 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
         # The sample has a column for each value, so they are classes.
         return None
     totals = values.sum(axis=1)[~np.isnan(values).all(axis=1)]
-    is_whole = not np.any(values % 1 > 0)
+    is_whole = not np.any(values > np.floor(values))
     # Shares that were rounded to two decimals miss 1 by more as there are more of them.
     add_up = len(names) > 1 and np.allclose(totals, 1, atol=min(0.1, max(0.02, 0.005 * len(names))))
     if add_up and (is_whole or metric.takes_soft_labels):

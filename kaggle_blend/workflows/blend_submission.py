@@ -22,15 +22,15 @@ def write_blend(blend: FittedBlend, held: Any, path: str | Path, test: Any, ids:
 
 def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
     """What the user made of `blend.test`, if that differs from the blend's own."""
-    from kaggle_blend.importers.align import Split
-    from kaggle_blend.workflows.read_given import read_given
-
     if (own := blend.origin.test) is None:
         if held is not None:
             raise BlendError("blend.test was set, but this blend has no test rows. Use comp.to_csv(values).")
         return None
     data, held = blend.origin.data, as_pandas(held)
     if data and isinstance(held, pd.Series | pd.DataFrame):
+        from kaggle_blend.importers.align import Split
+        from kaggle_blend.workflows.read_given import read_given
+
         held = flat(read_given(data.artifacts, "blend.test", held, Split.test(data.artifacts))[0])
     values = np.asarray(held)
     if values.shape != own.values.shape or values.dtype.kind not in "biuf":
@@ -40,8 +40,6 @@ def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
 
 def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features: Any) -> Submission:
     """The blend's submission, with any changes that the user made to `blend.test`, which is `held`."""
-    from kaggle_blend.workflows.own_values import check_range
-
     if (values := changed_test(blend, held)) is None:
         return blend_submission(blend, test, ids, features)
     if test is not None:
@@ -50,6 +48,8 @@ def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features
     origin, own = blend.origin, blend.origin.test
     assert own is not None
     if origin.data:
+        from kaggle_blend.workflows.own_values import check_range
+
         check_range("blend.test", values.reshape(len(values), -1), origin.data.artifacts)
     rows = np.count_nonzero((values != own.values).reshape(len(values), -1).any(axis=1))
     warn(

@@ -1,16 +1,13 @@
 """Where a submission or a report may be written: anywhere but over what the user cannot make again."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.importers.name_patterns import roles_in
-from kaggle_blend.importers.pair_files import group_files
-from kaggle_blend.importers.prediction_file import PredictionFile
 from kaggle_blend.importers.walk import files_under
-from kaggle_blend.io.files import expanded
+from kaggle_blend.io.files import File, expanded
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, LEDGER, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import MANIFEST
@@ -58,8 +55,17 @@ def _files_of(data: CompetitionData) -> Iterator[tuple[Path, str]]:
         for file in (root / name, *(root / name).glob("*")):
             yield file, f"part of the store in {root}"
     with suppress(BlendError):
-        for group in group_files(map(PredictionFile, files_under(root, with_models=False).files)):
-            # A submission that belongs with no other file is an earlier output.
-            is_paired = len({item.role for item in group.items}) > 1
-            if is_paired or any(roles_in(item.file.stem)[:1] in (["oof"], ["train"], ["test"]) for item in group.items):
-                yield from ((item.file.path, f"a model's predictions in {root}") for item in group.items)
+        if files := files_under(root, with_models=False).files:
+            yield from ((path, f"a model's predictions in {root}") for path in _predictions_among(files))
+
+
+def _predictions_among(files: Sequence[File]) -> Iterator[Path]:
+    from kaggle_blend.importers.name_patterns import roles_in
+    from kaggle_blend.importers.pair_files import group_files
+    from kaggle_blend.importers.prediction_file import PredictionFile
+
+    for group in group_files(map(PredictionFile, files)):
+        # A submission that belongs with no other file is an earlier output.
+        is_paired = len({item.role for item in group.items}) > 1
+        if is_paired or any(roles_in(item.file.stem)[:1] in (["oof"], ["train"], ["test"]) for item in group.items):
+            yield from (item.file.path for item in group.items)
