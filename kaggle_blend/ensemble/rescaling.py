@@ -1,12 +1,12 @@
 """Bringing scores of any sign and scale to one scale, by a rising function for each model and column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from kaggle_blend.parallel import thread_map
-from kaggle_blend.tasks.ground_truth import GroundTruth
+from kaggle_blend.tasks.ground_truth import GroundTruth, group_means
 from kaggle_blend.tasks.links import Link, inverse_link
 from kaggle_blend.tasks.prediction_types import RANKING_OVERSHOOT, Probabilities, Scores
 
@@ -15,6 +15,8 @@ KNOTS, TAIL_ROWS = 65, 5
 MAX_SORTED_ROWS = 200_000
 # Log odds for each standard deviation of a model's normal scores.
 MIN_SLOPE, MAX_SLOPE = 0.1, 6.0
+# Of the overall standard deviation.
+MIN_WITHIN_SPREAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def fit_rescalings(models: dict[str, np.ndarray], truth: GroundTruth) -> Rescali
 
     def of_model(columns: np.ndarray) -> list[Rescaling]:
         if isinstance(prediction, Scores):
-            rescale = _normal_scores if prediction.order_only else _standard_scores
-            return [rescale(column[sample].astype(float)) for column in columns]
+            by = None if truth.by is None else truth.by[sample]
+            return [_of_scores(column[sample].astype(float), prediction.order_only, by) for column in columns]
         y = truth.y[sample].reshape(len(sample), -1).T
         return [_probabilities(column[sample].astype(float), own) for column, own in zip(columns, y, strict=True)]
 
@@ -90,6 +92,26 @@ def rescalings_of(values: np.ndarray, truth: GroundTruth) -> list[Rescaling]:
 def needs_rescaling(truth: GroundTruth, span: tuple[float, float]) -> bool:
     """Of a model whose lowest and highest values are `span`, where `takes_any_scale`."""
     return isinstance(truth.task.prediction, Scores) or span[0] < -RANKING_OVERSHOOT or span[1] > 1 + RANKING_OVERSHOOT
+
+
+def _of_scores(scores: np.ndarray, order_only: bool, by: np.ndarray | None) -> Rescaling:
+    """A metric by group ignores each group's level. Where that is most of a model's spread, it sets no scale here."""
+    overall = _normal_scores(scores) if order_only else _standard_scores(scores)
+    if by is None or not 0 < (spreads := _group_spreads(overall.apply(scores), by)).mean() < MIN_WITHIN_SPREAD:
+        return overall
+    # Normal scores would squeeze the groups at either end, unless the scores' tails need that.
+    straight = _standard_scores(scores)
+    own = _group_spreads(straight.apply(scores), by)
+    if own.std() * spreads.mean() < spreads.std() * own.mean():
+        overall, spreads = straight, own
+    return replace(overall, values=overall.values / spreads.mean())
+
+
+def _group_spreads(scores: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """The standard deviation within each group of several rows, or a lone 0."""
+    sizes = np.bincount(by)
+    squares = np.bincount(by, (scores - group_means(scores[:, None], by)[:, 0]) ** 2)
+    return np.sqrt(squares[sizes > 1] / (sizes[sizes > 1] - 1)) if sizes.max() > 1 else np.zeros(1)
 
 
 def _standard_scores(scores: np.ndarray) -> Rescaling:

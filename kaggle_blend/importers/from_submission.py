@@ -29,4 +29,4 @@ def read_submission(who: str, table: pa.Table, submission_format: SubmissionForm
     if is_unasked.shape != values.shape:
         return values
     means = np.where(is_unasked, 0, np.nan_to_num(values)).sum(axis=0) / (~is_unasked).sum(axis=0).clip(1)
-    return np.where(is_unasked, means, values)
+    return submission_format.task.prediction.with_gaps_filled(np.where(is_unasked, means, values), is_unasked)

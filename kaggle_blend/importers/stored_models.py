@@ -15,7 +15,7 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.artifacts import Artifacts, id_names
 from kaggle_blend.store.model_info import EXPERIMENT_KEYS
-from kaggle_blend.store.models import StoredModel
+from kaggle_blend.store.models import StoredModel, check_column_meaning
 from kaggle_blend.store.parquet import INFO_KEY
 
 
@@ -30,6 +30,7 @@ def is_stored_model(file: File) -> bool:
 def read_stored_model(path: Path, artifacts: Artifacts) -> ImportedModel:
     model, task = StoredModel.open(path), artifacts.task
     info, parsed, classes = model.info, [], None
+    check_column_meaning(model.name, info.columns, task)
     tables = model.file.read(range(min(2, len(info.parts), 1 + artifacts.has_test)))
     if task.classes and len(task.targets) == 1 and (len(info.columns) > 1 or len(info.classes) == 2):
         classes = info.classes[-len(info.columns) :]

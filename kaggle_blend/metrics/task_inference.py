@@ -1,12 +1,13 @@
 """Working out the kind of target from its values and the metric."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kaggle_blend.errors import BlendError, format_list, pluralize
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks import targets
 from kaggle_blend.tasks.label_sets import evident_separator, named_separator, separator_of
@@ -92,6 +93,11 @@ def _times_and_events(answers: pd.DataFrame, event: pd.Series, metric: Scorer) -
             f"The event column {event.name!r} holds {format_list(others, 3)}. Make it 1 where the event happened, "
             "and 0 where the row was censored."
         )
+    if re.match(r"(is_?)?(right_?)?cens", str(event.name), re.IGNORECASE):
+        warn(
+            f"{event.name!r} is read as 1 where the event happened and 0 where the row was censored. "
+            "If it is the other way round, as its name suggests, turn the column over."
+        )
     if not (event == 1).any():
         raise BlendError(f"The event column {event.name!r} is never 1, so no two rows can be compared. Check event=.")
     return _numbers(pd.concat([answers, event.astype(float)], axis=1), metric)
@@ -116,6 +122,12 @@ def _separator(answers: pd.DataFrame, metric: Scorer, submitted: Sequence[str]) 
         return None
     cells = pd.Series(answers.iloc[:, 0].dropna().unique())
     is_text = isinstance(cells.iloc[0], str)
+    if is_text and _scores_sets(metric) and cells[:100].astype(str).str.fullmatch(r"""\[(['"].*['"])?\]""").all():
+        raise BlendError(
+            f"{str(answers.columns[0])!r} holds lists in brackets, such as {max(cells[:100], key=len)}. "
+            "Join each row's labels with a space, "
+            'or pass separator="" (--separator "") if each cell is one class.'
+        )
     if is_text and len(submitted) > 1:
         return named_separator(cells, submitted)
     if _scores_sets(metric) and not any(_variant(metric, plain) for plain in _ONE_LABEL):

@@ -48,7 +48,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     elif task.target.columns != task.targets or (task.classes and not task.target.has_codes):
         classes = ""
     if form.codes:
-        classes += f", submitted as {format_list(form.codes, 12)}"
+        classes = f"{classes or 'in that order'}, submitted as {format_list(form.codes, 12)}"
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
     header = format_list(form.header) if form.has_header else f"{pluralize(len(form.header), 'column')}, no header"
     test = f"{files.get('test', 'ids from the sample')}, {pluralize(manifest.test_rows, 'row')}"

@@ -171,6 +171,8 @@ class CompetitionFiles:
                 return found
             table = self.train.read(candidates)
             named_classes = [name for name in candidates if _names_its_classes(table, name, predicted)]
+            if not named_classes:
+                self._refuse_stray_labels(table, predicted)
             # The other columns may be the label and its probability.
             candidates = named_classes or (candidates if len(predicted) == 2 or has_distribution else [])
         if len(candidates) > 1:
@@ -191,6 +193,15 @@ class CompetitionFiles:
                 f"Pass --target COLUMN (in Python, target=).{apart}"
             )
         return candidates
+
+    def _refuse_stray_labels(self, table: pa.Table, classes: list[str]) -> None:
+        for name in table.column_names:
+            labels = {str(label) for label in pc.unique(as_labels(table[name])).drop_null().to_pylist()}
+            if len(classes) > 2 and set(classes) < labels and len(labels) <= 2 * len(classes):
+                raise BlendError(
+                    f"{self.train.file} has {format_list(sorted(labels - set(classes)))} in {name!r}, and the sample "
+                    f"has columns only for {format_list(classes)}. Correct those labels."
+                )
 
     def _lists_some_of(self, column: str, names: list[str]) -> bool:
         """Whether the sample's cells name train's yes/no columns."""

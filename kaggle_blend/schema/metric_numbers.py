@@ -6,6 +6,7 @@ from kaggle_blend.errors import warn
 from kaggle_blend.metrics.names import short_name
 from kaggle_blend.metrics.registry import FAMILIES, lacks_k, with_k
 from kaggle_blend.schema.columns import CompetitionFiles
+from kaggle_blend.schema.rows import melted_sample
 from kaggle_blend.submission.lists import as_text, separator_in, split_lists
 
 
@@ -19,7 +20,9 @@ def completed_metric(name: str, files: CompetitionFiles) -> str:
         # A sample often shows a single guess, whatever K is.
         found, evidence = with_k(name, k) if k > 1 else name, f"lists {k} in a row"
     elif short_name(name, FAMILIES).startswith("pinball") and not re.search(r"\d", name):
-        levels = _levels([column for column in files.header[1:] if not files.in_test(column)])
+        melted = melted_sample(files, None)
+        header = melted[0].wide.column_names if melted else files.header
+        levels = _levels([column for column in header[1:] if not files.in_test(column)])
         found, evidence = f"pinball@{','.join(levels)}" if levels else name, "names those levels"
     else:
         return name

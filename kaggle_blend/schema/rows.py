@@ -19,6 +19,7 @@ from kaggle_blend.submission.lists import as_text, separator_in, split_lists
 
 # With fewer repeats than this, an id that is unique in train was repeated by mistake.
 MIN_REPEATED_SHARE = 0.1
+MAX_GROUP_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,13 @@ def melted_sample(
         # Ids made of several test columns split in the same way, but seldom into a full grid.
         if (found := melting.joined_to_ids(table, first, column)) and (found.is_full or len(table) != files.test_count):
             return found, {first: source}
+    if columns and len(table) != files.test_count:
+        # The rows may be for groups of test rows, under a column of any name.
+        others = files.test.read([name for name in names[:MAX_GROUP_COLUMNS] if name not in columns])
+        for source, column in zip(others.column_names, others.columns, strict=True):
+            found = None if pa.types.is_floating(column.type) else melting.joined_to_ids(table, first, column)
+            if found and found.is_full and found.layout.separator:
+                return found, {first: source}
     return None
 
 

@@ -14,13 +14,14 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError
+from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
+from kaggle_blend.tasks.task import Task
 
 MAX_NAME_BYTES = 200
 # Windows takes these for devices, whatever ending follows.
@@ -194,6 +195,7 @@ class ModelStore:
                 f"{model.name!r} was saved for other rows, classes or targets than this competition's. "
                 "Move it out and bring it in with `add`, which joins by id, or remove it.",
             )
+        check_column_meaning(model.name, model.info.columns, self.artifacts.task)
         return model
 
     def check_free(self, name: str, overwrite: bool, folder: str = MODELS) -> None:
@@ -267,6 +269,17 @@ class ModelStore:
                 f"Cannot remove {name!r} ({error.strerror}). Use exclude= (--exclude) to blend without it."
             ) from error
         self.drop_parts(name)
+
+
+def check_column_meaning(name: str, columns: Sequence[str], task: Task) -> None:
+    """Quantiles and spreads mean what the metric said when they were saved, which the columns' names tell."""
+    saved, wanted = [column.removeprefix("pred_") for column in columns], list(task.prediction.column_names)
+    if not task.classes and len(saved) == len(wanted) > len(task.targets) and set(saved) != set(wanted):
+        raise InputError(
+            "wrong-shape",
+            f"{name!r} holds {format_list(saved)}, and the metric takes {format_list(wanted)}. "
+            "Use the metric that it was made for, or train it again.",
+        )
 
 
 def already_saved(what: str) -> BlendError:

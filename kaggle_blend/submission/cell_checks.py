@@ -47,7 +47,7 @@ class CellChecks:
     def findings(self, columns: Columns) -> Iterator[Finding]:
         kind, cells = self.format.cells, {name: columns[name] for name in self.format.columns}
         if self.format.codes and len(self.format.codes) > 2:
-            text = f"numbers the classes in sorted order ({format_list(self.format.class_labels)})"
+            text = f"numbers the classes in this order ({format_list(self.format.class_labels)})"
             yield self._found("coded-labels", f"{text}. Check that the competition does too.", "warning")
         if beside := self.format.label_column:
             yield from self.labels(beside, _text(columns[beside]))

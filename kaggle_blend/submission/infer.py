@@ -137,7 +137,8 @@ def _in_model_order(sample: Sample, task: Task, metric: Scorer, predicted: list[
     raise BlendError(
         f"{sample.file} asks for {format_list(predicted) or 'nothing'}, which does not fit the target "
         f"{format_list(task.target.columns)} ({task}) under {metric.name}, which takes {task.prediction.description}. "
-        f"Check target=, id= and metric= (--target, --id, --metric), or {SET_ASIDE}."
+        f"Check target=, id= and metric= (--target, --id, --metric), or {SET_ASIDE}. "
+        "If its id joins several test columns, add that joined column to train and test."
     )
 
 

@@ -63,7 +63,10 @@ def _widened(layout: Melted, table: pa.Table, ids: pa.Table, parts: np.ndarray) 
 def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | None:
     """If the `ids` repeat, and another column says what each row is for."""
     others = [name for name in table.column_names if name not in ids]
-    if not ids or len(others) < 2 or not RowIndex.of(table, ids).repeats().any():
+    if not ids or len(others) < 2:
+        return None
+    rows = RowIndex.of(table, ids)
+    if any(own.null_count for own in rows.ids) or not rows.repeats().any():
         return None
     counters = [name for name in others[:-1] if _counts_rows(table[name])]
     others = [name for name in others if name not in counters]

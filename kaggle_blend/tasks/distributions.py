@@ -48,6 +48,16 @@ class Quantiles(PredictionType):
         count = len(self.levels)
         return np.abs(values[:, count - 1 :: count] - values[:, ::count]) if count > 1 else None
 
+    def with_gaps_filled(self, values: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
+        """Each lies as far from its row's other quantiles as it does on average."""
+        shape = (len(values), -1, len(self.levels))
+        given, means = ~is_gap.reshape(shape), values.mean(axis=0).reshape(shape[1:])
+        values = values.reshape(shape)
+        shifts = (values - means).sum(axis=2, keepdims=True) / given.sum(axis=2, keepdims=True).clip(1)
+        low = np.maximum.accumulate(np.where(given, values, -np.inf), axis=2)
+        high = np.minimum.accumulate(np.where(given, values, np.inf)[..., ::-1], axis=2)[..., ::-1]
+        return np.where(given, values, (means + shifts).clip(low, high)).reshape(len(values), -1)
+
     def validate(self, who: str, values: np.ndarray, span: tuple[float, float], order_only: bool = False) -> None:
         """Quantiles that were fitted apart cross now and then, which the blend's rule mends."""
         falls = np.diff(values.reshape(len(values), len(self.target.names), len(self.levels))) < 0

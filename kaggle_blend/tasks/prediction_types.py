@@ -127,6 +127,10 @@ class PredictionType:
     def validate(self, who: str, values: np.ndarray, span: tuple[float, float], order_only: bool = False) -> None:
         """Refuse finite values that cannot be of this type. `span` is the lowest and the highest."""
 
+    def with_gaps_filled(self, values: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
+        """The gaps hold their column's mean, which must not disturb the other cells of their row."""
+        return values
+
 
 class Values(PredictionType):
     pass

@@ -93,12 +93,15 @@ def _labels_as_probabilities(column: np.ndarray, task: Task) -> np.ndarray:
 
 
 def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[Any]) -> np.ndarray:
+    if len(task.targets) > 1 and sorted(map(str, classes)) == sorted(task.targets) and len(classes) == array.shape[1]:
+        # The labels of label sets are targets here.
+        return array[:, [list(map(str, classes)).index(name) for name in task.targets]]
     codes = [class_code(label, task) for label in classes]
     if None in codes or len(set(codes)) != len(codes) or len(codes) != array.shape[1]:
         raise InputError(
             "wrong-shape",
             f"{who} has {pluralize(array.shape[1], 'column')} said to be classes {format_list(classes)}, but the "
-            f"classes are {format_list(task.classes)}. Name one class for each column.",
+            f"classes are {format_list(task.classes) or 'none'}. Name one class for each column.",
         )
     if len(codes) == 1 and task.target.is_binary:
         return array if codes == [1] else 1 - array

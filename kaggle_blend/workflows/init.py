@@ -29,6 +29,7 @@ from kaggle_blend.schema.shape import Shape
 from kaggle_blend.schema.splitters import NamedFolds, OwnFolds
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, Artifacts
 from kaggle_blend.store.manifest import Manifest
+from kaggle_blend.store.models import check_column_meaning
 from kaggle_blend.store.options import earlier_set_up, merged_options
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 from kaggle_blend.store.rows import id_names, rows_to_tables
@@ -53,6 +54,7 @@ def init_competition(
     if not len(table):
         raise BlendError(f"{train.file} has no rows. Check train= (--train).")
     rows = RowIndex.of(table, columns.ids)
+    _refuse_totals(train.file, table)
     rows.check_unique(train.file, "Remove the repeats, or pass id= (--id) with other columns, or --id none.")
     try:
         task, scorer, y = _task(shape, table, scorer, options, rows, before if _has_models(root) else None)
@@ -111,6 +113,14 @@ def init_competition(
             root / SAMPLE, tables, {"fingerprints": prints} | ({"format": 2, "tables": 2} if tables[1:] else {})
         )
     manifest.write(root)
+
+
+def _refuse_totals(file: File, table: pa.Table) -> None:
+    """A spreadsheet's last row may add up the others. `table` starts with the id, if there is one."""
+    column, word = table.column(0), table.column(0)[-1].as_py()
+    is_total = isinstance(word, str) and re.fullmatch(r"(grand )?totals?:?|sum:?", word.strip(), re.IGNORECASE)
+    if is_total and column[:-1].index(word).as_py() < 0 and any(map(str.isdigit, str(column[0].as_py()))):
+        raise BlendError(f"{file} ends with a row of totals ({word!r}), which is no training row. Delete it.")
 
 
 def _open_files(
@@ -195,7 +205,7 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
         with suppress(InputError):
             info = ChecksummedParquet.open(path).info
             changed = [word for key, word in words.items() if info["fingerprints"][key] not in (prints[key], "")]
-            if len(info["columns"]) not in task.prediction.widths:
+            if len(info["columns"]) not in task.prediction.widths or _means_otherwise(info["columns"], task):
                 changed.append("the task")
             if changed and not _was_foreign(root, info):
                 spoilt[path.stem if path.parent.parent == root else path.parent.name] = changed[0]
@@ -205,6 +215,14 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
             f"for the old ones ({format_list(spoilt, 4)}). Leave that as it was, or use another folder "
             "as artifacts= (--artifacts)."
         )
+
+
+def _means_otherwise(columns: list[str], task: Task) -> bool:
+    try:
+        check_column_meaning("", columns, task)
+    except InputError:
+        return True
+    return False
 
 
 def _was_foreign(root: Path, info: dict[str, Any]) -> bool:

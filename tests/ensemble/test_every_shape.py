@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from shapes_simulation import SHAPES, TEST, TRAIN, start
-from simulation import as_text
+from simulation import as_text, write
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 
@@ -80,3 +80,17 @@ def test_fractions_beside_a_column_for_each_are_classes():
     random = np.random.default_rng(0)
     codes, proba = random.integers(0, 3, 90), random.dirichlet(np.ones(3), 90)
     assert kb.blend({"a": proba}, codes / 2, metric="logloss").score == pytest.approx(log_loss(codes, proba))
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+@pytest.mark.parametrize("metric", ["pearson", "spearman"])
+def test_a_models_level_in_each_group_does_not_cost_the_blend(metric):
+    random, groups = np.random.default_rng(0), np.arange(2_000) // 50
+    signal, errors, levels = random.normal(size=2_000), random.normal(size=(3, 2_000)), random.normal(size=40)[groups]
+    train = {"id": range(2_000), "g": groups, "y": signal + random.normal(size=2_000)}
+    comp, scores = kb.init(write(train), metric=metric, by="g", target="y"), []
+    for size in (0, 20):
+        for number, error in enumerate(errors):
+            comp.save(f"m{number}", oof=signal + (0.5 + number) * error + size * levels * (not number), overwrite=True)
+        scores.append(comp.blend().score)
+    assert scores[1] == pytest.approx(scores[0], abs=0.002)

@@ -11,6 +11,7 @@ import pytest
 from simulation import as_text, write
 from sklearn import metrics
 from sklearn import model_selection as splitters
+from sklearn.linear_model import Ridge
 
 import kaggle_blend as kb
 
@@ -209,3 +210,51 @@ def test_rows_of_a_unit_are_averaged_and_scored_once():
     write(TRAIN.assign(y=Y))
     with pytest.warns(kb.BlendWarning, match="differs within some 'g'"):
         assert kb.init("data", metric="logloss").score(P) == pytest.approx(metrics.log_loss(Y, P))
+
+
+def test_slips_in_the_files_are_named():
+    with pytest.raises(kb.BlendError, match="row of totals"):
+        init({"id": [*map(str, range(N - 1)), "Total"], "y": P}, "rmse", {"y": 0})
+    with pytest.raises(kb.BlendError, match="'CAT' in 'y'"):
+        init({"y": ["CAT", *["cat", "dog", "eel"] * N][:N]}, "logloss", dict.fromkeys(["cat", "dog", "eel"], 0.3))
+    with pytest.raises(kb.BlendError, match="lists in brackets"):
+        init({"y": ["['a', 'b']", "[]", "['b']"] * (N // 3)}, "f1_samples", {"y": "['a']"})
+    with pytest.raises(kb.BlendError, match="no 'id' in data row 1"):
+        init({"y": ["a", "b", "c"] * (N // 3)}, "logloss", {"id": [None, *TEST["id"][1:]], "a": P[:12], "b": 0, "c": 0})
+    with pytest.warns(kb.BlendWarning, match="other way round"):
+        init({"time": P, "censored": Y}, "c_index", {"risk": 0})
+
+
+def test_a_melted_sample_may_be_for_groups_under_any_name():
+    train = TRAIN.assign(z=0.5, w=0.5, bag=[f"s{g}" for g in TRAIN.g], a=TRAIN.g % 2, b=TRAIN.g // 2 % 2).drop(
+        columns="g"
+    )
+    test = train[:12].drop(columns=["a", "b"]).assign(id=TEST["id"])
+    sample = {"row_id": [f"s{g}_{name}" for g in range(3) for name in "ab"], "p": 0.5}
+    written = pd.read_csv(kb.init(write(train, test, sample), metric="logloss").to_csv(P[:24].reshape(12, 2)))
+    assert written["p"].to_numpy() == pytest.approx(P[:24].reshape(3, 4, 2).mean(axis=1).ravel())
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+def test_quantiles_keep_their_levels_and_their_cells():
+    sample = pd.DataFrame({"row": [f"{row}_{level}" for row in TEST["id"] for level in (0.1, 0.5, 0.9)], "y": 0.0})
+    asked, values = np.arange(36) % 7 != 3, 50 * P[:, None] + [-1, 0, 1]
+    data = write(TRAIN.assign(y=50 * P + TRAIN.x), TEST, sample[asked])
+    comp = kb.init(data, metric="pinball")
+    np.save("oof.npy", values)
+    sample.assign(y=values[:12].ravel())[asked].to_csv("theirs.csv", index=False)
+    comp.add(name="a", oof="oof.npy", test="theirs.csv")
+    assert comp.blend("mean").to_frame()["y"].to_numpy() == pytest.approx(values[:12].ravel()[asked])
+    with pytest.raises(kb.BlendError, match="same for each quantile"):
+        comp.blend(Ridge())
+    with pytest.raises(kb.BlendError, match="would change the task"):
+        kb.init(data, metric="pinball@0.2,0.5,0.8", sample="none")
+    with pytest.raises(kb.BlendError, match=r"holds 'y_0\.1'"):
+        kb.init(data, metric="pinball@0.2,0.5,0.8", sample="none", artifacts="other").add("artifacts")
+
+
+def test_the_labels_of_label_sets_may_name_the_columns():
+    comp = init({"tags": ["a", "b", "a b"] * (N // 3)}, "f1_micro", {"tags": "a"})
+    values = np.column_stack([np.arange(N) % 3 != 1, np.arange(N) % 3 != 0]) * 0.3 + P[:, None] * 0.7
+    comp.save("m", oof=values[:, ::-1], test=values[:12, ::-1], classes=["b", "a"])
+    assert comp.load("m").oof == pytest.approx(values)

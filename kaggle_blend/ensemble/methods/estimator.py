@@ -85,6 +85,11 @@ class Estimator(Method):
 
     def check(self, metric: Scorer, truth: GroundTruth) -> None:
         weight_argument(self.estimator, truth.weight)
+        if len({output.quantile for output in truth.task.prediction.outputs}) > 1:
+            raise BlendError(
+                f"Method {self.name} would predict the same for each quantile of metric {metric.name!r}. "
+                "Choose auto or lightgbm."
+            )
         if not is_classifier(self.estimator):
             return
         pairing = f"Method {self.name} is a classifier, and metric {metric.name!r} needs"
