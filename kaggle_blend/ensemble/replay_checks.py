@@ -58,7 +58,10 @@ def suspicions(
         found.setdefault(name, message)
     for one in inputs:
         if one.name not in found and (
-            slip := _ties(one, prediction) or _swapped_columns(one, prediction) or _scale(one, prediction)
+            slip := _ties(one, prediction)
+            or _swapped_columns(one, prediction)
+            or _scale(one, prediction)
+            or _rescaled_copy(one)
         ):
             found[one.name] = f"{one.name!r} {slip}"
     # One wrong input lowers the agreement of all the others.
@@ -170,6 +173,21 @@ def _scale(one: _Input, prediction: PredictionType) -> str | None:
     if is_outside or is_wider or distance > HUGE + one.noise:
         return f"{change}. Check its scale: a log, a sum over folds, or other units."
     return None
+
+
+def _rescaled_copy(one: _Input) -> str | None:
+    """On the rows that the blend was made for, even a slip that leaves the distribution alone is seen."""
+    now, before = np.array(one.now.check_values), np.array(one.before.check_values)
+    if one.now.rows != one.before.rows or len(np.unique(before)) < len(before):
+        return None
+    slope, offset = np.polyfit(before - before.mean(), now, 1)
+    is_line = np.abs(slope * (before - before.mean()) + offset - now).max() < 1e-3 * abs(slope) * np.median(
+        np.diff(np.sort(before))
+    )
+    if not is_line or np.abs(now - before).max() < 0.02 * np.ptp(before):
+        return None
+    slip = "reversed. Check its class or sign" if slope < 0 else f"shifted or scaled (by {slope:.3g}). Check its units"
+    return f"holds the predictions that the blend was made from, but {slip}."
 
 
 def _are_ranks(quantiles: np.ndarray, rows: int) -> bool:

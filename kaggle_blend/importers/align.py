@@ -22,7 +22,7 @@ from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import find_column
 
-__all__ = ["Split", "align", "by_position", "carried_ids", "index_columns", "label_columns"]
+__all__ = ["Split", "align", "by_position", "carried_ids", "index_columns", "label_columns", "row_labels"]
 
 UNNAMED_INDEX = "Unnamed: 0"
 
@@ -37,7 +37,13 @@ def index_columns(index: pd.Index, columns: Sequence[str], id_names: Sequence[st
         return {name: index.get_level_values(level) for name, level in keys.items() if not find_column(name, columns)}
     if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
         return {}
-    return {UNNAMED_INDEX if UNNAMED_INDEX not in columns else "__index_level_0__": index.get_level_values(0)}
+    return {UNNAMED_INDEX if UNNAMED_INDEX not in columns else "__index_level_0__": row_labels(index)}
+
+
+def row_labels(index: pd.Index) -> pd.Index:
+    """`groupby.apply` and `concat(keys=)` put their keys in front of the rows' own labels."""
+    last = index.get_level_values(-1)
+    return last if index.nlevels == 1 or last.is_unique else index.get_level_values(0)
 
 
 def carried_ids(values: Any, id_names: Sequence[str]) -> RowIndex | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split, align, carried_ids, label_columns
+from kaggle_blend.importers.align import Split, align, carried_ids, label_columns, row_labels
 from kaggle_blend.io.dtypes import as_ids
 from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
@@ -51,8 +51,11 @@ def fresh_columns(
         return {name: as_ids(table[column]) for name, column in found.items()}, None
     ids = as_pandas(ids)
     if ids is not None and not isinstance(ids, pd.DataFrame):
-        index = ids.index if isinstance(ids, pd.Series) else None
-        ids = pd.DataFrame({needed[0]: np.asarray(ids)}, index)
+        index, name = (ids.index, str(ids.name)) if isinstance(ids, pd.Series) else (None, "")
+        is_row_id = name in row_ids and name not in needed
+        ids = pd.DataFrame({name if is_row_id else needed[0]: np.asarray(ids)}, index)
+        if not (is_row_id or submission_format.layout.per_test_row.has_row_ids or ids.duplicated().any()):
+            warn(f"ids is taken as each row's {needed[0]!r}, and no two are alike. To be sure, pass the test file.")
     everything = list(dict.fromkeys([*needed, *row_ids]))
     spellings = [(everything, everything), (needed, needed)]
     if submission_format.layout == Layout():
@@ -144,6 +147,17 @@ def _aligned(label: str, thing: Any, order: RowOrder) -> Any:
         is_labelled_alike = list(thing.index.names) == list(order.index.names)
         if is_labelled_alike or not carried_ids(thing, names):
             return thing
+    is_default = isinstance(thing.index, pd.RangeIndex) and not has_id_column and not carried_ids(thing, names)
+    if (
+        is_default
+        and order.index is not None
+        and not any(order.index.names)
+        and are_reordered(thing.index, order.index)
+    ):
+        warn(
+            f"{label} is matched by position, though the frame with the ids has the same index in another order. "
+            "If that is right, reset that frame's index. If not, call .sort_index() on it."
+        )
     return align(label, thing, split, keep_ids=are_features)
 
 
@@ -159,10 +173,15 @@ def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | 
         return None
     first, known = next((label, thing.index) for label, thing in indexed.items())
     for label, thing in indexed.items():
-        if not thing.index.equals(known) and len(thing) == len(known) and thing.index.isin(known).all():
+        if are_reordered(thing.index, known):
             # Row numbers outlive a shuffle by accident, so they are no ids.
             are_row_numbers = not known.name and known.isin(range(len(known))).all()
-            if are_row_numbers or not known.is_unique or known.nlevels > 1 or first != next(iter(things)):
+            if (
+                are_row_numbers
+                or not known.is_unique
+                or max(known.nlevels, thing.index.nlevels) > 1
+                or first != next(iter(things))
+            ):
                 raise BlendError(
                     f"{label} and {first} have the same index in different orders. Align them with "
                     ".sort_index(), or pass .to_numpy() if the rows already match by position."
@@ -171,6 +190,13 @@ def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | 
             rows = carried_ids(pd.DataFrame(index=known.rename(name)), [name])
             return RowOrder(rows, known) if rows else None
     return None
+
+
+def are_reordered(index: pd.Index, other: pd.Index) -> bool:
+    """Whether they have the same labels in different orders."""
+    if index.nlevels != other.nlevels:
+        index, other = row_labels(index), row_labels(other)
+    return not index.equals(other) and len(index) == len(other) and bool(index.isin(other).all())
 
 
 def _check_one_order(unlabelled: str, label: str, rows: RowIndex, indexed: Mapping[str, Indexed]) -> None:

@@ -71,7 +71,8 @@ class TableColumns:
         columns = self._chosen(wanted) if wanted else self._found()
         candidates = wanted or set(self._names) - set(self.carried)
         for name, cell in self._words.items():
-            is_prediction = self.is_named_as_prediction(name) and not is_named_as_truth(name, self.task)
+            is_class = self.task.prediction.has_class_columns and label_code(name, self.task) is not None
+            is_prediction = (is_class or self.is_named_as_prediction(name)) and not is_named_as_truth(name, self.task)
             if find_column(name, list(candidates)) and (not columns or is_prediction):
                 raise InputError(
                     "not-numbers",

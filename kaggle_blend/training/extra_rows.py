@@ -12,6 +12,7 @@ from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
+from kaggle_blend.importers.new_rows import are_reordered
 from kaggle_blend.io.table import find_column
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.training.extra_columns import conformed, encoded_target, groups_of, steps_of, with_categories_of
@@ -59,7 +60,7 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     reserved, targets = competition.manifest.reserved, competition.manifest.task.target.columns
     if isinstance(given, tuple) and len(given) == 2:
         features, labels = as_pandas(given[0]), pd.DataFrame(as_pandas(given[1]))
-        if _is_reordered(labels.index, getattr(features, "index", None)) and hasattr(given[1], "iloc"):
+        if all(hasattr(part, "iloc") for part in given) and are_reordered(labels.index, features.index):
             raise BlendError(f"{who} has its features and its target in different orders, by their indexes. Sort both.")
         if set(targets) <= set(labels):
             labels = labels[list(targets)]
@@ -94,12 +95,6 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
             elif data.folds.steps is not None:
                 steps = steps_of(who, column, competition.train[name], data.folds.steps)
     return ExtraRows(x, y, _weights(who, _column(features, reserved.get("weights")), len(y), data), units, steps)
-
-
-def _is_reordered(index: pd.Index, other: object) -> bool:
-    if not isinstance(other, pd.Index) or len(index) != len(other) or index.equals(other):
-        return False
-    return bool(index.is_unique and index.isin(other).all())
 
 
 def _warn_of_other_units(who: str, y: np.ndarray, data: TrainingData) -> None:

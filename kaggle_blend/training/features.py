@@ -12,10 +12,11 @@ from pandas.api.types import infer_dtype
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split, align, by_position
+from kaggle_blend.importers.align import Split, align, by_position, carried_ids
 from kaggle_blend.io.dtypes import ambiguous_dates, date_readings
 from kaggle_blend.io.table import PANDAS_INDEX, find_column
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.training.feature_order import check_feature_order
 
 
 def is_words(column: pd.Series) -> bool:
@@ -102,6 +103,12 @@ def own_features(data: CompetitionData, features: Any, test_features: Any) -> tu
         raise BlendError("features needs test_features, the same columns for the test rows. Pass both.")
     x = _in_row_order("features", features, Split("train", artifacts.train_rows))
     x_test = None if test_features is None else _in_row_order("test_features", test_features, Split.test(artifacts))
+    for argument, role, own, rows in (
+        ("features", "train", x, artifacts.train_rows),
+        ("test_features", "test", x_test, artifacts.test_rows),
+    ):
+        if own is not None and not carried_ids(own, rows.names):
+            check_feature_order(argument, own, data, role)
     if isinstance(x, pd.DataFrame):
         if leaked := [name for name in targets if name in x]:
             raise BlendError(f"features holds the target {format_list(leaked)}. Drop that column.")

@@ -70,6 +70,12 @@ class Catalog:
         for name, count in store.unfinished():
             if name not in stored:
                 catalog._add_folds(name, count)
+            elif name in catalog.sources:
+                message = (
+                    f"{name!r} is used as it was last completed. Another run of it has {count}, which replace it "
+                    "only once that run has them all."
+                )
+                catalog.faults.append(Finding("unfinished", name, message, "warning"))
         if files := files_under(artifacts.root, with_models=False).files:
             catalog._add_unmanaged(files, list({*stored, *catalog.sources}))
         return catalog

@@ -44,6 +44,7 @@ class Origin:
     data: CompetitionData | None = None
     findings: Sequence[Finding] = ()
     test: TestPredictions | None = None
+    mixed_files: Sequence[Path] = ()
     why_no_test: str = "This blend holds no test predictions. Pass test= and ids= for the rows to submit."
 
     def submission_format(self) -> SubmissionFormat:
@@ -54,10 +55,11 @@ class Origin:
         raise BlendError(self.why_no_test)
 
     def output_path(self, path: str | Path, ids: Any = None) -> Path:
-        return output_path(path, self.data, self._inputs(ids))
+        return output_path(path, self.data, self._inputs(expanded(path), ids))
 
-    def _inputs(self, ids: Any) -> dict[Path, str]:
-        return {expanded(ids): "the file given as ids="} if isinstance(ids, str | Path) else {}
+    def _inputs(self, path: Path, ids: Any) -> dict[Path, str]:
+        given = {expanded(ids): "the file given as ids="} if isinstance(ids, str | Path) else {}
+        return given | dict.fromkeys(self.mixed_files, "one of the files that this blend mixes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ class CompetitionOrigin(Origin):
 
 @dataclass(frozen=True, kw_only=True)
 class FileOrigin(Origin):
-    """A loaded blend. It must not write over `file`, or over `data_files` that lie beside a test file."""
+    """A loaded blend. It must not write over `file`, or over `data_files`, which are known only by name."""
 
     file: Path
     format: SubmissionFormat
@@ -94,12 +96,15 @@ class FileOrigin(Origin):
             raise BlendError(_NO_ROWS if self.rows is None else _IDS_ALONE)
         return self.rows
 
-    def _inputs(self, ids: Any) -> dict[Path, str]:
+    def _inputs(self, path: Path, ids: Any) -> dict[Path, str]:
         inputs = {self.file: "this blend's own file"}
-        if isinstance(ids, str | Path):
-            for role, name in self.data_files.items():
+        for role, name in self.data_files.items():
+            if isinstance(ids, str | Path):
                 inputs[expanded(ids).parent / name] = f"the competition's {role} file"
-        return inputs | super()._inputs(ids)
+            # An earlier submission may well be named as the sample is.
+            if self.data is None and role != "sample":
+                inputs.setdefault(path.parent / Path(name).name, f"named as the competition's {role} file")
+        return inputs | super()._inputs(path, ids)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 
@@ -43,9 +44,11 @@ def mix_in(blend: FittedBlend, held: object, shares: Mapping[str | Path, float])
         named[str(name)] = named.get(str(name), 0) + float(share)
     description = f"{own_share:.0%} of the {recipe.method} blend, and fixed shares of {format_list(shares, 4)}"
     output = prediction.decode(blended)
-    return unvalidated_blend(
+    mixed = unvalidated_blend(
         data, "mix", description, named, prediction, output, rule=recipe.rule, spread=recipe.spread
     )
+    files = [path.absolute() for path in map(expanded, shares) if path.is_file()]
+    return replace(mixed, origin=replace(mixed.origin, mixed_files=[*blend.origin.mixed_files, *files]))
 
 
 def _own_share(shares: Mapping[str | Path, float]) -> float:

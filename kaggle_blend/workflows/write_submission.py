@@ -1,23 +1,28 @@
 """From predictions to a submission, and the one place where a submission file is written."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError
+from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.formats import SubmissionFormat
-from kaggle_blend.submission.layouts import Layout, SubmissionRows
+from kaggle_blend.submission.layouts import Columns, Layout, SubmissionRows
 from kaggle_blend.submission.write import write_submission
 from kaggle_blend.tasks.ground_truth import group_means
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.original_columns import features_beside_ids
 from kaggle_blend.workflows.remember import remember_file
+
+HEAD_IDS = 1_000
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ def _fresh_submission(
 
     predictor, names = blend.predictor, blend.predictor.id_names
     columns, index = fresh_columns(ids, test, submission_format, names)
+    columns = _with_leading_zeros(columns, blend)
     count = len(next(iter(columns.values()), ()))
     rows = submission_format.rows_for(columns, count)
     test_rows = RowIndex(names, [columns[name] for name in names if name in columns], count)
@@ -74,6 +80,21 @@ def _fresh_submission(
         raise BlendError(f"test has {len(output):,} rows, and ids has {count:,}. Give the same rows in both.")
     rows = _as_in_the_sample(rows, test_rows, submission_format, blend.origin.data)
     return Submission(_table(predictor.recipe, submission_format, rows, output), submission_format)
+
+
+def _with_leading_zeros(columns: Columns, blend: FittedBlend) -> Columns:
+    """pandas reads `00600` as 600, so ids that had one width get it back."""
+    columns, origin = dict(columns), blend.origin
+    with suppress(BlendError):
+        for name, source in origin.submission_format().id_columns.items():
+            known = origin.submission_rows(None).ids.get(name)
+            if known is not None and is_text(known) and pa.types.is_integer(columns[source].type):
+                head = known[:HEAD_IDS].to_pylist()
+                if len(widths := {len(own or "") for own in head}) == 1 and all(
+                    own and own.isdecimal() for own in head
+                ):
+                    columns[source] = pc.utf8_lpad(columns[source].cast(pa.string()), widths.pop(), "0")
+    return columns
 
 
 def _as_in_the_sample(

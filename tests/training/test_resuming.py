@@ -207,3 +207,11 @@ def test_rmsles_folds_are_averaged_in_log_space_however_they_are_given():
     comp.save("listed", oof=oof, test=tests)
     for name in ("by_fold", "listed"):
         assert comp.load(name).test == pytest.approx(np.sqrt((1 + tests[0]) * (1 + tests[1])) - 1)
+
+
+def test_a_fold_that_waits_beside_a_finished_model_is_reported():
+    comp, made = competition("regression", models=1)
+    valid = list(comp.split())[2][1]
+    comp.save("m0", oof=made.oof["m0"][valid] + 1, test=made.test["m0"], fold=2, overwrite=True)
+    assert [(one.code, one.action) for one in comp.check()] == [("unfinished", "warning")]
+    assert comp.load("m0").oof == pytest.approx(made.oof["m0"])

@@ -13,7 +13,7 @@ from simulation import competition, raw_competition, write
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
@@ -241,3 +241,13 @@ def test_the_default_set_shrinks_as_the_data_grows():
     assert ("xgb" in small) == (find_spec("xgboost") is not None)
     assert {"lgbm", "linear"} <= set(large)
     assert not {"svm", "knn", "forest"} & set(large)
+
+
+def test_the_competitions_own_columns_show_that_features_are_out_of_order():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["u", "v"]).assign(id=range(80))
+    comp = kb.init(write(x[:60].assign(y=x.u), x[60:]), metric="rmse")
+    train, test = comp.train[["u", "v"]], comp.test[["u", "v"]]
+    with pytest.raises(kb.BlendError, match="test file's values of 'u', 'v' in another order"):
+        comp.fit("m", Ridge(), features=train, test_features=test.sort_values("u", ignore_index=True))
+    comp.fit("m", Ridge(1e-9), features=train.assign(v=train.v.to_numpy()[::-1]), test_features=test)
+    assert comp.load("m").test == pytest.approx(test.u, abs=1e-5)

@@ -156,3 +156,17 @@ def test_a_console_that_is_not_utf8_and_a_store_on_another_drive(blend, monkeypa
     monkeypatch.undo()
     assert code == 0
     assert b"\\u044f.parquet" in console.buffer.getvalue()
+
+
+def test_a_blend_file_on_its_own_still_spares_train(blend):
+    alone, before = shutil.copy(blend.save("final"), "final.parquet"), Path("data/train.csv").read_bytes()
+    with pytest.raises(kb.BlendError, match="competition's train file"):
+        kb.load_blend(alone).to_csv("data/train.csv")
+    assert Path("data/train.csv").read_bytes() == before
+
+
+def test_a_mix_spares_the_files_that_it_mixes(blend):
+    before = blend.to_csv("theirs.csv").read_bytes()
+    with pytest.raises(kb.BlendError, match="files that this blend mixes"):
+        blend.mix({"theirs.csv": 0.3}).to_csv("theirs.csv")
+    assert Path("theirs.csv").read_bytes() == before

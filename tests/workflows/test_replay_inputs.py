@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from simulation import competition, library
+from simulation import competition, library, write
 from sklearn.linear_model import Ridge
 
 import kaggle_blend as kb
@@ -168,3 +168,38 @@ def test_an_order_that_cannot_be_told_is_refused():
         kb.blend({"a": frame[["id", "m0"]], "b": frame[["id", "m1"]][::-1]}, made.y_test, metric="auc")
     written = pd.read_csv(blend.to_csv(test=frame[["m0", "m1"]], ids=frame["id"]))
     assert written.sort_values("id")["target"].to_numpy() == pytest.approx(blend.test)
+
+
+@pytest.mark.parametrize(("slip", "message"), [(lambda p: 1 - p, "reversed"), (lambda p: 0.9 * p, "by 0.9")])
+def test_a_slip_that_all_models_share_is_seen_on_the_rows_that_the_blend_was_made_for(slip, message):
+    comp, made = competition("binary", "auc", models=2)
+    saved = kb.load_blend(comp.blend("mean").save("final"))
+    with pytest.warns(kb.BlendWarning, match=message):
+        saved.predict({name: slip(values) for name, values in made.test.items()})
+
+
+def test_rows_that_groupby_has_reordered_are_not_taken_by_position():
+    comp, made = competition("regression", "rmse", models=2)
+    saved = kb.load_blend(comp.blend("mean").save("final"))
+
+    def by_segment(models):
+        return {
+            name: pd.Series(own).groupby(np.arange(len(own)) % 2).apply(lambda part: part)
+            for name, own in models.items()
+        }
+
+    with pytest.raises(kb.BlendError, match="another order"):
+        saved.to_frame(test=by_segment(made.test), ids="data/test.csv")
+    with pytest.raises(kb.BlendError, match="different orders"):
+        kb.blend(by_segment(made.oof), pd.Series(comp.y.to_numpy()), metric="rmse")
+    with pytest.warns(kb.BlendWarning, match="same index in another order"):
+        saved.to_frame(test={name: pd.Series(own) for name, own in made.test.items()}, ids=comp.test[::-1])
+
+
+def test_ids_that_pandas_read_as_numbers_get_their_zeros_back():
+    ids = [f"{number:05d}" for number in range(30)]
+    comp = kb.init(write({"id": ids[:20], "y": np.arange(20.0)}, {"id": ids[20:]}), metric="rmse")
+    comp.save("a", oof=np.arange(20.0) + np.arange(20) % 3, test=np.arange(10.0))
+    saved = kb.load_blend(comp.blend().save("final"))
+    path = saved.to_csv(test={"a": np.arange(10.0)}, ids=pd.read_csv("data/test.csv"))
+    assert pd.read_csv(path, dtype=str)["id"].tolist() == ids[20:]
