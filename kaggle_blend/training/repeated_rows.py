@@ -8,9 +8,8 @@ from scipy import sparse
 
 from kaggle_blend.training.fold import ExtraRows, Features, TrainingData, stack_rows
 
-# Look-alikes are copies if their targets differ from train's less than this share as often as by chance, and chance
-# would make at least so many differ.
-MAX_COPY_MISMATCH, MIN_CHANCE_MISMATCHES = 0.1, 3
+# Among copies, targets differ this share as often as when shuffled, at most; or else match that seldom when shuffled.
+CHANCE_SHARE = 0.1
 MIN_TEST_SHARE = 0.9
 MULTIPLIER = np.uint64(1_000_003)
 
@@ -32,27 +31,32 @@ def _row_hashes(x: Features, without: tuple[str, ...] = ()) -> np.ndarray:
 
 
 def train_twins(x: Features, y: np.ndarray, data: TrainingData, ids: tuple[str, ...]) -> np.ndarray:
-    """The train row that each repeats, or -1.
+    """The train row of which each is a copy, in features and target, or -1.
 
-    It goes by the features. Leaving out only the look-alikes that have a validation row's target would teach the
-    model the opposite target. That is right only where the outside rows prove to hold copies of train's.
+    A row that train has in several folds is left alone: it is a common one, and its fold trains on it anyway.
     """
     features, targets = _row_hashes(stack_rows(data.x, x), ids), _row_hashes(np.concatenate([data.truth.y, y]))
-    count, twins = len(data.truth), _in_one_fold(features, data.folds.numbers)
-    whole, alike = features * MULTIPLIER + targets, count + np.flatnonzero(twins >= 0)
-    shuffled = features[alike] * MULTIPLIER + np.random.default_rng(0).permutation(targets[alike])
-    mismatches, by_chance = (np.count_nonzero(~np.isin(rows, whole[:count])) for rows in (whole[alike], shuffled))
-    if by_chance < MIN_CHANCE_MISMATCHES or mismatches > MAX_COPY_MISMATCH * by_chance:
-        return twins
-    return np.where(twins >= 0, twins, _in_one_fold(whole, data.folds.numbers))
-
-
-def _in_one_fold(hashes: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Train's hashes come first. A row that train has in several folds is common, and is trained on anyway."""
-    count = len(folds)
-    train = pd.DataFrame({"row": np.arange(count), "fold": folds}).groupby(hashes[:count])
+    count, whole = len(data.truth), features * MULTIPLIER + targets
+    if _match_by_chance(features, targets, count):
+        return np.full(len(y), -1)
+    train = pd.DataFrame({"row": np.arange(count), "fold": data.folds.numbers}).groupby(whole[:count])
     first = train["row"].min()[train["fold"].nunique() == 1]
-    return first.reindex(hashes[count:], fill_value=-1).to_numpy()
+    return first.reindex(whole[count:], fill_value=-1).to_numpy()
+
+
+def _match_by_chance(features: np.ndarray, targets: np.ndarray, count: int) -> bool:
+    """Of hashes with train's `count` first. With coarse features and few classes, different rows often look alike.
+
+    Leaving out those that have a validation row's target, and keeping the others, would teach the opposite target.
+    """
+    alike = count + np.flatnonzero(np.isin(features[count:], features[:count]))
+    known = features[:count] * MULTIPLIER + targets[:count]
+    as_given, shuffled = (
+        np.count_nonzero(np.isin(features[alike] * MULTIPLIER + own, known))
+        for own in (targets[alike], np.random.default_rng(0).permutation(targets[alike]))
+    )
+    others_differ = len(alike) - as_given > CHANCE_SHARE * (len(alike) - shuffled)
+    return bool(others_differ and shuffled > CHANCE_SHARE * as_given)
 
 
 def are_test_rows_labelled_once(by_fold: Sequence[ExtraRows], data: TrainingData) -> bool:

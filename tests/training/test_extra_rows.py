@@ -125,7 +125,7 @@ def test_which_look_alikes_a_fold_trains_on_does_not_depend_on_its_targets():
         data = write(train.assign(y=y), {"id": [200, 201], "x": [0, 1]})
         comp = kb.init(data, metric="auc", target="y", folds="fold", artifacts=f"artifacts{number}")
         seen.append(folds_seen(comp, extra=extra)[0])
-    assert 100 < len(seen[0].y_train) < 400
+    assert len(seen[0].y_train) == 400
     assert np.array_equal(seen[0].x_train, seen[1].x_train) and np.array_equal(seen[0].y_train, seen[1].y_train)
 
 
