@@ -69,6 +69,8 @@ class BlendProblem:
     features: np.ndarray | None = None
     # The inputs are centred within groups here and not when predicting, so only a linear combiner carries over.
     linear_only: bool = False
+    # How many times noisier the loss is than a log likelihood, because a few rows hold much of the weight.
+    overdispersion: float = 1.0
     # The competition's metric on some rows, where `metric` is only its stand-in.
     exact_scorer: Callable[[RowSelection], RowScorer] | None = None
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
@@ -169,6 +171,10 @@ class BlendProblem:
 
         list(self.each_chunk(predict, covered.any(axis=0)))
         return outputs
+
+    def consensus(self) -> np.ndarray:
+        """The models' median in each row of the first column."""
+        return self.output(lambda block: np.median(block.view("identity"), axis=0), self.all_folds)[0]
 
     def judge(self, rows: RowSelection) -> RowScorer:
         """The exact metric on some rows."""

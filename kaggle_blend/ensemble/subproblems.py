@@ -121,7 +121,7 @@ def _product(factors: Sequence[np.ndarray | None]) -> np.ndarray | None:
 
 
 def _consensus(column: BlendProblem, rows: np.ndarray | None) -> np.ndarray:
-    median = column.output(lambda block: np.median(block.view("identity"), axis=0), column.all_folds)[0]
+    median = column.consensus()
     return median if rows is None else median[rows]
 
 
@@ -145,6 +145,10 @@ def _alone(column: BlendProblem, part: _Rows, metric: Scorer, is_whole: bool, ce
     if part.rows is None and is_whole and not (part.is_restated or is_scores):
         return column
     problem = replace(column, truth=part.truth)
+    if part.loss and part.loss.weighting and column.link != "identity" and len(part.truth):
+        given, weight = column.truth.scored.weight, part.truth.weight
+        if weight is not None and len(weight) == len(column.truth.scored):
+            problem.overdispersion = max(1.0, _design_effect(weight) / (1 if given is None else _design_effect(given)))
     if part.rows is not None:
         problem.matrix = MatrixView(column.matrix, part.rows)
         problem.bounds = np.searchsorted(part.rows, column.bounds)
@@ -155,6 +159,11 @@ def _alone(column: BlendProblem, part: _Rows, metric: Scorer, is_whole: bool, ce
             problem.metric = replace(problem.metric, loss_is_exact=False)
             problem.exact_scorer = _exact_scorer(column.truth.scored, metric, 1)
     return _for_scores(problem, part.truth.by, centre) if is_scores and len(part.truth) else problem
+
+
+def _design_effect(weight: np.ndarray) -> float:
+    """Kish's: the rows, over the number of equal ones that would tell as much."""
+    return float(np.mean(weight**2) / (np.mean(weight) ** 2 or 1)) or 1.0
 
 
 def _exact_scorer(truth: GroundTruth, metric: Scorer, width: int) -> Callable[[RowSelection], RowScorer]:

@@ -24,8 +24,11 @@ class Loss(ABC):
     def score(self, truth: GroundTruth, output: np.ndarray) -> float:
         """The mean loss, without `weighting`."""
 
-    def of_values(self, y: np.ndarray, sample: ErrorSample) -> RowLoss:
-        """The gradient and Hessian for predicted values. Probabilities have those of their link."""
+    def of_values(self, y: np.ndarray, sample: ErrorSample, consensus: Callable[[], np.ndarray]) -> RowLoss:
+        """The gradient and Hessian for predicted values. Probabilities have those of their link.
+
+        `consensus` gives the models' median on every row.
+        """
         return Squared(y)
 
     @property
@@ -46,23 +49,32 @@ class LogLoss(Loss):
 
 @dataclass(frozen=True, kw_only=True)
 class AbsoluteError(Loss):
-    """Twice the pinball loss of `quantile`. If `relative`, each error is divided by its target's size."""
+    """Twice the pinball loss of `quantile`. If `relative`, each error is divided by its target's size.
+
+    If also `symmetric`, a blend's errors get the slope that SMAPE has at the models' median. Dividing by the target
+    alone would pull it far too low.
+    """
 
     quantile: float = 0.5
     relative: bool = False
+    symmetric: bool = False
 
     def score(self, truth: GroundTruth, output: np.ndarray) -> float:
         errors = (output - truth.y) / (np.maximum(np.abs(truth.y), regression.EPSILON) if self.relative else 1)
         return truth.mean(np.abs(errors) + (1 - 2 * self.quantile) * errors)
 
-    def of_values(self, y: np.ndarray, sample: ErrorSample) -> RowLoss:
+    def of_values(self, y: np.ndarray, sample: ErrorSample, consensus: Callable[[], np.ndarray]) -> RowLoss:
         rows, errors = sample()
         sizes, scale = np.abs(errors), np.broadcast_to(np.ones(1, y.dtype), len(y))
         if self.relative:
             # Where the target is zero, a relative error is infinite or constant, and so no guide.
             smallest = max(float(np.median(sizes)) / 10, regression.EPSILON)
             scale = 1 / np.maximum(np.abs(y), smallest if not y.all() else regression.EPSILON)
-        sizes = np.median(sizes, axis=0) * scale[rows]
+        if self.symmetric:
+            size = np.abs(y)
+            scale = scale * (2 * size / np.maximum(size + np.abs(consensus()), regression.EPSILON)) ** 2
+            scale = scale.astype(y.dtype)
+        sizes = (np.median(sizes, axis=0) * scale[rows])[scale[rows] > 0] if scale[rows].any() else np.zeros(1)
         typical = max(np.median(sizes), sizes.mean() / 10) or 1e-6 * float(np.abs(y * scale).mean()) or 1.0
         # More rows can afford a sharper corner.
         return Absolute(y, scale, float(typical * np.clip(3.5 * len(y) ** (-1 / 3), 0.03, 0.2)), 1 - 2 * self.quantile)

@@ -104,7 +104,10 @@ METRICS = {
         replace(_of_values("r2_zero_mean", regression.r2_zero_mean, True, SquaredError()), loss_is_exact=True),
         _mean_error("mae", regression.absolute_errors, AbsoluteError()),
         _mean_error("mape", regression.relative_errors, AbsoluteError(relative=True)),
-        _mean_error("smape", regression.symmetric_errors, AbsoluteError(relative=True)),
+        replace(
+            _mean_error("smape", regression.symmetric_errors, AbsoluteError(relative=True, symmetric=True)),
+            tuned_rule=partial(recalibration.small_to_zero, regression.symmetric_errors),
+        ),
         replace(_MEDAE, tuned_rule=partial(recalibration.median_shift, _MEDAE.signed_score)),
         replace(
             _of_values("rmspe", regression.rmspe, False, SquaredError(weighting=regression.inverse_squares)),

@@ -57,7 +57,7 @@ def _booster(kind: type[Booster], **usual: Any) -> Callable[..., Any]:
         cheaper = {key: min(usual[key], most) for key, most in limits.items() if key in usual}
         own_loss, loss = context.metric.loss, "squared"
         if isinstance(own_loss, AbsoluteError):
-            loss = "relative" if own_loss.relative else "absolute"
+            loss = "relative" if own_loss.relative and not own_loss.symmetric else "absolute"
         return kind(
             context.classify, usual | {"learning_rate": rate} | cheaper | settings, loss, context.in_time_order, **own
         )

@@ -18,6 +18,8 @@ def rule_to_json(rule: DecisionRule) -> dict[str, Any]:
     match rule:
         case rules.Clip(low, high):
             return {"type": "clip", "low": low, "high": high}
+        case rules.ZeroBelow(size):
+            return {"type": "zero_below", "size": size}
         case rules.Thresholds(cuts):
             return {"type": "cuts", "cuts": cuts}
         case rules.Argmax(scale, offset):
@@ -45,6 +47,8 @@ def rule_from_json(fields: dict[str, Any]) -> DecisionRule:
     match fields["type"]:
         case "clip":
             return rules.Clip(fields["low"], fields["high"])
+        case "zero_below":
+            return rules.ZeroBelow(fields["size"])
         case "cuts":
             return rules.Thresholds(fields["cuts"])
         case "best_class":

@@ -16,6 +16,7 @@ from kaggle_blend.postprocess.rules import (
     Sharpen,
     SortedQuantiles,
     Thresholds,
+    ZeroBelow,
 )
 from kaggle_blend.postprocess.threshold_search import Decider, Score, clip_to_target
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -27,6 +28,8 @@ MAX_NEWTON_STEPS, NEWTON_TOLERANCE = 30, 1e-4
 # The pull of a spread's power toward 1, in rows.
 POWER_PRIOR, MAX_POWER = 4.0, 3.0
 SHARPNESS = 200.0
+# The standard errors that setting small values to zero must gain.
+MIN_ZERO_Z = 2.0
 
 
 def _unit_weights(truth: GroundTruth) -> np.ndarray:
@@ -132,3 +135,20 @@ def relative_line(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
     if not 4 * savings.sum() ** 2 > MIN_CHI_SQUARED * (savings @ savings) or 1 + step[0] / sizes[0] <= 0:
         return clip_to_target(truth, output)
     return _then_clipped(Affine(float(1 + step[0] / sizes[0]), float(step[1] / sizes[1])), truth, output)
+
+
+def small_to_zero(
+    row_errors: Callable[[GroundTruth, np.ndarray], np.ndarray], truth: GroundTruth, output: np.ndarray
+) -> DecisionRule:
+    """For SMAPE, which gives a target of 0 its worst error for anything but exactly 0."""
+    clip = clip_to_target(truth, output)
+    if truth.y.all():
+        return clip
+    order = np.argsort(np.abs(output), kind="stable")
+    savings = _unit_weights(truth) * (row_errors(truth, clip.apply(output)) - row_errors(truth, np.zeros(len(output))))
+    sizes, totals = np.abs(output[order]), np.cumsum(savings[order])
+    ends = np.flatnonzero(np.diff(sizes, append=np.inf))
+    end = ends[totals[ends].argmax()]
+    if not totals[end] > MIN_ZERO_Z * np.linalg.norm(savings[order[: end + 1]]):
+        return clip
+    return _then_clipped(ZeroBelow(float(sizes[end : end + 2].mean())), truth, output)

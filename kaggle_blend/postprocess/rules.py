@@ -31,6 +31,19 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class ZeroBelow:
+    """Values no farther from zero than `size` become exactly zero."""
+
+    size: float
+
+    def apply(self, output: np.ndarray) -> np.ndarray:
+        return np.where(np.abs(output) <= self.size, 0.0, output)
+
+    def __str__(self) -> str:
+        return f"set to 0 up to {self.size:.4g}"
+
+
+@dataclass(frozen=True)
 class Thresholds:
     """The class is the number of cuts below the value, the probability or the expected class."""
 

@@ -242,3 +242,53 @@ def test_with_shared_passes_a_folds_own_targets_move_its_predictions_and_its_sco
     assert np.linalg.norm(first - second) < 0.03 * np.linalg.norm(errors)
     error = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "logloss": log_loss}[metric]
     assert error(y, first) == pytest.approx(error(y, second), rel=0.002)
+
+
+def smape(y, predicted):
+    return 200 * np.mean(np.abs(predicted - y) / np.maximum(np.abs(predicted) + np.abs(y), 1e-300))
+
+
+def on_fresh_rows(models, y, metric, rows, method="auto"):
+    blend = kb.blend({f"m{j}": own[:rows] for j, own in enumerate(models)}, y[:rows], metric=metric, method=method)
+    return blend, blend.predict({f"m{j}": own[rows:] for j, own in enumerate(models)})
+
+
+@pytest.mark.parametrize("method", ["auto", "lightgbm"])
+def test_smape_is_not_pulled_down_as_mape_would_be(method):
+    random = np.random.default_rng(0)
+    level = 2 + random.normal(size=8_000)
+    y, models = np.exp(level + 0.75 * random.normal(size=8_000)), np.exp(level + 0.15 * random.normal(size=(3, 8_000)))
+    # With errors that are symmetric in logarithms, the median is the best that can be said.
+    best = smape(y[2_000:], np.exp(level[2_000:]))
+    assert smape(y[2_000:], on_fresh_rows(models, y, "smape", 2_000, method)[1]) < 1.03 * best
+
+
+def test_smape_gets_exact_zeros_where_the_target_is_likely_to_be_zero():
+    random = np.random.default_rng(0)
+    y = np.where(random.random(4_000) < 0.5, 0, random.uniform(5, 10, 4_000))
+    blend, predicted = on_fresh_rows(y + random.uniform(0, 1, (3, 4_000)), y, "smape", 1_000)
+    assert np.array_equal(predicted == 0, y[1_000:] == 0)
+    assert blend.score == pytest.approx(smape(y[1_000:], predicted), rel=0.15)
+
+
+def test_a_best_model_whose_probabilities_hardly_vary_gets_its_weight():
+    random = np.random.default_rng(0)
+    z = 2 * random.normal(size=10_000)
+    y, models = random.random(10_000) < expit(z), [expit(0.02 * z), *expit(z + random.normal(size=(2, 10_000)))]
+    predicted = on_fresh_rows(models, y, "auc", 4_000)[1]
+    assert roc_auc_score(y[4_000:], predicted) > roc_auc_score(y[4_000:], z[4_000:]) - 0.003
+
+
+def test_class_weights_do_not_pass_twenty_positives_off_as_thousands():
+    ratios = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        z = 3 * random.normal(size=40_000) - 9.5
+        y, models = random.random(40_000) < expit(z), expit(z + random.normal(size=(10, 40_000)))
+        weight = np.where(y, 1 / y.mean(), 1)[4_000:]
+        auto, mean = (
+            log_loss(y[4_000:], on_fresh_rows(models, y, "balanced_logloss", 4_000, method)[1], sample_weight=weight)
+            for method in ("auto", "mean")
+        )
+        ratios.append(auto / mean)
+    assert np.mean(ratios) < 1.15

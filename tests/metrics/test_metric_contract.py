@@ -141,6 +141,7 @@ RULES = {
         rules.LabelThresholds([0.2, 0.3], True),
         rules.ScaledClasses([1.0, 2.0]),
         rules.Sharpen(0.3, 9.0),
+        rules.ZeroBelow(0.5),
         rules.Affine(0.9, 1.0),
         rules.SortedQuantiles(),
         rules.ScaledSpread(1.5, 0.8),

@@ -13,9 +13,11 @@ from kaggle_blend.ensemble.matrix.blocks import PredictionSource, apply_link
 from kaggle_blend.ensemble.methods.auto import Auto
 from kaggle_blend.ensemble.methods.base import Method, MethodTags, check_positive
 from kaggle_blend.ensemble.methods.estimator import design_matrix, training_matrix
+from kaggle_blend.ensemble.optim.losses import stack_loss
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.errors import BlendError, pluralize
 from kaggle_blend.metrics.losses import AbsoluteError, SquaredError
+from kaggle_blend.metrics.row_losses import Absolute
 from kaggle_blend.parallel import single_threaded_blas, threads_for
 from kaggle_blend.progress import progress
 from kaggle_blend.tasks.links import Link, inverse_link
@@ -167,6 +169,8 @@ class LightGBM(Method):
             # LightGBM holds labels in float32, so it is given only what is left to explain.
             if problem.metric.loss == AbsoluteError(relative=True):
                 weight = weight / np.maximum(np.abs(y), np.abs(y).mean() / 100) * np.abs(y).mean()
+            elif isinstance(loss := stack_loss(problem), Absolute):
+                weight = weight * loss.scale[rows] / (loss.scale[rows].mean() or 1)
             y, offsets = y - offsets[:, 0], 0 * offsets
         sized = {
             "min_data_in_leaf": int(np.clip(len(y) // LEAF_DIVISOR, *ROWS_PER_LEAF)),

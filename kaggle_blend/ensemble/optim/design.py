@@ -34,6 +34,8 @@ MIN_SLOPE, MIN_OUTER_SLOPE = 0.1, 0.25
 # Cross-class terms were measured to cost a little below this many rows, and to gain above it.
 MIN_CROSS_CLASS_ROWS = 10_000
 MAX_CROSS_CLASS_PARAMETERS, CROSS_CLASS_SCALE = 200, 0.5
+# Of the usual spread of the models' scores. Less than the least is rounding.
+MIN_NARROW_SHARE, MAX_NARROW_SHARE = 1e-3, 0.1
 
 Terms = TypeVar("Terms", SharedTerms, ColumnTerms)
 # What each block of terms worked out from a block of rows on the way forward.
@@ -79,6 +81,8 @@ class StackDesign:
     components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     cross_class_components: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     clips: Clips = None
+    # The penalty sees each weight times this. Only fitting needs it.
+    weight_units: np.ndarray | float = 1.0
 
     @cached_property
     def shared_terms(self) -> list[SharedTerms]:
@@ -121,7 +125,10 @@ class StackDesign:
         is_intercept = np.zeros(self.size, bool)
         is_intercept[self.shared_size :: self.column_size] = True
         together = np.outer(is_weight, is_weight)
-        return np.diag(1.0 - is_intercept) - together / self.models, together + np.diag(0.01 * is_intercept)
+        units = np.ones(self.size)
+        units[: self.models] = self.weight_units
+        chosen, fixed = np.diag(1.0 - is_intercept) - together / self.models, together + np.diag(0.01 * is_intercept)
+        return chosen * np.outer(units, units), fixed * np.outer(units, units)
 
     @cached_property
     def overall_slope(self) -> np.ndarray:
@@ -292,9 +299,10 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
     if link == "identity":
         centre = float(np.median(mean_score))
         unit = float(np.median(np.sqrt(np.mean(subsample_errors(problem) ** 2, axis=1)))) or 1.0
+    units = 1.0 if link == "identity" else _weight_units(values)
     curve = None if link == "log" else Ramps.at_quantiles(mean_score, 1e-6 * unit)
     if not nonlinear or (curve is None and link != "log"):
-        return StackDesign(link, models, width, centre, unit, clips=clips)
+        return StackDesign(link, models, width, centre, unit, clips=clips, weight_units=units)
     most = MAX_LARGE_INTERACTIONS if problem.is_large else MAX_INTERACTIONS
     components = _principal_components((values - mean_score).reshape(models, -1), min(most, models - 1))
     cross_class_components = np.empty((0, 0))
@@ -302,7 +310,14 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
         stacked = values.reshape(models * width, -1)
         stacked = stacked - stacked.mean(axis=1, keepdims=True)
         cross_class_components = CROSS_CLASS_SCALE * _principal_components(stacked, MAX_CROSS_CLASS_PARAMETERS // width)
-    return StackDesign(link, models, width, centre, unit, True, curve, components, cross_class_components, clips)
+    return StackDesign(link, models, width, centre, unit, True, curve, components, cross_class_components, clips, units)
+
+
+def _weight_units(scores: np.ndarray) -> np.ndarray:
+    """A model whose probabilities hardly vary may still order the rows well, and then needs a very large weight."""
+    spreads = scores.std(axis=2).mean(axis=1)
+    shares = spreads / (np.quantile(spreads, 0.75) or 1)
+    return np.where((shares > MIN_NARROW_SHARE) & (shares < MAX_NARROW_SHARE), shares, 1)
 
 
 def _principal_components(rows: np.ndarray, count: int) -> np.ndarray:

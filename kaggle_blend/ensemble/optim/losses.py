@@ -44,4 +44,4 @@ def _overshoots(problem: BlendProblem) -> bool:
 
 def _loss_of_values(problem: BlendProblem) -> RowLoss:
     loss = problem.metric.loss or SquaredError()
-    return loss.of_values(problem.goal, lambda: (subsample(problem)[0], subsample_errors(problem)))
+    return loss.of_values(problem.goal, lambda: (subsample(problem)[0], subsample_errors(problem)), problem.consensus)

@@ -52,7 +52,9 @@ class FoldQuadratics:
 def dispersion_at(objective: Objective, point: Evaluation, folds: FoldMask) -> float:
     """From those folds alone, so that no other fold's targets set the scale of their penalty."""
     rows = folds @ np.diff(objective.problem.bounds)
-    return max(objective.loss.dispersion(folds @ point.losses / max(rows, 1)), 1e-200)
+    return (
+        max(objective.loss.dispersion(folds @ point.losses / max(rows, 1)), 1e-200) * objective.problem.overdispersion
+    )
 
 
 class NewtonState:
