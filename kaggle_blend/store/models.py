@@ -271,15 +271,23 @@ class ModelStore:
         self.drop_parts(name)
 
 
-def check_column_meaning(name: str, columns: Sequence[str], task: Task) -> None:
+def has_other_columns(columns: Sequence[str], task: Task) -> bool:
     """Quantiles and spreads mean what the metric said when they were saved, which the columns' names tell."""
-    saved, wanted = [column.removeprefix("pred_") for column in columns], list(task.prediction.column_names)
-    if not task.classes and len(saved) == len(wanted) > len(task.targets) and set(saved) != set(wanted):
+    saved, wanted = _labels(columns), task.prediction.column_names
+    return not task.classes and len(saved) == len(wanted) > len(task.targets) and set(saved) != set(wanted)
+
+
+def check_column_meaning(name: str, columns: Sequence[str], task: Task) -> None:
+    if has_other_columns(columns, task):
         raise InputError(
             "wrong-shape",
-            f"{name!r} holds {format_list(saved)}, and the metric takes {format_list(wanted)}. "
-            "Use the metric that it was made for, or train it again.",
+            f"{name!r} holds {format_list(_labels(columns))}, and the metric takes "
+            f"{format_list(task.prediction.column_names)}. Use the metric that it was made for, or train it again.",
         )
+
+
+def _labels(columns: Sequence[str]) -> list[str]:
+    return [column.removeprefix("pred_") for column in columns]
 
 
 def already_saved(what: str) -> BlendError:

@@ -29,7 +29,7 @@ from kaggle_blend.schema.shape import Shape
 from kaggle_blend.schema.splitters import NamedFolds, OwnFolds
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, Artifacts
 from kaggle_blend.store.manifest import Manifest
-from kaggle_blend.store.models import check_column_meaning
+from kaggle_blend.store.models import has_other_columns
 from kaggle_blend.store.options import earlier_set_up, merged_options
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 from kaggle_blend.store.rows import id_names, rows_to_tables
@@ -205,7 +205,7 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
         with suppress(InputError):
             info = ChecksummedParquet.open(path).info
             changed = [word for key, word in words.items() if info["fingerprints"][key] not in (prints[key], "")]
-            if len(info["columns"]) not in task.prediction.widths or _means_otherwise(info["columns"], task):
+            if len(info["columns"]) not in task.prediction.widths or has_other_columns(info["columns"], task):
                 changed.append("the task")
             if changed and not _was_foreign(root, info):
                 spoilt[path.stem if path.parent.parent == root else path.parent.name] = changed[0]
@@ -215,14 +215,6 @@ def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> 
             f"for the old ones ({format_list(spoilt, 4)}). Leave that as it was, or use another folder "
             "as artifacts= (--artifacts)."
         )
-
-
-def _means_otherwise(columns: list[str], task: Task) -> bool:
-    try:
-        check_column_meaning("", columns, task)
-    except InputError:
-        return True
-    return False
 
 
 def _was_foreign(root: Path, info: dict[str, Any]) -> bool:

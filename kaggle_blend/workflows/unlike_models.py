@@ -26,10 +26,11 @@ def warn_if_unlike_models(artifacts: Artifacts, who: str, cells: pa.Table | None
     with suppress(BlendError):
         values = read_cells(artifacts, who, cells)[some].T
         varied = np.ptp(values, axis=1) > 0
+        own = ranks(values[varied])
         for model in sorted(scored, key=lambda one: -sign * one.info["score"])[:BEST_MODELS]:
             if varied.any() and (test := model.read_test(slice(None))[some].T).shape == values.shape:
                 # A rare label can agree but little with any score, so it is judged by the most that it could.
-                own, theirs = ranks(values[varied]), ranks(test[varied])
+                theirs = ranks(test[varied])
                 most = correlations(np.sort(own), np.sort(theirs)).mean()
                 agreements[model.name] = correlations(own, theirs).mean() / (most or 1)
     if agreements and (best := max(agreements.values())) < MIN_AGREEMENT:
