@@ -1,14 +1,16 @@
 """`Blend`, `kb.blend` and `kb.load_blend`: what users hold."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.evaluation.gain import Gain
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings
@@ -231,7 +233,7 @@ class Blend(DisplayMixin):
         """
         return self._evaluation.drop_one
 
-    def mix(self, shares: Mapping[str | Path, float]) -> "Blend":
+    def mix(self, shares: Mapping[str | Path, float]) -> Blend:
         """A new blend with a fixed share for submissions that have no OOF. It has no CV score.
 
         Parameters

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.blend_result import Blend
 from kaggle_blend.ensemble.methods.base import check_positive
 from kaggle_blend.errors import BlendError
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings, competition_table

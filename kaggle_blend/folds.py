@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.lazy import pd
 
 UNVALIDATED = -1
 # The fit to all rows, which is run and kept like one more fold.

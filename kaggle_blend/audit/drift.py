@@ -5,18 +5,20 @@ rescaled or leaking one does. Predictions alone cannot tell these apart. How the
 the competition's own columns: an honest model is the same function of them in both parts.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.audit.peer_group import on_one_scale
 from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
 from kaggle_blend.audit.statistics import mean_square
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import Finding
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 
 # Our fold loop cannot make these mistakes. It can be given test features in the wrong order.

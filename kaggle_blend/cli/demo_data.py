@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+
+from kaggle_blend.lazy import pd
 
 DEMO_METRIC = "auc"
 TRAIN_ROWS, TEST_ROWS = 4_000, 2_000

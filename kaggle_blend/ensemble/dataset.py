@@ -1,11 +1,12 @@
 """All the models' out-of-fold predictions, held once, with what they are scored against."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.features import FeatureEncoding, OneHotEncoding, OrdinalEncoding
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
@@ -13,6 +14,7 @@ from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.rescaling import Rescalings, fit_rescalings, needs_rescaling, rescaled, takes_any_scale
 from kaggle_blend.ensemble.subproblems import Subproblem, subproblems
 from kaggle_blend.folds import Folds
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.postprocess.rules import DecisionRule
@@ -109,7 +111,7 @@ class OOFDataset:
 
         list(thread_map(rescale, scaled))
 
-    def select(self, models: Sequence[int]) -> "OOFDataset":
+    def select(self, models: Sequence[int]) -> OOFDataset:
         return replace(self, names=[self.names[model] for model in models], matrix=self.matrix.select(models))
 
     @cached_property
@@ -227,24 +229,33 @@ class OOFDataset:
         return self.metric.score_rows(self.truth, self.decided(name), self.scored_rows)
 
     @cached_property
-    def model_scores(self) -> pd.Series:
+    def model_scores(self) -> dict[str, float]:
         """Each model's score on the rows where a blend is scored, and under the same kind of rule. Best first."""
 
-        def best_first(scores: pd.Series) -> pd.Series:
-            return scores.sort_values(ascending=not self.metric.greater_is_better, kind="stable")
+        def best_first(scores: dict[str, float]) -> dict[str, float]:
+            names, values = list(scores), np.array(list(scores.values()), float)
+            return {names[place]: float(values[place]) for place in np.argsort(-self.metric.sign * values, stable=True)}
 
         def exact_score(name: str) -> float:
             self._rules[name] = self._fit_rules(self._output(name), len(self.truth))
             return self._score(name)
 
-        scores = best_first(pd.Series(list(thread_map(self._score, self.names)), self.names, name=self.metric.name))
+        scores = best_first(dict(zip(self.names, thread_map(self._score, self.names), strict=True)))
         exact: list[str] = []
         was_thinned = self.metric.rule_reads_output and self._rows_per_rule < len(self.truth)
-        while was_thinned and scores.index[0] not in exact:
-            leaders = [name for name in scores.index if name not in exact][:EXACT_MODELS]
-            scores[leaders] = list(thread_map(exact_score, leaders))
+        while was_thinned and next(iter(scores)) not in exact:
+            leaders = [name for name in scores if name not in exact][:EXACT_MODELS]
+            scores.update(zip(leaders, thread_map(exact_score, leaders), strict=True))
             scores, exact = best_first(scores), exact + leaders
         return scores
+
+    @property
+    def best_model(self) -> str:
+        return next(iter(self.model_scores))
+
+    @property
+    def best_score(self) -> float:
+        return self.model_scores[self.best_model]
 
     def in_file_order(self, values: np.ndarray, rows: slice) -> np.ndarray:
         """Spread values for some of the dataset's rows over the train rows, with NaN elsewhere."""

@@ -1,16 +1,17 @@
 """Original columns as numbers for a meta-learner, by an encoding that a recipe can store."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import infer_dtype
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.dtypes import date_readings
+from kaggle_blend.lazy import pd
 
 MAX_CATEGORIES, MAX_CODES = 50, 2_000
 DAY = 86_400
@@ -24,7 +25,7 @@ class OneHotEncoding:
     categories: dict[str, list[str] | None]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "OneHotEncoding":
+    def of(cls, frame: pd.DataFrame) -> OneHotEncoding:
         def categories(column: pd.Series) -> list[str] | None:
             if column.dtype.kind in "biufmM":
                 return None
@@ -98,7 +99,7 @@ class DateColumn:
     def _dates(self, column: pd.Series) -> pd.Series:
         if column.dtype.kind == "M" or column.isna().all():
             return column
-        if infer_dtype(column) in ("date", "datetime"):
+        if pd.api.types.infer_dtype(column) in ("date", "datetime"):
             return pd.to_datetime(column, utc=True)
         for lead in [[self.example], []] if self.example else [[]]:
             readings = date_readings(pd.concat([pd.Series(lead, dtype=object), column.astype(object)]))
@@ -128,7 +129,7 @@ class OrdinalEncoding:
     columns: list[Column]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "OrdinalEncoding":
+    def of(cls, frame: pd.DataFrame) -> OrdinalEncoding:
         names = list(map(str, frame))
         return cls([_column_of(name, column) for name, column in zip(names, _columns(frame, names), strict=True)])
 
@@ -160,7 +161,7 @@ def encoding_from_json(fields: dict[str, list[str] | None] | list[dict[str, Any]
 
 def _column_of(name: str, column: pd.Series) -> Column:
     known = column.dropna()
-    kind = infer_dtype(known) if column.dtype == object else None
+    kind = pd.api.types.infer_dtype(known) if column.dtype == object else None
     if column.dtype.kind in "biufm" or kind in _NUMBERS:
         return NumberColumn(name, _origin(_numbers(known)))
     if column.dtype.kind == "M" or kind in ("date", "datetime"):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.dataset import OOFDataset, matrix_type
 from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, DenseMatrix, Matrix
@@ -14,6 +13,7 @@ from kaggle_blend.ensemble.methods.base import Method
 from kaggle_blend.ensemble.rescaling import takes_any_scale
 from kaggle_blend.errors import BlendError
 from kaggle_blend.folds import DEFAULT_SEED, Folds, given_folds, shuffled_folds
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.metrics.task_inference import checked_weights, infer_task
 from kaggle_blend.parallel import single_threaded_blas, thread_map

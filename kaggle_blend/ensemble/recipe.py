@@ -1,12 +1,13 @@
 """A fitted blend, complete enough to be applied to fresh predictions anywhere."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
 from kaggle_blend.ensemble.features import FeatureEncoding, encoding_from_json
@@ -15,6 +16,7 @@ from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas
 from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, target_rules
@@ -98,12 +100,13 @@ class Recipe:
     def _output_names(self) -> tuple[str, ...]:
         return self.task.targets if len(self.shares) == len(self.task.targets) else self.prediction.column_names
 
-    def target_weights(self) -> pd.DataFrame | None:
-        """A row for each model, and a column for each output."""
+    def weights(self) -> dict[str, float] | None:
+        """Each model's, averaged over the outputs."""
         weights = [combiner.model_weights() for combiner in self.combiners]
         if any(own is None for own in weights):
             return None
-        return pd.DataFrame(np.array([weights[one.combiner] for one in self.shares]).T, self.names, self._output_names)
+        mean = np.array([weights[one.combiner] for one in self.shares]).mean(axis=0)
+        return dict(zip(self.names, mean.tolist(), strict=True))
 
     def output(self, load: Loader, features: Any = None, units: np.ndarray | None = None) -> np.ndarray:
         """`(rows, columns)` before the decision rule. Rows with one code in `units` are averaged first."""
@@ -142,7 +145,7 @@ class Recipe:
         """As a base model would give them: probabilities, or values in the target's units."""
         return flat(self.prediction.to_model(output)) if self.response in ("labels", "top") else self.decide(output)
 
-    def from_model(self, values: np.ndarray) -> tuple["Recipe", np.ndarray]:
+    def from_model(self, values: np.ndarray) -> tuple[Recipe, np.ndarray]:
         """The way back from `as_model`: an output, and the recipe to take it on, less a rule that is already in it."""
         output = values.reshape(len(values), -1)
         if self.response not in ("labels", "top"):
@@ -204,7 +207,7 @@ class Recipe:
         return fields
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Recipe":
+    def from_json(cls, fields: dict[str, Any]) -> Recipe:
         from kaggle_blend.ensemble.codecs import combiner_from_json
         from kaggle_blend.postprocess.codecs import rule_from_json
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.prediction_types import PredictionType
 
 MAX_ROWS, MAX_COLUMNS, CHECK_ROWS = 4_000, 16, 8

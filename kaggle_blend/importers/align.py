@@ -1,11 +1,12 @@
 """Matching a frame's or a series' rows to known ones, by its id columns or its index."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.frames import as_pandas
@@ -21,6 +22,7 @@ from kaggle_blend.importers.split import Split, by_position
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 
 __all__ = ["Split", "align", "by_position", "carried_ids", "index_columns", "label_columns", "row_labels"]
 

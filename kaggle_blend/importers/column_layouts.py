@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import format_list
 from kaggle_blend.findings import InputError
@@ -14,6 +13,7 @@ from kaggle_blend.importers.class_columns import r_class_columns
 from kaggle_blend.importers.name_patterns import without_roles
 from kaggle_blend.importers.split import Split
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.tasks.column_names import column_groups, distribution_groups
 from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING

@@ -1,12 +1,13 @@
 """Predictions for rows that `init` never saw: finding their ids, and putting them all in one order."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
@@ -16,6 +17,7 @@ from kaggle_blend.io.dtypes import as_ids
 from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import TableReader, find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Columns, Layout, Melted
 

@@ -1,11 +1,12 @@
 """From an array, a frame or a table to models' predictions in file order."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.findings import InputError
@@ -15,6 +16,7 @@ from kaggle_blend.importers.column_layouts import PredictionColumns, adds_to_one
 from kaggle_blend.importers.from_submission import is_laid_out_as_submission, read_submission
 from kaggle_blend.importers.split import Alignment, Split, by_position
 from kaggle_blend.importers.table_columns import TableColumns, chosen_columns
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.tasks.task import Task
 from kaggle_blend.tasks.validation import as_columns

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import format_list
@@ -17,6 +16,7 @@ from kaggle_blend.importers.split import Alignment, Split
 from kaggle_blend.importers.true_values import TrueValues, is_named_as_truth
 from kaggle_blend.io.dtypes import as_labels, as_values, is_text
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.manifest import Manifest
 
 _FOLD = re.compile(r"(cv|k|sk)?_?folds?(_?(id|no|num|number|idx|index))?|resample", re.IGNORECASE)

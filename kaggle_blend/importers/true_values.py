@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.importers.name_patterns import roles_in
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.column_names import label_groups
 from kaggle_blend.tasks.task import Task
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.dtypes import with_decimal_points
 from kaggle_blend.io.files import check_size
+from kaggle_blend.lazy import pc
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES, HEAD_ROWS = 2**21, 40

@@ -1,14 +1,15 @@
 """From a column of text to numbers, labels, ids or dates."""
 
+from __future__ import annotations
+
 import warnings
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.lazy import pc, pd
 
-MISSING = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"])
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
 LARGEST_EXACT_FLOAT = 2**53
 _COMMA_NUMBER = r"^\s*([-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?|(?i:na|nan|n/a|#n/a|null|-?inf))?\s*$"
 _SCIENTIFIC = r"^-?\d(\.\d+)?[eE]\+\d\d$"
@@ -31,8 +32,8 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
         return None
 
 
-def _without(column: pa.ChunkedArray, missing: pa.Array) -> pa.ChunkedArray:
-    absent = pc.is_in(column, missing)
+def _without(column: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    absent = pc.is_in(column, pa.array(missing))
     return pc.if_else(absent, None, column) if pc.any(absent).as_py() else column
 
 

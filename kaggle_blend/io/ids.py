@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.dtypes import as_ids, date_readings, is_text, without_exponents
+from kaggle_blend.lazy import pc, pd
 
 UNKNOWN = -1
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import InputError
+from kaggle_blend.io.arrays import to_arrow, to_numpy
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import fingerprint
 from kaggle_blend.leaderboard.content import content_digest
@@ -73,7 +74,7 @@ class Archive:
             parts[TEST] = pa.table(_columns(test))
         sample = None if oof is None else sample_oof(self.artifacts, oof)
         if sample:
-            parts[OOF] = pa.table({"row": sample.rows} | _columns(sample.values))
+            parts[OOF] = pa.table({"row": to_arrow(sample.rows)} | _columns(sample.values))
         key = fingerprint(content, sample.values if sample else None, test if TEST in parts else None)
         cv = float(cv) if cv is not None and np.isfinite(cv) else None
         return Candidate(Source(content, key, recipe, inputs or {}, cv, self.scoring), parts)
@@ -162,19 +163,19 @@ class Archive:
         if not source or not (file := self._open(source, OOF)):
             return None
         (table,) = file.read([0])
-        return OOFSample(table["row"].to_numpy(), _matrix(table.drop_columns("row")))
+        return OOFSample(to_numpy(table["row"]), _matrix(table.drop_columns("row")))
 
 
 def _count_numbers(cells: pa.Table) -> int:
     return sum(pa.types.is_floating(column.type) for column in cells.columns) * len(cells)
 
 
-def _columns(values: np.ndarray) -> dict[str, np.ndarray]:
-    return {f"pred_{place}": column for place, column in enumerate(values.reshape(len(values), -1).T)}
+def _columns(values: np.ndarray) -> dict[str, pa.ChunkedArray]:
+    return {f"pred_{place}": to_arrow(column) for place, column in enumerate(values.reshape(len(values), -1).T)}
 
 
 def _matrix(table: pa.Table) -> np.ndarray:
-    return np.column_stack([column.to_numpy() for column in table.columns])
+    return np.column_stack([to_numpy(column) for column in table.columns])
 
 
 def _prune(folder: Path, max_files: int, max_bytes: int) -> None:

@@ -4,11 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.findings import InputError
+from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.lazy import pc
 from kaggle_blend.store.artifacts import Artifacts
 
 
@@ -36,7 +37,7 @@ def content_digest(cells: pa.Table, artifacts: Artifacts) -> str:
 def _canonical(column: pa.ChunkedArray) -> list[np.ndarray]:
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         # Single precision is what survives being printed and parsed by another program. Adding 0 turns -0 into 0.
-        numbers = column.cast(pa.float64(), safe=False).to_numpy()
+        numbers = to_numpy(column if column.type == pa.float64() else column.cast(pa.float64(), safe=False))
         with np.errstate(over="ignore"):
             return [numbers.astype(np.float32) + np.float32(0)]
     text = (column if is_text(column) else column.cast(pa.string())).fill_null("")

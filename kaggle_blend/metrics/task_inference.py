@@ -1,13 +1,15 @@
 """Working out the kind of target from its values and the metric."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks import targets
 from kaggle_blend.tasks.label_sets import evident_separator, named_separator, separator_of

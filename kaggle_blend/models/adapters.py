@@ -1,17 +1,19 @@
 """Letting the user's estimator take a raw frame."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.estimators import is_classifier, library_of
+from kaggle_blend.lazy import pd
 from kaggle_blend.models.column_types import Column, as_category, as_number, expanded, kind_of
 from kaggle_blend.models.preprocessing import TabularPreprocessor
 
@@ -23,7 +25,7 @@ _CATBOOST_LISTS = {"cat_features": "category", "text_features": "text", "embeddi
 class NativeCategories(TransformerMixin, BaseEstimator):
     """For LightGBM: pandas categories that agree between the parts, dates in parts, and names that it accepts."""
 
-    def fit(self, x: pd.DataFrame, y: Any = None) -> "NativeCategories":
+    def fit(self, x: pd.DataFrame, y: Any = None) -> NativeCategories:
         kinds = [kind_of(column) for _, column in x.items()]
         self.kinds_ = [how if how.kind in ("date", "number") else Column("category") for how in kinds]
         # Settings such as monotone_constraints may name columns.
@@ -50,7 +52,7 @@ class CatBoostColumns(TransformerMixin, BaseEstimator):
     def __init__(self, kinds: Sequence[str]) -> None:
         self.kinds = kinds
 
-    def fit(self, x: Any, y: Any = None) -> "CatBoostColumns":
+    def fit(self, x: Any, y: Any = None) -> CatBoostColumns:
         self.names_ = pd.DataFrame(x).columns
         return self
 

@@ -1,5 +1,7 @@
 """Raw columns as plain numbers, categories and text, with the kinds decided on the training rows."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +9,8 @@ from decimal import Decimal
 from typing import Literal
 
 import numpy as np
-import pandas as pd
+
+from kaggle_blend.lazy import pd
 
 Kind = Literal["number", "date", "category", "code", "text"]
 MISSING = "(missing)"

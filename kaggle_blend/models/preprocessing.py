@@ -1,9 +1,10 @@
 """From a raw frame to a numeric matrix, fitted on a fold's training rows alone."""
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
@@ -11,6 +12,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
+from kaggle_blend.lazy import pd
 from kaggle_blend.models.column_types import CYCLES, Kind, as_category, expanded, kind_of
 from kaggle_blend.models.compat import target_encoder
 from kaggle_blend.models.inner_splits import InnerSplitter
@@ -32,7 +34,7 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
     def __init__(self, style: Style = "gaps", classify: bool = False) -> None:
         self.style, self.classify = style, classify
 
-    def fit(self, x: Any, y: Any) -> "TabularPreprocessor":
+    def fit(self, x: Any, y: Any) -> TabularPreprocessor:
         self.fit_transform(x, y)
         return self
 
@@ -83,7 +85,7 @@ class _Numbers(TransformerMixin, BaseEstimator):
     def __init__(self, fill: bool, scale: bool) -> None:
         self.fill, self.scale = fill, scale
 
-    def fit(self, x: Any, y: Any = None) -> "_Numbers":
+    def fit(self, x: Any, y: Any = None) -> _Numbers:
         frame = pd.DataFrame(x)
         self.medians_ = frame.median().fillna(0).to_numpy()
         self.gappy_ = frame.isna().any().to_numpy()
@@ -133,7 +135,7 @@ class _HighCardinalityEncoder(TransformerMixin, BaseEstimator):
                 encoded[held] = clone(self.encoder_).fit(x.iloc[fitted], y[fitted]).transform(x.iloc[held])
         return encoded
 
-    def fit(self, x: Any, y: Any) -> "_HighCardinalityEncoder":
+    def fit(self, x: Any, y: Any) -> _HighCardinalityEncoder:
         self.fit_transform(x, y)
         return self
 
@@ -151,7 +153,7 @@ class _TextEncoder(TransformerMixin, BaseEstimator):
     def __init__(self, whole: bool) -> None:
         self.whole = whole
 
-    def fit(self, x: Any, y: Any = None) -> "_TextEncoder":
+    def fit(self, x: Any, y: Any = None) -> _TextEncoder:
         self.tfidf_ = TfidfVectorizer(min_df=3, max_features=VOCABULARY, sublinear_tf=True, dtype=np.float32)
         try:
             words = self.tfidf_.fit_transform(x)

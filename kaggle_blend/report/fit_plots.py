@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from kaggle_blend.lazy import pd
 from kaggle_blend.postprocess.rules import Thresholds, expected_class
 from kaggle_blend.report.plot_data import BLUE, GREY, MAX_POINTS, ORANGE, PlotData, finish
 from kaggle_blend.tasks.targets import flat

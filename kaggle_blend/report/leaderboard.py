@@ -1,11 +1,13 @@
 """What the ledger and the final two look like."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import format_list, pluralize
+from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.final import Choice
 from kaggle_blend.leaderboard.ledger import USUAL_PUBLIC_SHARE
 from kaggle_blend.leaderboard.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings

@@ -1,15 +1,17 @@
 """What the plots are drawn from, and the look that they share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
 from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.lazy import pd
 from kaggle_blend.postprocess.rules import DecisionRule
 from kaggle_blend.report.display import printable
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -34,7 +36,7 @@ class PlotData:
         return f"{label_text(self.dataset.metric.name)} ({self.dataset.metric.direction})"
 
     def best_models(self, most: int = MAX_MODELS) -> list[str]:
-        return list(self.dataset.model_scores.index[:most])
+        return list(self.dataset.model_scores)[:most]
 
     @cached_property
     def truth(self) -> GroundTruth:

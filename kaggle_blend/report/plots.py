@@ -1,16 +1,18 @@
 """The plots of a fitted blend. Each draws on one matplotlib Axes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import model_decided, paired_margin
 from kaggle_blend.ensemble.methods.fixed import Mean
 from kaggle_blend.errors import BlendError, pluralize
+from kaggle_blend.lazy import pd
 from kaggle_blend.report.fit_plots import fit
 from kaggle_blend.report.plot_data import BLUE, GREY, MAX_MODELS, ORANGE, PlotData, finish, label_text
 
@@ -63,7 +65,7 @@ def scores(data: PlotData, ax: Any) -> None:
     rows += [(name, dataset.model_scores[name], model_decided(dataset, name), BLUE) for name in names]
     for row, (_, score, decided, colour) in enumerate(rows):
         ax.errorbar(score, row, xerr=paired_margin(dataset, decided, best), fmt="o", color=colour, capsize=3)
-    ax.axvline(dataset.model_scores.iloc[0], color=GREY, linestyle=":", zorder=0)
+    ax.axvline(dataset.best_score, color=GREY, linestyle=":", zorder=0)
     title = "Scores, with 95% bars against the best model"
     _name_rows(ax, [label for label, *_ in rows], title, data.metric, len(dataset.names) - len(names))
 
@@ -105,10 +107,10 @@ def _errors(dataset: OOFDataset, names: Sequence[str]) -> np.ndarray:
 def correlation(data: PlotData, ax: Any) -> None:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
-    dataset, ranked = data.dataset, data.dataset.model_scores
+    dataset, ranked = data.dataset, list(data.dataset.model_scores)
     if data.weights is not None:
-        ranked = data.weights[ranked.index].abs().sort_values(ascending=False, kind="stable")
-    names = list(ranked.index[: MAX_MODELS + 5])
+        ranked = list(data.weights[ranked].abs().sort_values(ascending=False, kind="stable").index)
+    names = ranked[: MAX_MODELS + 5]
     errors = _errors(dataset, names)
     with np.errstate(all="ignore"):
         matrix = np.nan_to_num(np.atleast_2d(np.corrcoef(errors)))

@@ -1,13 +1,14 @@
 """What a competition, its models, a blend and the findings look like."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Mapping, Sequence
 
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import Finding
+from kaggle_blend.lazy import pd
 from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.manifest import Manifest
@@ -159,17 +160,16 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
 
 def models_table(
     recipe: Recipe,
-    weights: pd.Series | None,
-    scores: pd.Series | None,
-    drop_one: pd.Series | None = None,
+    scores: Mapping[str, float] | None,
+    drop_one: Mapping[str, float] | None = None,
     most: int = MAX_ROWS,
 ) -> Table:
     """The models that matter most: by weight if there are weights, and otherwise by score."""
-    names = list(recipe.names if scores is None else scores.index)
+    names, weights = list(scores or recipe.names), recipe.weights()
     if weights is not None:
         names = sorted(names, key=lambda name: -abs(weights[name]))
     names = names[:most]
-    style = score_format([] if scores is None else scores[names])
+    style = score_format([] if scores is None else [scores[name] for name in names])
     columns = {"weight": (weights, ".4f"), recipe.metric: (scores, style), "loss if dropped": (drop_one, "+.3%")}
     given = {title: (values, form) for title, (values, form) in columns.items() if values is not None}
     rows = [(name, *(number(values[name], form) for values, form in given.values())) for name in names]

@@ -1,15 +1,17 @@
 """Reading train's answers: the targets, the event of a survival time, and how much each target counts."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.dtypes import as_labels, as_values, is_text
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.submission.lists import as_text
 from kaggle_blend.tasks.targets import LabelSets, Target
 from kaggle_blend.tasks.task import Task

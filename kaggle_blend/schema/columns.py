@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.io.dtypes import as_ids, as_labels, as_values, is_text
@@ -16,6 +14,7 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader, find_column
+from kaggle_blend.lazy import pc, pd
 from kaggle_blend.schema.answers import is_yes_or_no
 from kaggle_blend.submission.infer import SET_ASIDE
 from kaggle_blend.submission.lists import as_text

@@ -1,13 +1,15 @@
 """The folds that `init`'s options ask for, from train's columns."""
 
+from __future__ import annotations
+
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend import folds as schemes
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.folds import DEFAULT_FOLDS, DEFAULT_SEED, Folds
 from kaggle_blend.io.dtypes import ambiguous_dates, as_ids, as_values, date_readings, is_text
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.task_inference import checked_weights
 from kaggle_blend.schema.options import OWN_FOLDS, Options
 from kaggle_blend.schema.splitters import NamedFolds, OwnFolds, own_folds

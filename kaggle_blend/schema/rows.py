@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.io.dtypes import as_ids, as_values, is_text
 from kaggle_blend.io.ids import UNKNOWN, RowIndex
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pc
 from kaggle_blend.schema.columns import ID_NAME, UNIQUE_IDS, CompetitionFiles, real_columns
 from kaggle_blend.submission import melting
 from kaggle_blend.submission.infer import SET_ASIDE

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.dtypes import as_ids, as_values, is_text
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.metrics.task_inference import infer_task
 from kaggle_blend.schema import rows as layouts

@@ -5,11 +5,11 @@ from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.folds import MAX_FOLDS, UNVALIDATED, Folds, given_folds
 from kaggle_blend.frames import as_pandas
+from kaggle_blend.lazy import pd
 
 Split = tuple[np.ndarray, np.ndarray]
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import InputError
 from kaggle_blend.folds import Folds
+from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.files import expanded
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.store.manifest import Manifest, stored_scorer
@@ -82,7 +83,7 @@ class Artifacts:
         return self._tables(FOLDS)[0]
 
     def _optional(self, name: str) -> np.ndarray | None:
-        return self._frozen[name].to_numpy() if name in self._frozen.column_names else None
+        return to_numpy(self._frozen[name]) if name in self._frozen.column_names else None
 
     def _named(self, prefix: str) -> dict[str, pa.ChunkedArray]:
         names = self._frozen.column_names
@@ -90,7 +91,7 @@ class Artifacts:
 
     @cached_property
     def truth(self) -> GroundTruth:
-        y = flat(np.column_stack([column.to_numpy() for column in self._named("target:").values()]))
+        y = flat(np.column_stack([to_numpy(column) for column in self._named("target:").values()]))
         extra = {name: column.to_pandas() for name, column in self._named("column:").items()}
         return GroundTruth(
             self.task,
@@ -105,7 +106,7 @@ class Artifacts:
 
     @cached_property
     def folds(self) -> Folds:
-        return Folds(self._frozen["fold"].to_numpy(), self._optional("time_step"), self.manifest.gap)
+        return Folds(to_numpy(self._frozen["fold"]), self._optional("time_step"), self.manifest.gap)
 
     @cached_property
     def train_rows(self) -> RowIndex:

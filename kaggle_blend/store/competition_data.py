@@ -1,11 +1,11 @@
 """The competition's own train and test tables, wherever they are now."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.io.dtypes import as_ids, as_values, is_text
@@ -13,6 +13,7 @@ from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import UNNAMED_INDEX, TableReader, find_column
+from kaggle_blend.lazy import pc, pd
 from kaggle_blend.schema.answers import rows_fingerprint, typed_answers
 from kaggle_blend.schema.discover import data_root, stored_file
 from kaggle_blend.store.artifacts import Artifacts

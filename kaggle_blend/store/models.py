@@ -17,6 +17,7 @@ import pyarrow as pa
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
+from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
 from kaggle_blend.store.model_info import ModelInfo
@@ -74,13 +75,13 @@ class StoredModel:
         count = len(parts) if with_fold_tests else min(2, len(parts))
         tables = self.file.read(range(count), [*columns, *(["fold"] if self.info.own_folds else [])])
         oof, *tests = (_matrix(table.select(columns)) for table in tables)
-        folds = tables[0]["fold"].to_numpy() if self.info.own_folds else None
+        folds = to_numpy(tables[0]["fold"]) if self.info.own_folds else None
         return PredictionSet(oof, tests[0] if tests else None, folds, np.array(tests[1:]) if tests[1:] else None)
 
     def test_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
         """The test ids by their names in the test file, and the place there of each row of a blend's submission."""
         (table,), names = self.file.read([1]), self.info.ids[1]
-        places = table["place"].to_numpy() if "place" in table.column_names else np.arange(len(table))
+        places = to_numpy(table["place"]) if "place" in table.column_names else np.arange(len(table))
         return dict(zip(names, table.select(id_names(len(names))).columns, strict=True)), places
 
     def read_test(self, columns: slice) -> np.ndarray:
@@ -91,7 +92,7 @@ class StoredModel:
 
 
 def _matrix(table: pa.Table) -> np.ndarray:
-    columns = [column.to_numpy() for column in table.columns]
+    columns = [to_numpy(column) for column in table.columns]
     return columns[0][:, None] if len(columns) == 1 else np.array(columns).T
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Layout, SubmissionRows
@@ -44,7 +45,7 @@ def rows_from_tables(
 ) -> tuple[SubmissionRows, RowIndex]:
     listed, test, keys = tables[0], tables[-1], submission_format.key_columns(test_ids)
     ids = {name: listed[stored] for name, stored in _stored_ids(submission_format).items()}
-    places = listed["place"].to_numpy()
+    places = to_numpy(listed["place"])
     if len(tables) == 1:
         by_source = {source: ids[name] for name, source in submission_format.id_columns.items()}
         index = RowIndex(test_ids, [by_source[name] for name in test_ids], len(places))
@@ -56,8 +57,8 @@ def rows_from_tables(
         keys,
         places,
         len(test),
-        parts=listed["part_index"].to_numpy() if "part_index" in has else None,
-        groups=test["group"].to_numpy() if "group" in has else None,
+        parts=to_numpy(listed["part_index"]) if "part_index" in has else None,
+        groups=to_numpy(test["group"]) if "group" in has else None,
         items=test["item"] if "item" in has else None,
     )
     return rows, RowIndex(test_ids, [test[f"test_{name}"] for name in id_names(len(test_ids))], len(test))

@@ -1,17 +1,18 @@
 """What is wrong in a submission's cells, and what would cost points."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import Action, Finding
 from kaggle_blend.io.dtypes import is_text
+from kaggle_blend.lazy import pc, pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.submission import cells as kinds
 from kaggle_blend.submission.formats import SubmissionFormat

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import format_list
 from kaggle_blend.findings import InputError
+from kaggle_blend.io.arrays import to_arrow
 from kaggle_blend.io.dtypes import as_values
+from kaggle_blend.lazy import pd
 from kaggle_blend.submission.lists import as_text, join_lists, split_lists
 from kaggle_blend.tasks.task import Task
 from kaggle_blend.tasks.validation import class_code
@@ -20,7 +21,7 @@ Cells = Sequence[pa.ChunkedArray]
 
 
 def _columns(values: np.ndarray) -> list[pa.ChunkedArray]:
-    return [pa.chunked_array([column]) for column in values.reshape(len(values), -1).T]
+    return [to_arrow(column) for column in values.reshape(len(values), -1).T]
 
 
 def _by_class(probabilities: np.ndarray) -> np.ndarray:

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.dtypes import as_labels, without_exponents
 from kaggle_blend.io.files import File
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.lists import separator_in

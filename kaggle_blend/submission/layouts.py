@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.errors import BlendError, pluralize
 from kaggle_blend.io.ids import UNKNOWN, RowIndex
+from kaggle_blend.lazy import pc
 from kaggle_blend.submission.lists import as_text, join_lists, split_lists
 
 Columns = dict[str, pa.ChunkedArray]
@@ -72,6 +72,8 @@ class Layout:
 
     def write(self, rows: SubmissionRows, cells: Columns) -> Columns:
         """From cells in the test file's order to the submission's columns."""
+        if np.array_equal(rows.places, np.arange(rows.test_count)):
+            return cells
         return {name: column.take(rows.places) for name, column in cells.items()}
 
     def read(self, rows: SubmissionRows, columns: Columns) -> Columns:

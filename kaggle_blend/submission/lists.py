@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.io.dtypes import as_ids, is_text
+from kaggle_blend.lazy import pc
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

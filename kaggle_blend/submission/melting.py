@@ -7,12 +7,11 @@ from itertools import takewhile
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.io.dtypes import as_ids, is_text
 from kaggle_blend.io.ids import UNKNOWN, RowIndex
+from kaggle_blend.lazy import pc, pd
 from kaggle_blend.submission.layouts import Layout, Melted, SubmissionRows, take
 from kaggle_blend.submission.lists import as_text
 

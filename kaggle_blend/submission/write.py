@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
@@ -17,6 +16,7 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.files import File
+from kaggle_blend.lazy import pc
 from kaggle_blend.parallel import thread_map
 
 # Endings that promise something that we do not write. Others, as in `blend_0.91`, are only part of a name.

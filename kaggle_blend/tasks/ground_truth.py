@@ -1,11 +1,13 @@
 """The answers that predictions are scored against."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.task import Task
 
 RowSelection = slice | np.ndarray
@@ -31,7 +33,7 @@ class GroundTruth:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: RowSelection) -> "GroundTruth":
+    def take(self, rows: RowSelection) -> GroundTruth:
         if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
             return self
         weight, groups, by, units = (
@@ -42,12 +44,12 @@ class GroundTruth:
         y = self.y[rows] if isinstance(rows, slice) or len(self.task.targets) == 1 else np.asfortranarray(self.y[rows])
         return GroundTruth(self.task, y, weight, groups, columns, by, units, self.target_weights)
 
-    def by_target(self) -> list["GroundTruth"]:
+    def by_target(self) -> list[GroundTruth]:
         """Each target alone, with its unknown rows still there."""
         return [self] if len(self.task.targets) == 1 else self._single_targets
 
     @cached_property
-    def _single_targets(self) -> list["GroundTruth"]:
+    def _single_targets(self) -> list[GroundTruth]:
         return [
             replace(self, task=Task(self.task.prediction.single(index)), y=column, target_weights=None)
             for index, column in enumerate(map(np.ascontiguousarray, self.y.T))
@@ -72,7 +74,7 @@ class GroundTruth:
         return None if len(rows) == len(self) else rows
 
     @cached_property
-    def scored(self) -> "GroundTruth":
+    def scored(self) -> GroundTruth:
         return self if self.scored_rows is None else replace(self.take(self.scored_rows), units=None)
 
     def mean(self, values: np.ndarray) -> float:

@@ -3,11 +3,12 @@
 `cells` are a column's different values.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
-import pandas as pd
-
 from kaggle_blend.errors import format_list, warn
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.column_names import label_groups
 
 SEPARATORS = "|;, "

@@ -1,13 +1,15 @@
 """The kinds of target: how train's columns become an array `y`, and what is known in it."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import pluralize
+from kaggle_blend.lazy import pd
 
 MAX_CLASSES = 2_000
 # The class code of an empty cell.
@@ -20,7 +22,7 @@ class PlainRows(NamedTuple):
     Row i stands for row `rows[i]` of the original. None means every row once, or equal weights.
     """
 
-    target: "Target"
+    target: Target
     y: np.ndarray
     rows: np.ndarray | None = None
     weight: np.ndarray | None = None
@@ -77,7 +79,7 @@ class Target(ABC):
         """Codes from 0 up that folds should spread evenly, if there are any."""
         return None
 
-    def single(self, index: int) -> "Target":
+    def single(self, index: int) -> Target:
         """One of several targets, alone."""
         return replace(self, names=self.names[index : index + 1])
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.column_names import column_groups, distribution_groups
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import ROW_SUM_ROUNDING

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.lazy import pd
 
 _PLAIN = (bool, int, float, str, type(None))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")

@@ -1,15 +1,17 @@
 """Bringing outside rows' columns to the types and codes that train's have."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.dtypes import date_readings
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.models.column_types import as_category
 from kaggle_blend.tasks.targets import LabelSets
 from kaggle_blend.training.fold import NO_UNIT, Features, TrainingData

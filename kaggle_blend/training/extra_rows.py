@@ -1,11 +1,12 @@
 """Rows added to training and rows left out of it. Neither touches what a fold validates."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
@@ -14,6 +15,7 @@ from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.importers.new_rows import are_reordered
 from kaggle_blend.io.table import find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.training.extra_columns import conformed, encoded_target, groups_of, steps_of, with_categories_of
 from kaggle_blend.training.fold import NO_UNIT, ExtraRows, TrainingData

@@ -4,12 +4,12 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.dtypes import as_values
 from kaggle_blend.io.table import TableReader
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 
 # One column alone may have been shuffled on purpose, to measure its worth.

@@ -1,20 +1,21 @@
 """Which of a competition's columns are features. Nothing here looks at the target."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, by_position, carried_ids
 from kaggle_blend.io.dtypes import ambiguous_dates, date_readings
 from kaggle_blend.io.table import PANDAS_INDEX, find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.training.feature_order import check_feature_order
 
@@ -87,7 +88,7 @@ def _holds_fractions(column: pd.Series) -> bool:
     """Whole numbers held as objects are left, since that is how people mark codes as categories."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return bool(pa.types.is_decimal(column.dtype.pyarrow_dtype))
-    return column.dtype == object and infer_dtype(column) not in ("string", "integer", "boolean", "empty")
+    return column.dtype == object and pd.api.types.infer_dtype(column) not in ("string", "integer", "boolean", "empty")
 
 
 def _holds_words(column: pd.Series) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT, Folds
+from kaggle_blend.lazy import pd
 from kaggle_blend.models.inner_splits import InnerSplitter
 from kaggle_blend.tasks.ground_truth import GroundTruth
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from kaggle_blend.lazy import pd
 from kaggle_blend.training.fold import ExtraRows, Features, TrainingData, stack_rows
 
 # Among copies, targets differ this share as often as when shuffled, at most; or else match that seldom when shuffled.

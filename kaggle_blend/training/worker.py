@@ -13,11 +13,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.frames import as_pandas
+from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import threads_for
 from kaggle_blend.training.fold import TrainingData
 from kaggle_blend.training.spec import ModelSpec

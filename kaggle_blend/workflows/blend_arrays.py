@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import pandas as pd
-
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.from_arrays import dataset_from_arrays
 from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.importers.new_rows import match_rows
+from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.workflows.evaluation import evaluation_of
 from kaggle_blend.workflows.fitted_blend import FittedBlend, Origin

@@ -1,14 +1,16 @@
 """A blend's submission, with whatever the user changed in `blend.test`, as a file or a frame."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.frames import as_pandas
+from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.targets import flat
 from kaggle_blend.workflows.fitted_blend import FittedBlend
 from kaggle_blend.workflows.write_submission import Submission, blend_submission, write_submission_file
@@ -27,7 +29,7 @@ def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
             raise BlendError("blend.test was set, but this blend has no test rows. Use comp.to_csv(values).")
         return None
     data, held = blend.origin.data, as_pandas(held)
-    if data and isinstance(held, pd.Series | pd.DataFrame):
+    if data and not isinstance(held, np.ndarray) and isinstance(held, pd.Series | pd.DataFrame):
         from kaggle_blend.importers.align import Split
         from kaggle_blend.workflows.read_given import read_given
 

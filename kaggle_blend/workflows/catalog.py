@@ -1,5 +1,7 @@
 """Everything that `artifacts/` holds: saved models, dropped-in pairs, saved blends, and what is broken."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -7,12 +9,12 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.findings import Finding, InputError
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.io.files import File
+from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
@@ -57,7 +59,7 @@ class Catalog:
     faults: list[Finding] = field(default_factory=list)
 
     @classmethod
-    def read(cls, artifacts: Artifacts) -> "Catalog":
+    def read(cls, artifacts: Artifacts) -> Catalog:
         """Only footers are read, and any dropped-in files and complete sets of folds. Nothing is written."""
         catalog, store = cls(artifacts), ModelStore(artifacts)
         catalog.blends = set(store.paths(BLENDS)) - set(store.paths(MODELS))

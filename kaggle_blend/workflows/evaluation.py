@@ -1,16 +1,18 @@
 """How good a blend is: by a cross-fit, or on its own training rows alone."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.cross_fit import CrossFitResult, FitResult
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.drop_one import drop_one
 from kaggle_blend.ensemble.evaluation.gain import Gain, blend_gain
 from kaggle_blend.errors import BlendError
+from kaggle_blend.lazy import pd
 
 
 class Evaluation:
@@ -34,7 +36,7 @@ class Evaluation:
         self._refuse()
 
     @cached_property
-    def model_scores(self) -> pd.Series:
+    def model_scores(self) -> dict[str, float]:
         return self.cross_fit[0].model_scores
 
     @cached_property

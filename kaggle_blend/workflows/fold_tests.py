@@ -1,10 +1,11 @@
 """A blend's test predictions for each fold, made without that fold's targets, as pseudo-labels must be."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.combiners import Average
 from kaggle_blend.ensemble.cross_fit import FitResult
@@ -12,6 +13,7 @@ from kaggle_blend.ensemble.methods.base import Method
 from kaggle_blend.ensemble.methods.fixed import Fixed
 from kaggle_blend.ensemble.recipe import Recipe, Share
 from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.lazy import pd
 from kaggle_blend.postprocess.rules import Clip
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.models import ModelSource, StoredModel

@@ -1,15 +1,17 @@
 """Saved predictions, for the user: one model's, or many as tables."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.findings import InputError
+from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts

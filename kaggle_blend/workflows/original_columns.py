@@ -1,10 +1,11 @@
 """The competition's own columns as features for a blend: those named, those picked, and those of a fresh test file."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.ensemble.corrections.sample import some_of
@@ -15,10 +16,11 @@ from kaggle_blend.frames import as_pandas
 from kaggle_blend.io.dtypes import as_values
 from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader, find_column
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 
 # Train's columns, and test's if there is a test file.
-Frames = tuple[pd.DataFrame | None, pd.DataFrame | None]
+Frames = tuple["pd.DataFrame | None", "pd.DataFrame | None"]
 
 # So many columns are picked, or fewer if they would hold more values than this.
 MAX_PICKED, MAX_PICKED_VALUES = 64, 200_000_000

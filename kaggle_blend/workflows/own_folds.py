@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.audit.single_model import other_folds
 from kaggle_blend.errors import BlendError
 from kaggle_blend.folds import UNVALIDATED, given_folds
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, carried_ids
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.artifacts import Artifacts
 
 

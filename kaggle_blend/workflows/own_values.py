@@ -1,5 +1,7 @@
 """Submitting the user's own values: predictions, labels, or a frame in the sample's shape."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
@@ -15,6 +16,7 @@ from kaggle_blend.findings import Finding
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.content import cells_of
 from kaggle_blend.postprocess.rules import Clip
 from kaggle_blend.postprocess.threshold_search import likeliest

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.ensemble.summaries import InputSummary
+from kaggle_blend.lazy import pd
 
 if TYPE_CHECKING:
     from kaggle_blend.importers.new_rows import RowOrder
@@ -37,8 +37,8 @@ class Predictor:
 
     @property
     def weights(self) -> pd.Series | None:
-        by_target = self.recipe.target_weights()
-        return None if by_target is None else by_target.mean(axis=1).rename("weight")
+        weights = self.recipe.weights()
+        return None if weights is None else pd.Series(weights, name="weight")
 
     @property
     def models(self) -> list[str]:

@@ -26,8 +26,9 @@ def remember_file(
 
 
 def from_blend(archive: Archive, cells: pa.Table, blend: FittedBlend, name: str = "") -> Candidate:
-    recipe, weights, evaluation = blend.predictor.recipe, blend.predictor.weights, blend.evaluation
-    inputs = dict.fromkeys(recipe.used) if weights is None else {k: float(v) for k, v in weights.items() if v}
+    recipe, evaluation = blend.predictor.recipe, blend.evaluation
+    weights = recipe.weights()
+    inputs = dict.fromkeys(recipe.used) if weights is None else {k: v for k, v in weights.items() if v}
     has_cv = evaluation.score is not None and recipe.metric == archive.artifacts.metric.name
     has_cv = has_cv and len(evaluation.oof) == archive.artifacts.manifest.train_rows
     members = ", ".join(inputs) if len(inputs) <= 3 else pluralize(len(inputs), "input")

@@ -29,7 +29,7 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
         answer = Table((), [answer.rows[0], (recipe.metric, "no CV score: it holds submissions without OOF")])
     return [
         answer,
-        tables.models_table(recipe, blend.predictor.weights, scores),
+        tables.models_table(recipe, scores),
         tables.left_out_table(blend.left_out, tables.MAX_ROWS),
     ]
 
@@ -82,9 +82,7 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
     score, gain = evaluation.score, evaluation.gain
     headline = f"Blend: {recipe.metric} {number(score, score_format([score, gain.model_score]))}"
     answer = [tables.answer_table(recipe, score, evaluation.fit_score, gain)]
-    models = tables.models_table(
-        recipe, blend.predictor.weights, evaluation.model_scores, evaluation.drop_one, REPORT_ROWS
-    )
+    models = tables.models_table(recipe, evaluation.model_scores, evaluation.drop_one.to_dict(), REPORT_ROWS)
     try:
         plots, why_not = plot_data(blend), ""
     except BlendError as error:

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
 from kaggle_blend.ensemble.dataset import OOFDataset
@@ -13,6 +12,7 @@ from kaggle_blend.ensemble.methods.base import MethodTags
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import Finding
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.model_info import ModelInfo, finding_from_json, finding_to_json, is_scored_alike
 from kaggle_blend.tasks.targets import flat
@@ -34,7 +34,7 @@ def evaluation_to_json(blend: FittedBlend) -> dict[str, Any]:
             "selection_bias": gain.selection_bias,
             "mean_score": gain.mean_score,
         },
-        "model_scores": evaluation.model_scores.astype(float).to_dict(),
+        "model_scores": evaluation.model_scores,
         "drop_one": evaluation.drop_one.astype(float).to_dict(),
         "findings": [finding_to_json(finding) for finding in blend.origin.findings],
     }
@@ -62,7 +62,7 @@ class StoredEvaluation(Evaluation):
                 gain.get("selection_bias", 0.0),
                 gain.get("mean_score"),
             )
-            self.model_scores = pd.Series(stored["model_scores"], name=recipe.metric)
+            self.model_scores = stored["model_scores"]
             self.drop_one = pd.Series(stored["drop_one"], name="drop_one")
         else:
             # The first release kept none, and this one needs each fold's own weights.

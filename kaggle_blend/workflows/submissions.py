@@ -1,14 +1,16 @@
 """`submissions` and `final`: the ledger, with what chance alone explains of its scores."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.archive import Archive
 from kaggle_blend.leaderboard.entry import Entry
 from kaggle_blend.leaderboard.final import choose_final

@@ -1,5 +1,7 @@
 """`submit`: check a file, upload it once, and wait for its score. Nothing else uploads."""
 
+from __future__ import annotations
+
 import shutil
 import tempfile
 import time
@@ -8,10 +10,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pandas as pd
-
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.io.files import expanded
+from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.archive import CELLS, Archive, Candidate
 from kaggle_blend.leaderboard.client import KaggleClient, Refused, Rules
 from kaggle_blend.leaderboard.entry import Entry, Source

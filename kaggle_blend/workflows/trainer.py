@@ -1,16 +1,18 @@
 """Running models over the folds, saving each fold as it finishes so that a second run does only the rest."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.folds import REFIT
 from kaggle_blend.importers.align import Split
+from kaggle_blend.lazy import pd
 from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.model_info import finding_to_json

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.lazy import pc
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Columns, Layout, SubmissionRows

@@ -106,7 +106,8 @@ def check_submission_path(output: str, comp: "kb.Competition") -> None:
 
 
 def _facts(blended: "kb.Blend") -> dict[str, object]:
-    facts = {key: getattr(blended, key) for key in ("metric", "method", "score", "fit_score", "left_out", "weights")}
+    facts = {key: getattr(blended, key) for key in ("metric", "method", "score", "fit_score", "left_out")}
+    facts["weights"] = blended._predictor.recipe.weights()
     return facts | {"gain": blended.gain if blended._evaluation.has_gain else None, "findings": blended.findings}
 
 

@@ -1,9 +1,10 @@
 """Every method that suits the metric, under the same cross-fitted score."""
 
+from __future__ import annotations
+
 import time
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
@@ -11,11 +12,12 @@ from kaggle_blend.ensemble.evaluation.gain import gain_over_best
 from kaggle_blend.ensemble.methods.rank import holds_probabilities
 from kaggle_blend.ensemble.methods.registry import METHODS
 from kaggle_blend.errors import BlendError
+from kaggle_blend.lazy import pd
 
 
 def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
-    best = float(dataset.model_scores.iloc[0])
-    rows = {f"best single ({dataset.model_scores.index[0]})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
+    best = dataset.best_score
+    rows = {f"best single ({dataset.best_model})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
     any_scale = dataset.metric.order_only and not all(map(holds_probabilities, dataset.problems))
     for name, method in METHODS.items():
         if any_scale and not method.tags.scale_invariant:

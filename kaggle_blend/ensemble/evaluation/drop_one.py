@@ -1,7 +1,8 @@
 """Does this model help? The held-out loss when the weights are refitted without it."""
 
+from __future__ import annotations
+
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.combiners import Combiner, LinearCombiner
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
@@ -11,6 +12,7 @@ from kaggle_blend.ensemble.optim.quadratic import simplex_minimum, solve_definit
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath
 from kaggle_blend.ensemble.optim.simplex import average_quadratics, rough_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import single_threaded_blas
 
 # Models without weight that get the chance to step in for a dropped one.

@@ -85,7 +85,7 @@ class Gain:
 
 
 def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Gain:
-    name = dataset.model_scores.index[0]
+    name = dataset.best_model
     single = model_decided(dataset, name)
     # Scored afresh, as the blend is, so that equal predictions differ by exactly nothing.
     model_score = dataset.metric.score(dataset.truth.take(dataset.scored_rows), single)
@@ -148,4 +148,4 @@ def _mean_score(dataset: OOFDataset) -> float:
     """The plain mean is scored as one more model, which takes a single pass."""
     equal = Average(np.full(len(dataset.names), 1 / len(dataset.names)))
     mean = DenseMatrix(np.concatenate([one.output(equal.combine, one.all_folds) for one in dataset.columns])[None])
-    return float(replace(dataset, names=["mean"], matrix=mean, features=None, known_scores={}).model_scores.iloc[0])
+    return replace(dataset, names=["mean"], matrix=mean, features=None, known_scores={}).best_score

@@ -4,11 +4,10 @@ The best of several close scores overstates its model. It is shrunk toward the m
 their spread that paired noise explains (James and Stein, 1961).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
 
@@ -19,13 +18,14 @@ RIVAL_ERRORS = 4.0
 
 
 def selection_bias(
-    jackknife: Jackknife, scores: pd.Series, decided: Callable[[str], np.ndarray], blend: np.ndarray
+    jackknife: Jackknife, scores: Mapping[str, float], decided: Callable[[str], np.ndarray], blend: np.ndarray
 ) -> float:
     """By how much the blend's lead over the best model understates it. `scores` has the best model first."""
-    behind = jackknife.metric.sign * (scores.iloc[0] - scores.dropna().to_numpy())
+    values = np.array(list(scores.values()))
+    behind = jackknife.metric.sign * (values[0] - values[~np.isnan(values)])
     if len(behind) < 2:
         return 0.0
-    measured = scores.index[: min(len(behind), MEASURED_MODELS)]
+    measured = list(scores)[: min(len(behind), MEASURED_MODELS)]
     ours, *theirs = jackknife.rough_noise(chain([blend], map(decided, measured)))
     errors = np.linalg.norm(theirs - theirs[0], axis=1)
     is_rival = behind[: len(errors)] <= RIVAL_ERRORS * errors
