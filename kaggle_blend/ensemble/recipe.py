@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
 from kaggle_blend.ensemble.features import FeatureEncoding, encoding_from_json
-from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
+from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, LinkedLoader
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
@@ -108,8 +108,17 @@ class Recipe:
         mean = np.array([weights[one.combiner] for one in self.shares]).mean(axis=0)
         return dict(zip(self.names, mean.tolist(), strict=True))
 
-    def output(self, load: Loader, features: Any = None, units: np.ndarray | None = None) -> np.ndarray:
-        """`(rows, columns)` before the decision rule. Rows with one code in `units` are averaged first."""
+    def output(
+        self,
+        load: Loader,
+        features: Any = None,
+        units: np.ndarray | None = None,
+        linked: Mapping[str, np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """`(rows, columns)` before the decision rule. Rows with one code in `units` are averaged first.
+
+        `linked` may have some models' `(columns, rows)` through the link already.
+        """
         if self.encoding and features is None:
             raise BlendError(
                 f"The blend was fitted with features ({format_list(self.encoding.names)}). "
@@ -129,10 +138,17 @@ class Recipe:
                 values = output.prediction.encode(values.astype(float, copy=False))
             return values if share == Share(share.combiner) else (values - share.offset) / share.scale
 
+        def loader(name: str, output: Output, share: Share) -> Callable[[], np.ndarray]:
+            plain = partial(encode, name, output, share)
+            is_unchanged = units is None and name not in self.rescalings and share == Share(share.combiner)
+            if linked and name in linked and is_unchanged:
+                return LinkedLoader(plain, output.prediction.link, linked[name][output.columns])
+            return plain
+
         columns = []
         with single_threaded_blas():
             for output, share in zip(self.prediction.outputs, self.shares, strict=True):
-                loaders = [partial(encode, name, output, share) for name in self.names]
+                loaders = [loader(name, output, share) for name in self.names]
                 blended = self.combiners[share.combiner].combine(LazyPredictions(loaders, encoded))
                 columns.append(blended * share.scale + share.offset)
         return self.prediction.decode(np.concatenate(columns).T)

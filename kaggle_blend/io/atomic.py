@@ -17,10 +17,13 @@ Pieces = Iterable[bytes | bytearray | memoryview | pa.Buffer]
 STDOUT = 1
 
 
-def atomic_write(path: Path, pieces: Pieces, overwrite: bool = True, follow_links: bool = True) -> None:
+def atomic_write(
+    path: Path, pieces: Pieces, overwrite: bool = True, follow_links: bool = True, sync: bool = True
+) -> None:
     """Readers see the old file or the new one, never a part. Raises FileExistsError unless `overwrite`.
 
-    The file keeps its permissions. A pipe or a device is written to as it is.
+    The file keeps its permissions. A pipe or a device is written to as it is. Without `sync`, a power cut may
+    leave the new file damaged.
     """
     try:
         if path.is_dir():
@@ -34,7 +37,7 @@ def atomic_write(path: Path, pieces: Pieces, overwrite: bool = True, follow_link
             with path.open("wb") as out:
                 out.writelines(pieces)
         else:
-            _write_and_rename(Path(os.path.realpath(path)) if follow_links else path, pieces, overwrite)
+            _write_and_rename(Path(os.path.realpath(path)) if follow_links else path, pieces, overwrite, sync)
     except OSError as error:
         if isinstance(error, BrokenPipeError) or (isinstance(error, FileExistsError) and path.exists()):
             raise
@@ -52,7 +55,7 @@ def is_stdout(path: Path) -> bool:
     return False
 
 
-def _write_and_rename(path: Path, pieces: Pieces, overwrite: bool) -> None:
+def _write_and_rename(path: Path, pieces: Pieces, overwrite: bool, sync: bool) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +65,8 @@ def _write_and_rename(path: Path, pieces: Pieces, overwrite: bool) -> None:
                 shutil.copymode(path, draft)
             out.writelines(pieces)
             out.flush()
-            _sync(out.fileno())
+            if sync:
+                _sync(out.fileno())
         (_replace if overwrite else _link_if_absent)(draft, path)
     finally:
         if os.path.exists(draft):

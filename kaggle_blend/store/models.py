@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote, unquote
@@ -20,6 +21,7 @@ from kaggle_blend.folds import REFIT
 from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
+from kaggle_blend.store.cache import drop_entries
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
 from kaggle_blend.tasks.task import Task
@@ -38,7 +40,7 @@ class PredictionSet:
     folds: np.ndarray | None = None
     fold_tests: np.ndarray | None = None
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return fingerprint(self.oof, self.test)
 
@@ -85,10 +87,10 @@ class StoredModel:
         return dict(zip(names, table.select(id_names(len(names))).columns, strict=True)), places
 
     def read_test(self, columns: slice) -> np.ndarray:
-        return _matrix(self.file.read([1], self.info.columns[columns], verify=False)[0])
+        return _matrix(self.file.read([1], self.info.columns[columns], verify_again=False)[0])
 
     def read_fold_test(self, fold: int, columns: slice) -> np.ndarray:
-        return _matrix(self.file.read([2 + fold], self.info.columns[columns], verify=False)[0])
+        return _matrix(self.file.read([2 + fold], self.info.columns[columns], verify_again=False)[0])
 
 
 def _matrix(table: pa.Table) -> np.ndarray:
@@ -264,12 +266,15 @@ class ModelStore:
         try:
             for path in filter(os.path.lexists, (self.path(name), self.path(name, BLENDS))):
                 path.unlink()
-                (path.parent / ".samples" / path.name).unlink(missing_ok=True)
         except OSError as error:
             raise BlendError(
                 f"Cannot remove {name!r} ({error.strerror}). Use exclude= (--exclude) to blend without it."
             ) from error
         self.drop_parts(name)
+        self.prune_cache()
+
+    def prune_cache(self) -> None:
+        drop_entries(self.artifacts, keep=[*self.paths().values(), *self.paths(BLENDS).values()])
 
 
 def has_other_columns(columns: Sequence[str], task: Task) -> bool:

@@ -65,20 +65,23 @@ def check_known_format(path: Path, info: dict[str, Any]) -> None:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class ChecksummedParquet:
-    """Opening reads and verifies the footer alone."""
+    """Opening reads and verifies the footer alone. `stamp` changes whenever the file is written to or replaced."""
 
     path: Path
     info: dict[str, Any]
     metadata: pq.FileMetaData
     footer: bytes
     body_crc: bytes
+    stamp: tuple[int, ...]
+    _is_verified: bool = False
 
     @classmethod
     def open(cls, path: Path) -> "ChecksummedParquet":
         try:
             with path.open("rb") as file:
+                status = os.fstat(file.fileno())
                 file.seek(-8, os.SEEK_END)
                 file.seek(-8 - int.from_bytes(file.read(4), "little"), os.SEEK_END)
                 footer = file.read()
@@ -90,10 +93,12 @@ class ChecksummedParquet:
         metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
         info = json.loads(metadata.metadata[INFO_KEY.encode()])
         check_known_format(path, info)
-        return cls(path, info, metadata, footer, seal[1])
+        return cls(path, info, metadata, footer, seal[1], (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
-    def read(self, groups: Sequence[int], columns: Sequence[str] | None = None, verify: bool = True) -> list[pa.Table]:
-        """`verify=False` is for a second read of a file that was just verified."""
+    def read(
+        self, groups: Sequence[int], columns: Sequence[str] | None = None, verify_again: bool = True
+    ) -> list[pa.Table]:
+        """The first read always verifies the whole file."""
         try:
             with pa.memory_map(str(self.path)) as mapped:
                 data = mapped.read_buffer()
@@ -102,8 +107,9 @@ class ChecksummedParquet:
         split = len(data) - len(self.footer)
         if split < 0 or data[split:].to_pybytes() != self.footer:
             raise InputError("changed", f"{self.path} was replaced or removed while it was in use. Run this again.")
-        if verify and _crc(data[:split]) != self.body_crc:
+        if (verify_again or not self._is_verified) and _crc(data[:split]) != self.body_crc:
             raise _damaged(self.path)
+        self._is_verified = True
         file = pq.ParquetFile(pa.BufferReader(data), metadata=self.metadata)
         return [file.read_row_group(group, columns, use_threads=False) for group in groups]
 

@@ -9,7 +9,7 @@ from kaggle_blend.audit.duplicates import find_copies
 from kaggle_blend.audit.peers import check_against_peers
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
 from kaggle_blend.audit.single_model import check_model, other_folds_finding
-from kaggle_blend.audit.stored_sample import read_sample
+from kaggle_blend.audit.stored_sample import sample_cache, sample_in
 from kaggle_blend.audit.validation import check_valid
 from kaggle_blend.findings import Finding, InputError
 from kaggle_blend.parallel import single_threaded_blas, thread_map
@@ -90,10 +90,11 @@ def left_out_of(artifacts: Artifacts, sources: Sequence[ModelSource]) -> dict[st
     if not sources:
         return {}
     audit, by_name = Audit(artifacts, sources), {source.name: source for source in sources}
+    cache = sample_cache(audit.sampler)
 
     def load(source: ModelSource) -> PredictionSample:
-        sample = read_sample(source.name, source.file, audit.sampler) if isinstance(source, StoredModel) else None
-        return sample or audit.read(source)[1]
+        entry = cache.read(source.file) if isinstance(source, StoredModel) else None
+        return sample_in(entry, source.name, audit.sampler) if entry else audit.read(source)[1]
 
     audit.run(load, lambda name: audit.sampler.prediction.encode(by_name[name].read().oof))
     return {finding.model: finding.code for finding in reversed(audit.findings) if finding.action == "left out"}

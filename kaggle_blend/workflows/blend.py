@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
@@ -47,7 +49,9 @@ def blend_competition(
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
     names = catalog.select(models, exclude)
-    audited = load_and_audit(catalog, names, keep, chosen.tags.is_meta_learner, any_scale=chosen.tags.scale_invariant)
+    audited = load_and_audit(
+        catalog, names, keep, chosen.tags.is_meta_learner, chosen.tags.scale_invariant, may_cache=True
+    )
     dataset = _usable(audited, strict)
     _warn_of(audited.findings, _warned_of_folds.setdefault(data, set()))
     if chosen.tags.picks_features and not features:
@@ -78,9 +82,11 @@ def blend_competition(
         cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
         origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
     else:
-        output = fit.recipe.output(
-            lambda name, columns: sources[name].read_test(columns), test_features, artifacts.test_units
-        )
+
+        def read_test(name: str, columns: slice) -> np.ndarray:
+            return audited.test[name][columns].T if name in audited.test else sources[name].read_test(columns)
+
+        output = fit.recipe.output(read_test, test_features, artifacts.test_units, audited.linked_test)
         by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
         origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
     return FittedBlend(predictor, evaluation_of(fit), origin)

@@ -1,32 +1,30 @@
 """From the catalog to an audited dataset: each model is read once, judged, and kept or left out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kaggle_blend.audit.sample import PredictionSample
-from kaggle_blend.ensemble.dataset import OOFDataset, fill, matrix_type
-from kaggle_blend.ensemble.matrix.storage import DenseMatrix
+from kaggle_blend.ensemble.dataset import OOFDataset, matrix_type
 from kaggle_blend.ensemble.memory import check_memory
-from kaggle_blend.ensemble.rescaling import Rescalings, rescaled, rescalings_of
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import Finding
 from kaggle_blend.store import model_info
 from kaggle_blend.store.models import ModelSource
-from kaggle_blend.tasks.ground_truth import group_means
-from kaggle_blend.tasks.validation import filled
 from kaggle_blend.workflows.audit import Audit
+from kaggle_blend.workflows.blend_inputs import BlendInputs
 from kaggle_blend.workflows.catalog import Catalog, matching
 from kaggle_blend.workflows.lineage import overlapping_blends
 
 
 @dataclass(frozen=True)
 class AuditedModels:
-    """`dataset` is None if no model is usable."""
+    """`dataset` is None if no model is usable. `test` and `linked_test` have the cached models' `(columns, rows)`."""
 
     dataset: OOFDataset | None
     findings: list[Finding]
+    test: Mapping[str, np.ndarray] = field(default_factory=dict)
+    linked_test: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 def load_and_audit(
@@ -35,6 +33,7 @@ def load_and_audit(
     keep: Sequence[str] = (),
     meta_learner: bool = False,
     any_scale: bool = False,
+    may_cache: bool = False,
 ) -> AuditedModels:
     """`any_scale` is for a method that uses only the order of each model's predictions."""
     artifacts = catalog.artifacts
@@ -52,37 +51,20 @@ def load_and_audit(
     audit = Audit(artifacts, sources, kept, any_scale)
     prediction = audit.sampler.prediction
     (order, bounds), dtype = artifacts.folds.sorted_rows(), matrix_type(len(sources), artifacts.truth, prediction)
-    check_memory(shape := (len(sources), prediction.width, len(order)), dtype.itemsize, meta_learner)
-    values = np.empty(shape, dtype)
-    indices = {source.name: index for index, source in enumerate(sources)}
-    rescalings: Rescalings = {}
-
-    def load(source: ModelSource) -> PredictionSample:
-        arrays, sample = audit.read(source)
-        oof, truth = filled(arrays.oof, artifacts.truth), artifacts.truth
-        if sample.facts.any_scale:
-            # Before the matrix rounds them: in float32, scores with a large offset would lose their order.
-            oof = oof if truth.units is None else group_means(oof, truth.units)
-            rescalings[source.name] = rescalings_of(np.where(np.isnan(arrays.oof), np.nan, oof), truth)
-            oof = rescaled(oof, rescalings[source.name])
-        fill(values[indices[source.name]], prediction.encode(oof), order)
-        return sample
+    check_memory((len(sources), prediction.width, len(order)), dtype.itemsize, meta_learner)
+    inputs = BlendInputs(audit, order, dtype, may_cache)
 
     def load_oof(name: str) -> np.ndarray:
         return catalog.sources[name].read().oof
 
-    usable = audit.run(load, lambda name: load_oof(name) if name in rescalings else values[indices[name]])
+    usable = audit.run(inputs.load, lambda name: load_oof(name) if name in inputs.rescalings else inputs.oof[name])
     findings += audit.findings + [finding for source in sources for finding in _on_record(catalog, source)]
     if not usable:
         return AuditedModels(None, findings)
     infos = {name: catalog.sources[name].info for name in usable}
-    # The models that stay move up over those that go, so that no second matrix is needed.
-    for index, name in enumerate(infos):
-        if index != indices[name]:
-            values[index] = values[indices[name]]
     late = max(info["first_fold"] for info in infos.values())
     start = bounds[late]
-    matrix = DenseMatrix(values[: len(infos), :, start:])
+    matrix = inputs.matrix(usable, start)
     order = order[start:]
     bounds = bounds[late:] - start
     dataset = OOFDataset(
@@ -90,13 +72,13 @@ def load_and_audit(
     )
     dataset.load_oof = load_oof
     dataset.overlapping_blends = overlapping_blends(catalog, dataset.names)
-    dataset.rescalings = {name: rescalings[name] for name in usable if name in rescalings}
+    dataset.rescalings = {name: inputs.rescalings[name] for name in usable if name in inputs.rescalings}
     dataset.prepare()
     if not late:
         dataset.known_scores = {
             name: info["score"] for name, info in infos.items() if model_info.scores_hold(artifacts, info)
         }
-    return AuditedModels(dataset, findings)
+    return AuditedModels(dataset, findings, inputs.test, inputs.linked_test)
 
 
 def _on_record(catalog: Catalog, source: ModelSource) -> list[Finding]:

@@ -77,7 +77,7 @@ def save_model(
         store.write(store.path(name), arrays, info, overwrite)
     except FileExistsError:
         raise already_saved(repr(name)) from None
-    write_sample(store.path(name), seen, artifacts)
+    write_sample(store.path(name), arrays.digest, seen, sampler)
     return info["score"]
 
 

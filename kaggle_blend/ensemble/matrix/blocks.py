@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.scratch import scratch, with_scratch
+from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
 from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.tasks.ground_truth import RowSelection
@@ -103,6 +104,14 @@ class InMemoryBlock:
         """`(models, columns, rows)` through a link."""
         plain: tuple[Link, int] = ("identity", 0)
         key = (link, 0 if clips is None else hash(clips.tobytes()))
+        is_usual = clips is None and self.classes is None
+        if (
+            key not in self._views
+            and is_usual
+            and isinstance(self.matrix, StackedMatrix)
+            and link in self.matrix.linked
+        ):
+            self._views[key] = self.matrix.linked[link].block(self.rows)
         if key not in self._views:
             values = self._views.get(plain)
             if values is None:
@@ -111,8 +120,8 @@ class InMemoryBlock:
                     if self.classes is None
                     else self.matrix.picked(self.rows, self.classes)
                 )
-            # What a view of the user's arrays has just gathered is ours to overwrite.
-            is_scratch = isinstance(self.matrix, ArrayViewMatrix) and plain not in self._views
+            # What has just been gathered is ours to overwrite.
+            is_scratch = isinstance(self.matrix, ArrayViewMatrix | StackedMatrix) and plain not in self._views
             out = values if is_scratch or link == "identity" else scratch(values.shape, values.dtype)
             self._views[key] = apply_link(values, link, out, clips)
         return self._views[key]
@@ -131,6 +140,18 @@ class InMemoryBlock:
 
 
 @dataclass(frozen=True)
+class LinkedLoader:
+    """A loader that also has the model's `(columns, rows)` through `link`, in float64 and with the usual clip."""
+
+    load: Callable[[], np.ndarray]
+    link: Link
+    linked: np.ndarray
+
+    def __call__(self) -> np.ndarray:
+        return self.load()
+
+
+@dataclass(frozen=True)
 class LazyPredictions:
     """Loads a model's `(rows, columns)` only when it is needed, and adds up in float64."""
 
@@ -144,8 +165,11 @@ class LazyPredictions:
         return self._added_up(_crossed_sums, link, weights, clips)
 
     def _added_up(self, product: Product, link: Link, weights: np.ndarray, clips: Clips) -> np.ndarray:
-        total, batch = None, []
-        for place, values in enumerate(self.each(), 1):
+        total, batch, models = None, [], self.each()
+        linked = [load.linked for load in self.loaders if isinstance(load, LinkedLoader) and load.link == link]
+        if clips is None and len(linked) == len(self.loaders):
+            models, link = iter(linked), "identity"
+        for place, values in enumerate(models, 1):
             if total is None:
                 shape = product(weights[:, :1], values[None, :, :1]).shape[:-1]
                 total = np.zeros((*shape, values.shape[1]))

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.scratch import scratch
+from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
 from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix, Matrix
 from kaggle_blend.tasks.ground_truth import RowSelection
 
@@ -34,7 +35,7 @@ class RepairedMatrix:
 
     def block(self, rows: RowSelection) -> np.ndarray:
         values = (self.source.select(self.models) if self.models else self.source).block(rows)
-        if not isinstance(self.source, ArrayViewMatrix | RepairedMatrix):
+        if not isinstance(self.source, ArrayViewMatrix | StackedMatrix | RepairedMatrix):
             values = np.positive(values, out=scratch(values.shape, values.dtype))
         self.change.repair(values, self.models or range(len(values)), self.source, rows)
         return values[:, self.wanted] if self.wanted else values

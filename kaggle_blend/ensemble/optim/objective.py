@@ -8,6 +8,7 @@ import numpy as np
 
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, block_rows
 from kaggle_blend.ensemble.matrix.scratch import scratch, with_scratch
+from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
 from kaggle_blend.ensemble.matrix.storage import ArrayViewMatrix
 from kaggle_blend.ensemble.optim.design import AverageDesign, Design, StackDesign, fold_reference
 from kaggle_blend.ensemble.optim.losses import average_loss, stack_loss
@@ -132,7 +133,7 @@ class GramObjective:
             block, y = problem.block(chunk), problem.goal[chunk.rows]
             values = block.view("identity")
             # What a view has just gathered is ours to overwrite.
-            in_place = design is None and isinstance(problem.matrix, ArrayViewMatrix)
+            in_place = design is None and isinstance(problem.matrix, ArrayViewMatrix | StackedMatrix)
             rows = values[:, 0] if in_place else scratch((size, len(y)), values.dtype)
             if design is None:
                 np.subtract(values[:, 0], y, out=rows)

@@ -1,0 +1,118 @@
+"""Arrays that were worked out from a model's file, kept in `.cache/` and mapped into memory.
+
+An entry is used only while the model's file, the set-up and this package's code are what they were, and while its
+own checksum holds. Any other is a miss, and a failure to write one is no error.
+"""
+
+import json
+import math
+import zlib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kaggle_blend.errors import BlendError
+from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.io.ids import fingerprint
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.parquet import ChecksummedParquet
+
+CACHE = ".cache"
+SAMPLE, INPUT = KINDS = "sample", "input"
+PAGE = 4096
+# Backup tools pass over a folder with this tag: https://bford.info/cachedir/
+_NOTICES = {"CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n", ".gitignore": "*\n"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`facts` holds JSON's types."""
+
+    arrays: Mapping[str, np.ndarray]
+    facts: Any
+
+
+class ModelCache:
+    """An entry of one `kind` for each model. `depends_on` is whatever else the entries were made from.
+
+    The file is the arrays, each in whole pages; a JSON footer; the footer's length; and a checksum of all that.
+    """
+
+    def __init__(self, artifacts: Artifacts, kind: str, *depends_on: object) -> None:
+        self.folder, self.kind = artifacts.root / CACHE, kind
+        self._setting = repr([artifacts.manifest, artifacts.metric.order_only, _code_version(), *depends_on])
+
+    def _path(self, model: Path) -> Path:
+        return self.folder / f"{model.stem}.{self.kind}"
+
+    def _key(self, model: ChecksummedParquet) -> str:
+        return fingerprint(self._setting, str(model.stamp), model.footer.hex())
+
+    def read(self, model: ChecksummedParquet) -> Entry | None:
+        """The arrays are read-only."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            with pa.memory_map(str(self._path(model.path))) as file:
+                data = np.frombuffer(file.read_buffer(), np.uint8)
+            split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+            if not 0 <= split < len(data) - 8 or split % PAGE:
+                return None
+            footer = data[split:-4].tobytes()
+            fields = json.loads(footer[:-4])
+            if fields["key"] != self._key(model) or _checksum([data[:split]], footer) != data[-4:].tobytes():
+                return None
+            arrays = {name: np.ndarray(shape, dtype, data, start) for name, shape, dtype, start in fields["arrays"]}
+            return Entry(arrays, fields["facts"])
+        return None
+
+    def write(self, model: ChecksummedParquet, entry: Entry) -> None:
+        pages: list[np.ndarray] = []
+        listed = []
+        for name, values in entry.arrays.items():
+            listed.append([name, values.shape, values.dtype.str, sum(map(len, pages))])
+            data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+            whole, rest = np.split(data, [len(data) // PAGE * PAGE])
+            pages += [whole, np.pad(rest, (0, -len(rest) % PAGE))]
+        text = json.dumps({"key": self._key(model), "arrays": listed, "facts": entry.facts}).encode()
+        footer = text + len(text).to_bytes(4, "little")
+        with suppress(OSError, BlendError):
+            self.create()
+            pieces = [*(page.data for page in pages), footer, _checksum(pages, footer)]
+            atomic_write(self._path(model.path), pieces, follow_links=False, sync=False)
+
+    def create(self) -> None:
+        self.folder.mkdir(exist_ok=True)
+        for name, text in _NOTICES.items():
+            if not (self.folder / name).exists():
+                (self.folder / name).write_text(text)
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.glob(f"*.{self.kind}"))
+
+
+def drop_entries(artifacts: Artifacts, keep: Collection[Path]) -> None:
+    """Those of every model but the files to `keep`."""
+    stems = {path.stem for path in keep}
+    for path in (artifacts.root / CACHE).glob("*"):
+        if path.suffix[1:] in KINDS and path.stem not in stems:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _checksum(pages: list[np.ndarray], footer: bytes) -> bytes:
+    """A CRC of each page's sum, which takes a sixth of the time of a CRC of the pages."""
+    sums = np.concatenate([part.view(np.uint64).reshape(-1, PAGE // 8).sum(axis=1) for part in pages])
+    return zlib.crc32(footer, zlib.crc32(sums.data)).to_bytes(4, "little")
+
+
+@cache
+def _code_version() -> list[object]:
+    """Installs from git share a version number, and NumPy's logarithm differs in its last bit between processors."""
+    sources = Path(__file__).parents[1].glob("**/*.py")
+    logs = [np.log(np.linspace(1e-4, math.e**9, 1_000, dtype=dtype)) for dtype in (np.float32, np.float64)]
+    return [max(path.stat().st_mtime_ns for path in sources), np.__version__, fingerprint(*logs)]

@@ -1,0 +1,122 @@
+"""Each model as a blend reads it: validated, sampled and sorted by fold, from its file or from the cache."""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from kaggle_blend.audit.sample import PredictionSample
+from kaggle_blend.audit.stored_sample import entry_of, sample_in
+from kaggle_blend.ensemble.dataset import MAX_FLOAT64_VALUES, fill
+from kaggle_blend.ensemble.matrix.blocks import apply_link
+from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
+from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
+from kaggle_blend.ensemble.memory import available_bytes
+from kaggle_blend.ensemble.rescaling import Rescalings, rescaled, rescalings_of
+from kaggle_blend.store.cache import INPUT, Entry, ModelCache
+from kaggle_blend.store.models import ModelSource, ModelStore, StoredModel
+from kaggle_blend.tasks.ground_truth import group_means
+from kaggle_blend.tasks.validation import filled
+from kaggle_blend.workflows.audit import Audit
+
+# Fewer out-of-fold values are read from their files about as quickly.
+MIN_CACHED_VALUES = MAX_FLOAT64_VALUES
+MAX_CACHED_BYTES = 4 * 2**30
+# The cache may take this share of the free disk, and a blend from it this share of the free memory.
+MAX_DISK_SHARE, MAX_MEMORY_SHARE = 0.25, 0.5
+# The first blend leaves only this file, since it may be the last, as in a notebook that is run once.
+BLENDED = "blended"
+
+
+class BlendInputs:
+    """`order` has the train rows to hold. `test` and `linked_test` hold only what is in the cache."""
+
+    def __init__(self, audit: Audit, order: np.ndarray, dtype: np.dtype, may_cache: bool) -> None:
+        self.audit, self.order, self.prediction = audit, order, audit.sampler.prediction
+        self.rescalings: Rescalings = {}
+        self.oof: dict[str, np.ndarray] = {}
+        self.test: dict[str, np.ndarray] = {}
+        self.linked_test: dict[str, np.ndarray] = {}
+        self._linked_oof: dict[str, np.ndarray] = {}
+        self._places = {source.name: place for place, source in enumerate(audit.sources)}
+        shape = (len(audit.sources), self.prediction.width, len(order))
+        # What an out-of-fold value and a test value take, each with its link if there is one.
+        oof_bytes, test_bytes = (2 * dtype.itemsize, 12) if self.prediction.holds_probabilities else (dtype.itemsize, 8)
+        size = math.prod(shape[:2]) * (shape[2] * oof_bytes + audit.artifacts.manifest.test_rows * test_bytes)
+        # The size alone chooses the kind of matrix, so that the same sums are taken with the cache and without.
+        self._is_stacked = math.prod(shape) > MIN_CACHED_VALUES and size <= MAX_CACHED_BYTES
+        self._cache = self._usable_cache(size, dtype) if may_cache and self._is_stacked else None
+        # A model's part takes no memory unless it is written to.
+        self._values = np.empty(shape, dtype)
+
+    def _usable_cache(self, size: int, dtype: np.dtype) -> ModelCache | None:
+        cache = ModelCache(self.audit.artifacts, INPUT, self.prediction, dtype)
+        with suppress(OSError):
+            if not (cache.folder / BLENDED).exists():
+                cache.create()
+                (cache.folder / BLENDED).touch()
+                return None
+            ModelStore(self.audit.artifacts).prune_cache()
+            has_room = size <= MAX_DISK_SHARE * (shutil.disk_usage(cache.folder).free + cache.size())
+            if has_room and size <= MAX_MEMORY_SHARE * available_bytes() and os.access(cache.folder, os.W_OK):
+                return cache
+        return None
+
+    def load(self, source: ModelSource) -> PredictionSample:
+        name, cache = source.name, self._cache
+        if not cache:
+            self.oof[name] = self._values[self._places[name]]
+            return self._read(source, self.oof[name])[0]
+        file = source.file if isinstance(source, StoredModel) else None
+        if not file or not (entry := cache.read(file)):
+            entry = self._entry(source)
+            if file and name not in self.rescalings:
+                cache.write(file, entry)
+                entry = cache.read(file) or entry
+        for part, held in (
+            ("oof", self.oof),
+            ("linked oof", self._linked_oof),
+            ("test", self.test),
+            ("linked test", self.linked_test),
+        ):
+            if part in entry.arrays:
+                held[name] = entry.arrays[part]
+        return sample_in(entry, name, self.audit.sampler)
+
+    def _read(self, source: ModelSource, out: np.ndarray) -> tuple[PredictionSample, np.ndarray | None]:
+        """Fill `out`, and return the sample and the test predictions."""
+        (arrays, sample), truth = self.audit.read(source), self.audit.artifacts.truth
+        oof = filled(arrays.oof, truth)
+        if sample.facts.any_scale:
+            # Before the matrix rounds them: in float32, scores with a large offset would lose their order.
+            oof = oof if truth.units is None else group_means(oof, truth.units)
+            self.rescalings[source.name] = rescalings_of(np.where(np.isnan(arrays.oof), np.nan, oof), truth)
+            oof = rescaled(oof, self.rescalings[source.name])
+        fill(out, self.prediction.encode(oof), self.order)
+        return sample, arrays.test
+
+    def _entry(self, source: ModelSource) -> Entry:
+        oof, link = np.empty_like(self._values[0]), self.prediction.link
+        sample, test = self._read(source, oof)
+        arrays = {"oof": oof} if test is None else {"oof": oof, "test": test.T}
+        if link != "identity":
+            arrays["linked oof"] = apply_link(oof[None], link)[0]
+            if test is not None:
+                arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
+        sampled = entry_of(sample)
+        return Entry({**sampled.arrays, **arrays}, sampled.facts)
+
+    def matrix(self, names: Sequence[str], start: int) -> Matrix:
+        """Of those models, from that row on. It is asked for once."""
+        if self._is_stacked:
+            linked = [self._linked_oof[name][:, start:] for name in names if self._linked_oof]
+            by_link = {self.prediction.link: StackedMatrix(linked, {})} if linked else {}
+            return StackedMatrix([self.oof[name][:, start:] for name in names], by_link)
+        # The models that stay move up over those that go, so that no second matrix is needed.
+        for place, name in enumerate(names):
+            if place != self._places[name]:
+                self._values[place] = self.oof[name]
+        return DenseMatrix(self._values[: len(names), :, start:])
