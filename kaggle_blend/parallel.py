@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 MAX_THREADS = 8
 # Below this many values, OpenMP threads spend longer waiting for each other than working.
 MIN_VALUES_PER_THREAD = 250_000
+# Two jobs take turns on few values, to save a thread, and on many, since each copies them a few times.
+MIN_CONCURRENT_VALUES, MAX_CONCURRENT_VALUES = 50_000, 2_000_000
 # The quota and its period, in control groups version 2 and version 1.
 CPU_QUOTA_FILES = (
     ("/sys/fs/cgroup/cpu.max",),
@@ -69,9 +71,9 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             yield pending.popleft().result()
 
 
-def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
-    """Run two jobs that each keep one core busy. The first has the calling thread, so Ctrl-C reaches it."""
-    if thread_count() < 2:
+def both(first: Callable[[], Item], second: Callable[[], Result], values: int) -> tuple[Item, Result]:
+    """Run two jobs that each keep one core busy on so many `values`. The first has the calling thread, for Ctrl-C."""
+    if thread_count() < 2 or not MIN_CONCURRENT_VALUES <= values <= MAX_CONCURRENT_VALUES:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:
         later = pool.submit(second)

@@ -15,7 +15,7 @@ from kaggle_blend.ensemble.problem import BlendProblem, Combine, FoldMask
 from kaggle_blend.ensemble.recipe import Recipe, Share
 from kaggle_blend.ensemble.subproblems import Subproblem
 from kaggle_blend.errors import BlendError
-from kaggle_blend.parallel import single_threaded_blas
+from kaggle_blend.parallel import both, single_threaded_blas
 from kaggle_blend.postprocess.rules import DecisionRule
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.targets import flat
@@ -72,8 +72,12 @@ def fit_blend(dataset: OOFDataset, method: Method, crossfit: bool = True) -> Fit
         output, *held = fits.outputs(plans if crossfit else plans[:1])
         rule = fits.rule(0, output)
         recipe = fits.recipe(0, rule, output)
-        fit_score = metric.score(truth, rule.apply(flat(output)))
-        return FitResult(dataset, recipe, fit_score, _held_out(fits, splits, held[0], recipe) if crossfit else None)
+        held_out, fit_score = both(
+            lambda: _held_out(fits, splits, held[0], recipe) if crossfit else None,
+            lambda: metric.score(truth, rule.apply(flat(output))),
+            values=output.size if crossfit else 0,
+        )
+        return FitResult(dataset, recipe, fit_score, held_out)
 
 
 def fit_combiners(dataset: OOFDataset, method: Method) -> list[Combiner]:

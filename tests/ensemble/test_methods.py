@@ -15,11 +15,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
 import kaggle_blend as kb
-from kaggle_blend.ensemble.methods.registry import METHODS
+from kaggle_blend.ensemble.methods.registry import METHODS, method_of
 from kaggle_blend.ensemble.optim import mixture
 from kaggle_blend.metrics.registry import METRICS
 
-EVERY_METHOD = METHODS | {
+EVERY_METHOD = {name: method_of(name) for name in METHODS} | {
     "optuna": kb.Optuna(trials=4),
     "negative": kb.Greedy(negative=True),
     "fixed": {"m0": 2, "m1": 1},

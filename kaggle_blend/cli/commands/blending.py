@@ -18,8 +18,6 @@ from kaggle_blend.cli.command import (
 from kaggle_blend.cli.output import say, show
 from kaggle_blend.errors import BlendError, warn
 
-MAX_CONCURRENT_VALUES = 2_000_000
-
 
 def register(commands: Commands) -> None:
     parser = commands.add(blend, "blend the models and write the submission", data=True, output="submission.csv")
@@ -117,9 +115,7 @@ def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
 
     origin = blended._fitted.origin
     write = partial(blended.to_csv, output) if origin.test else lambda: None
-    # Each job copies the predictions a few times, so large ones take turns.
-    is_small = origin.data is not None and origin.data.artifacts.truth.y.size <= MAX_CONCURRENT_VALUES
-    written, text = both(write, blended.__repr__) if is_small else (write(), repr(blended))
+    written, text = both(write, blended.__repr__, origin.data.artifacts.truth.y.size if origin.data else 0)
     print(text)
     if written:
         print()

@@ -10,7 +10,7 @@ from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import gain_over_best
 from kaggle_blend.ensemble.methods.rank import holds_probabilities
-from kaggle_blend.ensemble.methods.registry import METHODS
+from kaggle_blend.ensemble.methods.registry import METHODS, method_of
 from kaggle_blend.errors import BlendError
 from kaggle_blend.lazy import pd
 
@@ -19,7 +19,8 @@ def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
     best = dataset.best_score
     rows = {f"best single ({dataset.best_model})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
     any_scale = dataset.metric.order_only and not all(map(holds_probabilities, dataset.problems))
-    for name, method in METHODS.items():
+    for name in METHODS:
+        method = method_of(name)
         if any_scale and not method.tags.scale_invariant:
             continue
         # It may take minutes, so it is there only for a blend that was made with it.

@@ -1,25 +1,26 @@
 """The methods, by name."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
-from kaggle_blend.ensemble.methods.auto import Auto
 from kaggle_blend.ensemble.methods.base import Method
 from kaggle_blend.ensemble.methods.estimator import Estimator
-from kaggle_blend.ensemble.methods.fixed import Fixed, Mean
-from kaggle_blend.ensemble.methods.greedy import Greedy
-from kaggle_blend.ensemble.methods.lightgbm import LightGBM
-from kaggle_blend.ensemble.methods.linear import Linear
-from kaggle_blend.ensemble.methods.optuna import Optuna
-from kaggle_blend.ensemble.methods.rank import Rank
-from kaggle_blend.ensemble.methods.slsqp import Slsqp
-from kaggle_blend.ensemble.methods.thorough import Thorough
+from kaggle_blend.ensemble.methods.fixed import Fixed
 from kaggle_blend.errors import BlendError
 from kaggle_blend.lazy import pd
 
-METHODS: dict[str, Method] = {
-    method.name: method
-    for method in (Auto(), Thorough(), Mean(), Rank(), Slsqp(), Greedy(), Optuna(), Linear(), LightGBM())
+# Each one's module and class, imported when it is asked for.
+METHODS = {
+    "auto": ("auto", "Auto"),
+    "thorough": ("thorough", "Thorough"),
+    "mean": ("fixed", "Mean"),
+    "rank": ("rank", "Rank"),
+    "slsqp": ("slsqp", "Slsqp"),
+    "greedy": ("greedy", "Greedy"),
+    "optuna": ("optuna", "Optuna"),
+    "linear": ("linear", "Linear"),
+    "lightgbm": ("lightgbm", "LightGBM"),
 }
 
 
@@ -27,7 +28,8 @@ def method_of(method: Any) -> Method:
     if isinstance(method, Method):
         return method
     if isinstance(method, str) and method.lower() in METHODS:
-        return METHODS[method.lower()]
+        module, name = METHODS[method.lower()]
+        return getattr(import_module(f"kaggle_blend.ensemble.methods.{module}"), name)()
     if isinstance(method, Mapping | pd.Series):
         return Fixed({str(name): weight for name, weight in method.items()})
     if hasattr(method, "fit") and hasattr(method, "predict") and not isinstance(method, type):
