@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaggle_blend.audit.peer_group import PeerGroup, rank_vector
+from kaggle_blend.audit.peer_group import PeerGroup
 from kaggle_blend.audit.statistics import Z_THRESHOLD, better_pairing, mean_square
 from kaggle_blend.findings import Finding
-from kaggle_blend.parallel import thread_map
 
 NEAREST_PEERS = 7
 
@@ -35,7 +34,7 @@ def _swapped_in_test(group: PeerGroup) -> Iterator[Finding]:
 
 
 def _misaligned(group: PeerGroup) -> Iterator[Finding]:
-    on_oof, on_test = _agreement(group.oof), _agreement(group.test)
+    on_oof, on_test = ((ranks @ ranks.T).astype(float) for ranks in group.rank_vectors())
     others = ~np.eye(len(on_oof), dtype=bool)
     # A test set from elsewhere can make all the models agree less.
     drift = 1.0
@@ -84,8 +83,3 @@ def _judge_drop(group: PeerGroup, model: int, part: str, wrong: float, right: fl
             0,
         )
         yield replace(finding, action="warning")
-
-
-def _agreement(values: np.ndarray) -> np.ndarray:
-    ranks = np.array(list(thread_map(rank_vector, values)))
-    return (ranks @ ranks.T).astype(float)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
-from kaggle_blend.audit.statistics import correlations, ranks, standard_scores, standardised
+from kaggle_blend.audit.statistics import correlations, rank_vector, standard_scores
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE
 from kaggle_blend.findings import Finding
 from kaggle_blend.tasks.ground_truth import RowSelection
@@ -24,11 +24,6 @@ def on_one_scale(parts: Sequence[np.ndarray | None], sampler: RowSampler) -> np.
     mean, spread = np.nanmean(y, axis=1, keepdims=True), np.nanstd(y, axis=1, keepdims=True)
     scaled = ((encode(np.asarray(part)) - mean) / np.where(spread, spread, 1) for part in parts)
     return np.array([part.clip(-1e6, 1e6).astype(np.float32) for part in scaled])
-
-
-def rank_vector(columns: np.ndarray) -> np.ndarray:
-    """The product of two of these is the mean of their columns' rank correlations."""
-    return (standardised(ranks(columns)).ravel() / np.sqrt(len(columns))).astype(np.float32)
 
 
 def consensus_of(values: np.ndarray) -> Callable[[int], np.ndarray]:
@@ -62,6 +57,14 @@ class PeerGroup:
         self.oof_consensus, self.test_consensus = consensus_of(self.oof), consensus_of(self.test)
         self.column_noise = sampler.noise(np.minimum(np.isfinite(self.y).sum(axis=1), self.test.shape[2]))
         self.noise = float(np.sqrt(np.mean(self.column_noise**2)))
+
+    def rank_vectors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each model's, on the OOF rows and on the test rows."""
+        oof = [
+            one.ranks.oof if isinstance(self.rows, slice) else rank_vector(one.oof[:, self.rows])
+            for one in self.samples
+        ]
+        return np.array(oof), np.array([one.ranks.test for one in self.samples])
 
     def finding(self, code: str, model: int, text: str, needed: int = PEERS_TO_JUDGE) -> Finding:
         name = self.samples[model].name

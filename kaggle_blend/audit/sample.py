@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaggle_blend.audit.statistics import correlations, ranks, standard_scores
+from kaggle_blend.audit.statistics import correlations, rank_vector, ranks, standard_scores
 from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
@@ -44,7 +44,7 @@ class PredictionSample:
     """`oof` and `test` are `(columns, rows)` estimates of the sampler's `y`. `oof` is NaN where that is.
 
     `given` has the same columns before any rescaling, and `spread` how far each is said to be off, if it is.
-    `whole` has all of the model's columns.
+    `whole` has all of the model's columns, and `ranks` the rank vectors of `oof` and `test`.
     """
 
     name: str
@@ -54,6 +54,7 @@ class PredictionSample:
     spread: OofAndTest | None
     whole: OofAndTest
     facts: ModelFacts
+    ranks: OofAndTest
 
 
 def covered_by(*samples: PredictionSample) -> RowSelection:
@@ -137,8 +138,10 @@ class RowSampler:
             some = self.prediction.to_model(self.prediction.encode(some.astype(float)))
         return np.ascontiguousarray(some.T)
 
-    def sample_of(self, name: str, whole: OofAndTest, facts: ModelFacts) -> PredictionSample:
-        """From all of a model's columns on the sampled rows."""
+    def sample_of(
+        self, name: str, whole: OofAndTest, facts: ModelFacts, ranked: OofAndTest | None = None
+    ) -> PredictionSample:
+        """From all of a model's columns on the sampled rows, and its rank vectors if they are known."""
         prediction, oof, test = self.prediction, whole.oof.T, None if whole.test is None else whole.test.T
         compared = given = self._compared_columns(
             prediction.point(oof), None if test is None else prediction.point(test)
@@ -160,7 +163,10 @@ class RowSampler:
             if spread is None
             else self._compared_columns(spread, None if test is None else prediction.spread(test))
         )
-        return PredictionSample(name, compared.oof, compared.test, given, spreads, whole, facts)
+        ranked = ranked or OofAndTest(
+            rank_vector(compared.oof), None if compared.test is None else rank_vector(compared.test)
+        )
+        return PredictionSample(name, compared.oof, compared.test, given, spreads, whole, facts, ranked)
 
     def _compared_columns(self, oof: np.ndarray, test: np.ndarray | None) -> OofAndTest:
         """From `(rows, columns)`."""

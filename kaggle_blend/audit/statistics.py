@@ -49,7 +49,7 @@ def ranks(columns: np.ndarray) -> np.ndarray:
     """Ties share theirs."""
     found = np.full(columns.shape, np.nan, np.float32)
     for own, column in zip(found, columns, strict=True):
-        order = _known_in_order(column)
+        order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
         ordered, places = column.take(order), np.arange(len(order), dtype=np.float32) + np.float32(0.5)
         tied = np.flatnonzero(ordered[1:] == ordered[:-1])
         first, end = (np.searchsorted(ordered, ordered[tied], side) for side in ("left", "right"))
@@ -58,15 +58,9 @@ def ranks(columns: np.ndarray) -> np.ndarray:
     return found
 
 
-def _known_in_order(values: np.ndarray) -> np.ndarray:
-    unknown = np.count_nonzero(np.isnan(values))
-    if unknown or values.dtype != np.float32:
-        return np.argsort(values)[: len(values) - unknown]
-    # Sorting each value's bits with its place behind them takes a third of the time of `argsort`.
-    bits = values.view(np.int32)
-    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
-    keys.sort()
-    return keys & 0xFFFFFFFF
+def rank_vector(columns: np.ndarray) -> np.ndarray:
+    """The product of two of these is the mean of their columns' rank correlations."""
+    return (standardised(ranks(columns)).ravel() / np.sqrt(len(columns))).astype(np.float32)
 
 
 def within_groups(columns: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

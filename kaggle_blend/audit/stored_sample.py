@@ -14,12 +14,15 @@ MIN_MODEL_BYTES = 1_000_000
 
 def entry_of(sample: PredictionSample) -> Entry:
     parts = {"sampled oof": sample.whole.oof, "sampled test": sample.whole.test}
+    parts |= {"ranked oof": sample.ranks.oof, "ranked test": sample.ranks.test}
     return Entry({name: values for name, values in parts.items() if values is not None}, sample.facts)
 
 
 def sample_in(entry: Entry, name: str, sampler: RowSampler) -> PredictionSample:
-    whole = OofAndTest(entry.arrays["sampled oof"], entry.arrays.get("sampled test"))
-    return sampler.sample_of(name, whole, ModelFacts(*entry.facts))
+    whole, ranked = (
+        OofAndTest(entry.arrays[f"{kind} oof"], entry.arrays.get(f"{kind} test")) for kind in ("sampled", "ranked")
+    )
+    return sampler.sample_of(name, whole, ModelFacts(*entry.facts), ranked)
 
 
 def sample_cache(sampler: RowSampler) -> ModelCache:
