@@ -9,6 +9,7 @@ import numpy as np
 from kaggle_blend.audit.statistics import correlations, rank_vector, ranks, standard_scores
 from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
+from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
 from kaggle_blend.store.models import PredictionSet
 from kaggle_blend.tasks.ground_truth import RowSelection
@@ -55,6 +56,8 @@ class PredictionSample:
     whole: OofAndTest
     facts: ModelFacts
     ranks: OofAndTest
+    # What `check_model` finds, if that is known already.
+    findings: Sequence[Finding] | None = None
 
 
 def covered_by(*samples: PredictionSample) -> RowSelection:

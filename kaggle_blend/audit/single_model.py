@@ -23,6 +23,8 @@ MIN_ROWS, MIN_RARE_CASES = 20, 10
 
 def check_model(sample: PredictionSample, sampler: RowSampler) -> list[Finding]:
     """At most one mistake: the first explains whatever the later checks would find."""
+    if sample.findings is not None:
+        return list(sample.findings)
     model, prediction = _Model(sample, sampler), sampler.prediction
     checks = [model.the_target, model.constant]
     # Our fold loop fills every fold, orders the classes, keeps the target's units and asks for probabilities.

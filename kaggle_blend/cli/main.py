@@ -15,12 +15,15 @@ from kaggle_blend.cli.parser import build_parser
 from kaggle_blend.errors import BlendError
 
 GC_THRESHOLD = 20_000
+REUSED_BYTES = 30 * 2**20
 
 
 def program() -> int:
     """`main`, for a process that runs nothing else."""
     # Importing makes many objects and no garbage, and at the exit nothing needs collecting.
     gc.set_threshold(GC_THRESHOLD)
+    # Once it has freed so large a block, glibc reuses smaller ones, and does not fault each in afresh.
+    bytes(REUSED_BYTES)
     code = main()
     gc.freeze()
     return code

@@ -5,12 +5,11 @@ own checksum holds. Any other is a miss, and a failure to write one is no error.
 """
 
 import json
-import math
+import os
 import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +45,13 @@ class ModelCache:
 
     def __init__(self, artifacts: Artifacts, kind: str, *depends_on: object) -> None:
         self.folder, self.kind = artifacts.root / CACHE, kind
-        self._setting = repr([artifacts.manifest, artifacts.metric.order_only, _code_version(), *depends_on])
+        self._setting = repr([artifacts.manifest, artifacts.metric.order_only, CODE_VERSION, *depends_on])
 
     def _path(self, model: Path) -> Path:
         return self.folder / f"{model.stem}.{self.kind}"
 
     def _key(self, model: ChecksummedParquet) -> str:
-        return fingerprint(self._setting, str(model.stamp), model.footer.hex())
+        return fingerprint(self._setting, model.path.name, str(model.stamp), model.footer.hex())
 
     def read(self, model: ChecksummedParquet) -> Entry | None:
         """The arrays are read-only."""
@@ -110,9 +109,14 @@ def _checksum(pages: list[np.ndarray], footer: bytes) -> bytes:
     return zlib.crc32(footer, zlib.crc32(sums.data)).to_bytes(4, "little")
 
 
-@cache
-def _code_version() -> list[object]:
+def _code_version() -> str:
     """Installs from git share a version number, and NumPy's logarithm differs in its last bit between processors."""
-    sources = Path(__file__).parents[1].glob("**/*.py")
-    logs = [np.log(np.linspace(1e-4, math.e**9, 1_000, dtype=dtype)) for dtype in (np.float32, np.float64)]
-    return [max(path.stat().st_mtime_ns for path in sources), np.__version__, fingerprint(*logs)]
+    folders = os.walk(Path(__file__).parents[1])
+    sources = sorted(os.path.join(folder, name) for folder, _, names in folders for name in names if name[-3:] == ".py")
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, sources)]
+    logs = [np.log(np.linspace(1e-4, 1e4, 1_000, dtype=dtype)) for dtype in (np.float32, np.float64)]
+    return fingerprint(str(stamps), np.__version__, *logs)
+
+
+# Taken now, since a notebook goes on running this code after another is installed.
+CODE_VERSION = _code_version()

@@ -106,7 +106,7 @@ class BlendInputs:
             arrays["linked oof"] = apply_link(oof[None], link)[0]
             if test is not None:
                 arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
-        sampled = entry_of(sample)
+        sampled = entry_of(sample, self.audit.sampler)
         return Entry({**sampled.arrays, **arrays}, sampled.facts)
 
     def matrix(self, names: Sequence[str], start: int) -> Matrix:

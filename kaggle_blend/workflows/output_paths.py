@@ -38,10 +38,12 @@ def _what_is_at(path: Path, data: CompetitionData | None, inputs: Mapping[Path, 
     if not os.path.isfile(path):
         return None
     kept = [*inputs.items(), *(pair for own in competitions.values() for pair in _files_of(own))]
+    status = path.stat()
     for file, what in kept:
         # Names do not tell: there are links, and drives that ignore case.
-        if os.path.exists(file) and os.path.samefile(file, path):
-            return what
+        with suppress(OSError):
+            if os.path.samestat(os.stat(file), status):
+                return what
     return None if os.access(path, os.W_OK) else "read-only"
 
 

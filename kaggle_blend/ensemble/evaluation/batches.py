@@ -7,6 +7,8 @@ from kaggle_blend.tasks.ground_truth import GroundTruth
 BATCHES = 40
 # Fold groups that run across a metric's groups are kept whole too, unless that leaves fewer units than this.
 MIN_UNITS = 5
+# The random deal repeats after so many rows: a prime, which no pattern in the rows keeps step with.
+DEALT_ROWS = 65_521
 
 
 def batches_of(truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None = None) -> np.ndarray:
@@ -20,8 +22,8 @@ def batches_of(truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None =
     if units is None and steps is None:
         numbers = folds - folds.min()
         each = max(2, BATCHES // int(np.count_nonzero(np.bincount(numbers))))
-        order = rng.permuted(np.tile(np.arange(each, dtype=np.int16), len(folds) // each + 1)[: len(folds)])
-        return _from_zero(numbers.astype(np.int16) * each + order)
+        order = np.resize(rng.permuted(np.arange(min(len(folds), DEALT_ROWS), dtype=np.int32) % each), len(folds))
+        return _from_zero(numbers.astype(np.int16) * each + order.astype(np.int16))
     if steps is None:
         assert units is not None
         return (rng.permutation(units.max() + 1) % BATCHES).astype(np.int16)[units]

@@ -18,6 +18,8 @@ from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 
 # A gain is put down to recalibration if blending adds less than this share of it, or under half and within noise.
 MIN_BLENDING_SHARE = 0.05
+# A stored score comes from the file, and the blend's from float32, which differ by far less than this share.
+CLOSE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,9 @@ class Gain:
 def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Gain:
     name = dataset.best_model
     single = model_decided(dataset, name)
-    # Scored afresh, as the blend is, so that equal predictions differ by exactly nothing.
-    model_score = dataset.metric.score(dataset.truth.take(dataset.scored_rows), single)
+    if np.isclose(score, model_score := dataset.best_score, rtol=CLOSE, atol=0):
+        # Scored afresh, as the blend is, so that equal predictions differ by exactly nothing.
+        model_score = dataset.metric.score(dataset.truth.take(dataset.scored_rows), single)
     jackknife = _jackknife(dataset)
     bias = selection_bias(jackknife, dataset.model_scores, partial(model_decided, dataset), decided)
     value = dataset.metric.sign * (score - model_score) + bias or 0.0
