@@ -1,13 +1,21 @@
 """Models whose out-of-fold rows are too good, or too poor, beside their peers'."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup, on_one_scale
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
-from kaggle_blend.audit.statistics import Z_THRESHOLD, correlations, mean_square, ranks, within_groups
+from kaggle_blend.audit.statistics import (
+    Z_THRESHOLD,
+    known_mean,
+    mean_square,
+    median_of_others,
+    ranks,
+    standardised,
+    within_groups,
+)
 from kaggle_blend.findings import Finding
 from kaggle_blend.tasks.ground_truth import RowSelection
 
@@ -20,7 +28,7 @@ def leaks(group: PeerGroup) -> Iterator[Finding]:
     errors = np.array([mean_square(values - group.y) for values in group.oof])
     apart = np.array(
         [
-            [np.nanmean(np.abs(values[model] - consensus(model))) for model in models]
+            [known_mean(np.abs(values[model] - consensus(model))) for model in models]
             for values, consensus in (
                 (group.oof, group.oof_consensus),
                 (group.test, group.test_consensus),
@@ -28,8 +36,7 @@ def leaks(group: PeerGroup) -> Iterator[Finding]:
         ]
     ).astype(float)
     ratios = apart[0] / np.maximum(apart[1], 1e-12)
-    for model in models:
-        typical = float(np.median(np.delete(ratios, model)))
+    for model, typical in enumerate(median_of_others(ratios).tolist()):
         ratio = ratios[model] / np.clip(typical if group.peers > 1 else 1, 0.5, 1.2)
         honest = np.delete(errors, model)[np.delete(ratios, model) <= max(typical, 1.25)]
         bar = min(mean_square(group.oof_consensus(model) - group.y), honest.min())
@@ -75,11 +82,13 @@ def by_skill_alone(
     # Each target is evidence of its own, and each class is not.
     evidence = 1 if sampler.prediction.has_class_columns else np.sqrt(len(y))
 
-    def skill(values: np.ndarray, y: np.ndarray) -> float:
+    def skills_of(models: Iterable[np.ndarray], y: np.ndarray) -> np.ndarray:
         """In standard errors."""
-        return np.mean(correlations(within_groups(values, groups), within_groups(y, groups)) / noise) * evidence
+        y = standardised(within_groups(y, groups))
+        agreements = np.array([np.vecdot(standardised(within_groups(values, groups)), y) for values in models])
+        return np.mean(agreements / noise, axis=1) * evidence
 
-    skills = np.array([skill(values, y) for values in oof])
+    skills = skills_of(oof, y)
     errors = np.array([mean_square(values - y) for values in oof])
     rows = y.shape[1]
     # On few rows, a useful model cannot be told from chance either, unless its peers show what can be had.
@@ -96,7 +105,7 @@ def by_skill_alone(
                 "few test predictions to tell skill from a leak. Make sure that its OOF is out of fold."
             )
             yield Finding("leak", sample.name, f"{sample.name!r} {text}", "warning")
-        elif is_telling and doubtful[model] and abs(skill(ranks(oof[model]), ranks(y))) < 3:
+        elif is_telling and doubtful[model] and abs(skills_of([ranks(oof[model])], ranks(y))[0]) < 3:
             cause = "its features are" if sample.facts.by_estimator else "they are"
             text = f"does no better than chance on its OOF rows. Check that {cause} in the order of train's ids."
             yield Finding("no-skill", sample.name, f"{sample.name!r} {text}", "warning")

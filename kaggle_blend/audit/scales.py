@@ -49,8 +49,9 @@ def _rescaled_values(group: PeerGroup) -> Iterator[Finding]:
     spread, growths = _deviation(group.sampler.y), _growth(sizes)
     errors = np.hypot(*(deviations / np.maximum(sizes, TINY))) * group.column_noise
     shifts = (means[1] - means[0]) / np.where(spread, spread, np.inf)
+    growths, shifts = beyond_peers(growths), beyond_peers(shifts)
     for model in (model for model, sample in enumerate(group.samples) if not sample.facts.any_scale):
-        growth, shift = beyond_peers(growths, model), np.abs(beyond_peers(shifts, model))
+        growth, shift = growths[model], np.abs(shifts[model])
         # Predictions of both signs also shrink honestly when folds are averaged.
         shrunk = np.where(np.abs(means[0, model]) > 0.9 * sizes[0, model], 0.6, 0.3)
         is_scaled = ((growth <= np.log(shrunk)) | (growth >= np.log(MAX_GROWTH))) & (np.abs(growth) > 3 * errors[model])
@@ -134,12 +135,12 @@ def _rescaled_scores(group: PeerGroup) -> Iterator[Finding]:
     low, middle, high = np.moveaxis(_measured(group, [sample.given for sample in group.samples], _quartiles), 2, 0)
     widths = high - low
     is_spread = (widths > 0).all(axis=0)
-    growths = np.where(is_spread, _growth(widths), 0)
-    shifts = (middle[1] - middle[0]) / np.where(is_spread, widths.max(axis=0), np.inf)
+    growths = beyond_peers(np.where(is_spread, _growth(widths), 0))
+    shifts = beyond_peers((middle[1] - middle[0]) / np.where(is_spread, widths.max(axis=0), np.inf))
     # Averaging k folds can honestly narrow scores that are mostly noise by the root of k.
     shrunk = min(0.5, 0.8 / np.sqrt(group.sampler.artifacts.folds.count))
     for model in (model for model, sample in enumerate(group.samples) if sample.facts.any_scale):
-        growth, shift, chance = beyond_peers(growths, model), beyond_peers(shifts, model), 8 * group.column_noise
+        growth, shift, chance = growths[model], shifts[model], 8 * group.column_noise
         is_scaled = (growth > np.log(MAX_GROWTH) + chance) | (growth < np.log(shrunk) - chance / 2)
         if enough_columns(flags := is_spread[model] & (is_scaled | (np.abs(shift) > 0.6 + chance))):
             column = int(flags.argmax())
@@ -162,10 +163,10 @@ def _rescaled_spreads(group: PeerGroup) -> Iterator[Finding]:
         return
     low, middle, high = np.moveaxis(_measured(group, models, _quartiles), 2, 0)
     # A variance varies twice as much, in logarithms, as its root. Averaging over folds makes nothing vary more.
-    shifts, growths = middle[1] - middle[0], _growth(high - low + 0.05)
+    shifts, growths = beyond_peers(middle[1] - middle[0]), beyond_peers(_growth(high - low + 0.05))
     for model in range(len(models)):
-        is_moved = np.abs(beyond_peers(shifts, model)) > np.log(MAX_GROWTH) + 8 * group.column_noise
-        is_wider = beyond_peers(growths, model) > np.log(1.45) + 4 * group.column_noise
+        is_moved = np.abs(shifts[model]) > np.log(MAX_GROWTH) + 8 * group.column_noise
+        is_wider = growths[model] > np.log(1.45) + 4 * group.column_noise
         if enough_columns(flags := is_moved | is_wider):
             oof, test = (
                 "{:.4g} to {:.4g}".format(*np.exp([ends[part, model, flags.argmax()] for ends in (low, high)]))

@@ -15,10 +15,13 @@ def enough_columns(flags: np.ndarray) -> bool:
     return bool(np.count_nonzero(flags) * FEW_COLUMNS >= len(flags) > 0)
 
 
+def known_mean(values: np.ndarray) -> float:
+    mean = values.sum(dtype=float) / values.size
+    return float(np.nanmean(values, dtype=float) if np.isnan(mean) else mean)
+
+
 def mean_square(values: np.ndarray) -> float:
-    squares = values * values
-    mean = np.mean(squares, dtype=float)
-    return float(np.nanmean(squares, dtype=float) if np.isnan(mean) else mean)
+    return known_mean(values * values)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -101,9 +104,18 @@ def _cycles(permutation: np.ndarray) -> Iterator[list[int]]:
         yield cycle
 
 
-def beyond_peers(values: np.ndarray, model: int) -> np.ndarray:
-    """How far a model's row of `values` is from its peers'. Of two the nearer counts, since one may be at fault."""
-    gaps = values[model] - np.delete(values, model, axis=0)
-    if len(gaps) < 3:
-        return np.take_along_axis(gaps, np.abs(gaps).argmin(axis=0)[None], axis=0)[0]
-    return np.median(gaps, axis=0)
+def median_of_others(values: np.ndarray) -> np.ndarray:
+    """For each place along the first axis, the median of all the other places."""
+    ordered = np.sort(values, axis=0)
+    middle = (len(values) - 2) // 2, (len(values) - 1) // 2
+    # Taking out a value at or below a place moves the next one down into it.
+    low, high = (np.where(values <= ordered[place], ordered[place + 1], ordered[place]) for place in middle)
+    return (low + high) / 2
+
+
+def beyond_peers(values: np.ndarray) -> np.ndarray:
+    """How far each model's row of `values` is from its peers'. Of two the nearer counts, since one may be at fault."""
+    if len(values) > 3:
+        return values - median_of_others(values)
+    gaps = np.array([own - np.delete(values, model, axis=0) for model, own in enumerate(values)])
+    return np.take_along_axis(gaps, np.abs(gaps).argmin(axis=1)[:, None], axis=1)[:, 0]
