@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from kaggle_blend.ensemble.cross_fit import fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
@@ -82,11 +80,12 @@ def blend_competition(
         cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
         origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
     else:
-
-        def read_test(name: str, columns: slice) -> np.ndarray:
-            return audited.test[name][columns].T if name in audited.test else sources[name].read_test(columns)
-
-        output = fit.recipe.output(read_test, test_features, artifacts.test_units, audited.linked_test)
+        output = fit.recipe.output(
+            lambda name, columns: sources[name].read_test(columns),
+            test_features,
+            artifacts.test_units,
+            audited.linked_test,
+        )
         by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
         origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
     return FittedBlend(predictor, evaluation_of(fit), origin)

@@ -1,6 +1,5 @@
 """Each model as a blend reads it: validated, sampled and sorted by fold, from its file or from the cache."""
 
-import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from kaggle_blend.ensemble.matrix.blocks import apply_link
 from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
 from kaggle_blend.ensemble.memory import available_bytes
-from kaggle_blend.ensemble.rescaling import Rescalings, rescaled, rescalings_of
+from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled, rescalings_of
 from kaggle_blend.store.cache import INPUT, Entry, ModelCache
 from kaggle_blend.store.models import ModelSource, ModelStore, StoredModel
 from kaggle_blend.tasks.ground_truth import group_means
@@ -25,6 +24,8 @@ from kaggle_blend.workflows.audit import Audit
 # Fewer out-of-fold values are read from their files about as quickly.
 MIN_CACHED_VALUES = MAX_FLOAT64_VALUES
 MAX_CACHED_BYTES = 4 * 2**30
+# Links are cached too if they add no more than half the matrix and this, which keeps a blend within its memory.
+SPARE_BYTES = 600_000_000
 # The cache may take this share of the free disk, and a blend from it this share of the free memory.
 MAX_DISK_SHARE, MAX_MEMORY_SHARE = 0.25, 0.5
 # The first blend leaves only this file, since it may be the last, as in a notebook that is run once.
@@ -32,36 +33,44 @@ BLENDED = "blended"
 
 
 class BlendInputs:
-    """`order` has the train rows to hold. `test` and `linked_test` hold only what is in the cache."""
+    """`order` has the train rows to hold. `oof` and any `linked_test` have each loaded model's `(columns, rows)`."""
 
     def __init__(self, audit: Audit, order: np.ndarray, dtype: np.dtype, may_cache: bool) -> None:
         self.audit, self.order, self.prediction = audit, order, audit.sampler.prediction
         self.rescalings: Rescalings = {}
         self.oof: dict[str, np.ndarray] = {}
-        self.test: dict[str, np.ndarray] = {}
         self.linked_test: dict[str, np.ndarray] = {}
         self._linked_oof: dict[str, np.ndarray] = {}
         self._places = {source.name: place for place, source in enumerate(audit.sources)}
-        shape = (len(audit.sources), self.prediction.width, len(order))
-        # What an out-of-fold value and a test value take, each with its link if there is one.
-        oof_bytes, test_bytes = (2 * dtype.itemsize, 12) if self.prediction.holds_probabilities else (dtype.itemsize, 8)
-        size = math.prod(shape[:2]) * (shape[2] * oof_bytes + audit.artifacts.manifest.test_rows * test_bytes)
-        # The size alone chooses the kind of matrix, so that the same sums are taken with the cache and without.
-        self._is_stacked = math.prod(shape) > MIN_CACHED_VALUES and size <= MAX_CACHED_BYTES
-        self._cache = self._usable_cache(size, dtype) if may_cache and self._is_stacked else None
         # A model's part takes no memory unless it is written to.
-        self._values = np.empty(shape, dtype)
+        self._values = values = np.empty((len(audit.sources), self.prediction.width, len(order)), dtype)
+        self._with_links = False
+        # The kind of matrix does not depend on the cache, so that the same sums are taken with it and without.
+        # Rows of one unit are averaged in place, which needs a dense one.
+        self._is_stacked = (
+            values.size > MIN_CACHED_VALUES
+            and values.nbytes <= MAX_CACHED_BYTES
+            and audit.artifacts.truth.units is None
+        )
+        self._cache = self._usable_cache() if may_cache and self._is_stacked else None
 
-    def _usable_cache(self, size: int, dtype: np.dtype) -> ModelCache | None:
-        cache = ModelCache(self.audit.artifacts, INPUT, self.prediction, dtype)
+    def _usable_cache(self) -> ModelCache | None:
+        store = ModelStore(self.audit.artifacts)
+        # All the saved models count, so that blends of different ones agree on what an entry holds.
+        models = max(len(self._values), len(store.paths()))
+        oof_bytes = models * self._values[0].nbytes
+        link_bytes = oof_bytes + 8 * models * self.prediction.width * store.artifacts.manifest.test_rows
+        self._with_links = self.prediction.link != "identity" and link_bytes <= oof_bytes / 2 + SPARE_BYTES
+        size = oof_bytes + self._with_links * link_bytes
+        cache = ModelCache(store.artifacts, INPUT, self.prediction, self._values.dtype, self._with_links)
         with suppress(OSError):
             if not (cache.folder / BLENDED).exists():
                 cache.create()
                 (cache.folder / BLENDED).touch()
                 return None
-            ModelStore(self.audit.artifacts).prune_cache()
-            has_room = size <= MAX_DISK_SHARE * (shutil.disk_usage(cache.folder).free + cache.size())
-            if has_room and size <= MAX_MEMORY_SHARE * available_bytes() and os.access(cache.folder, os.W_OK):
+            store.prune_cache()
+            room = min(MAX_CACHED_BYTES, MAX_DISK_SHARE * (shutil.disk_usage(cache.folder).free + cache.size()))
+            if size <= min(room, MAX_MEMORY_SHARE * available_bytes()) and os.access(cache.folder, os.W_OK):
                 return cache
         return None
 
@@ -71,19 +80,18 @@ class BlendInputs:
             self.oof[name] = self._values[self._places[name]]
             return self._read(source, self.oof[name])[0]
         file = source.file if isinstance(source, StoredModel) else None
-        if not file or not (entry := cache.read(file)):
+        entry = cache.read(file) if file else None
+        if not entry:
             entry = self._entry(source)
-            if file and name not in self.rescalings:
+            if file:
                 cache.write(file, entry)
                 entry = cache.read(file) or entry
-        for part, held in (
-            ("oof", self.oof),
-            ("linked oof", self._linked_oof),
-            ("test", self.test),
-            ("linked test", self.linked_test),
-        ):
+        self.oof[name] = entry.arrays["oof"]
+        for part, held in (("linked oof", self._linked_oof), ("linked test", self.linked_test)):
             if part in entry.arrays:
                 held[name] = entry.arrays[part]
+        if rescalings := entry.facts["rescalings"]:
+            self.rescalings[name] = list(map(Rescaling.from_json, rescalings))
         return sample_in(entry, name, self.audit.sampler)
 
     def _read(self, source: ModelSource, out: np.ndarray) -> tuple[PredictionSample, np.ndarray | None]:
@@ -99,15 +107,15 @@ class BlendInputs:
         return sample, arrays.test
 
     def _entry(self, source: ModelSource) -> Entry:
-        oof, link = np.empty_like(self._values[0]), self.prediction.link
-        sample, test = self._read(source, oof)
-        arrays = {"oof": oof} if test is None else {"oof": oof, "test": test.T}
-        if link != "identity":
-            arrays["linked oof"] = apply_link(oof[None], link)[0]
-            if test is not None:
-                arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
+        arrays, link = {"oof": np.empty_like(self._values[0])}, self.prediction.link
+        sample, test = self._read(source, arrays["oof"])
+        if self._with_links:
+            arrays["linked oof"] = apply_link(arrays["oof"][None], link)[0]
+        if self._with_links and test is not None:
+            arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
         sampled = entry_of(sample, self.audit.sampler)
-        return Entry({**sampled.arrays, **arrays}, sampled.facts)
+        rescalings = [one.to_json() for one in self.rescalings.get(source.name, ())]
+        return Entry({**sampled.arrays, **arrays}, sampled.facts | {"rescalings": rescalings})
 
     def matrix(self, names: Sequence[str], start: int) -> Matrix:
         """Of those models, from that row on. It is asked for once."""

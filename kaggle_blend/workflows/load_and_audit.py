@@ -19,11 +19,10 @@ from kaggle_blend.workflows.lineage import overlapping_blends
 
 @dataclass(frozen=True)
 class AuditedModels:
-    """`dataset` is None if no model is usable. `test` and `linked_test` have the cached models' `(columns, rows)`."""
+    """`dataset` is None if no model is usable. `linked_test` has what the cache holds for `Recipe.output`."""
 
     dataset: OOFDataset | None
     findings: list[Finding]
-    test: Mapping[str, np.ndarray] = field(default_factory=dict)
     linked_test: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -78,7 +77,7 @@ def load_and_audit(
         dataset.known_scores = {
             name: info["score"] for name, info in infos.items() if model_info.scores_hold(artifacts, info)
         }
-    return AuditedModels(dataset, findings, inputs.test, inputs.linked_test)
+    return AuditedModels(dataset, findings, inputs.linked_test)
 
 
 def _on_record(catalog: Catalog, source: ModelSource) -> list[Finding]:

@@ -24,7 +24,7 @@ def test_help_save_and_blend_load_only_what_they_use():
     competition()
     run = "from kaggle_blend.cli.main import main; sys.exit(main([{!r}]))".format
     assert not {"numpy", "pandas", "pyarrow", "scipy"} & modules_after(run("--help"))
-    assert not LEARNERS & modules_after(run("blend"))
+    assert not {*LEARNERS, "pandas", "pyarrow.compute"} & modules_after(run("blend"))
     assert not LEARNERS & modules_after(
         "import kaggle_blend as kb; c = kb.Competition(); c.save('n', oof=c.load('m0').oof)"
     )
