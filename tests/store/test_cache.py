@@ -91,9 +91,9 @@ def test_only_a_new_or_replaced_model_is_read(reads):
     assert first != found == without_cache()
 
 
-def test_other_folds_make_every_entry_a_miss():
-    first = warmed()[2]
-    kb.init("data", metric="auc", folds=3, force=True)
+def test_another_metric_makes_every_entry_a_miss():
+    first = warmed("regression", "rmse")[2]
+    kb.init("data", metric="rmsle")
     assert first != result() == without_cache()
 
 
