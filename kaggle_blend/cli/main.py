@@ -24,6 +24,8 @@ def program() -> int:
     gc.set_threshold(GC_THRESHOLD)
     # Once it has freed so large a block, glibc reuses smaller ones, and does not fault each in afresh.
     bytes(REUSED_BYTES)
+    # OpenBLAS's idle threads spin for 2 to the power of this many cycles. Its own 28 costs a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     code = main()
     gc.freeze()
     return code

@@ -150,11 +150,12 @@ class Calibration(ColumnTerms):
         return 1 + (self.curve.size if self.curve else 0) + self.mixed_classes
 
     def basis(self, mean_score: np.ndarray) -> np.ndarray:
-        features = np.full((self.size, mean_score.shape[1]), self.unit, mean_score.dtype)
+        features = np.empty((self.size, mean_score.shape[1]), mean_score.dtype)
+        features[0] = self.unit
         if self.mixed_classes:
             features[1:] = CLASS_MIXING_SCALE * mean_score
         elif self.curve:
-            features[1:] *= self.curve.features(mean_score)
+            np.multiply(self.curve.features(mean_score), self.unit, out=features[1:])
         return features
 
     def forward(self, columns: PredictionSource, coefs: np.ndarray, basis: np.ndarray) -> np.ndarray:
