@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaggle_blend.ensemble.matrix.scratch import scratch
+from kaggle_blend.ensemble.matrix.storage import take_rows
 from kaggle_blend.tasks.ground_truth import RowSelection
 from kaggle_blend.tasks.links import Link
 
@@ -30,11 +31,7 @@ class StackedMatrix:
         if isinstance(rows, slice):
             pieces = [array[None, :, rows] for array in self.arrays]
             return np.concatenate(pieces, out=scratch((len(pieces), *pieces[0].shape[1:]), self.dtype))
-        block = scratch((*self.shape[:2], len(rows)), self.dtype)
-        for out, array in zip(block, self.arrays, strict=True):
-            for column, source in zip(out, array, strict=True):
-                source.take(rows, out=column, mode="wrap")
-        return block
+        return take_rows(self.arrays, rows)
 
     def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
         return self.block(rows)[:, columns, np.arange(len(columns))][:, None]

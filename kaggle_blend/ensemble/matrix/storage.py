@@ -10,6 +10,15 @@ from kaggle_blend.ensemble.matrix.scratch import scratch
 from kaggle_blend.tasks.ground_truth import RowSelection
 
 
+def take_rows(arrays: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Some rows of each model's `(columns, rows)`, as one scratch block."""
+    block = scratch((len(arrays), len(arrays[0]), len(rows)), arrays[0].dtype)
+    for out, array in zip(block, arrays, strict=True):
+        for column, source in zip(out, array, strict=True):
+            source.take(rows, out=column, mode="wrap")
+    return block
+
+
 class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, int, int]: ...
@@ -46,11 +55,7 @@ class DenseMatrix:
     def block(self, rows: RowSelection) -> np.ndarray:
         if isinstance(rows, slice):
             return self.values[slice(None) if self.models is None else self.models, :, rows]
-        block = scratch((*self.shape[:2], len(rows)), self.dtype)
-        for out, model in zip(block, self.models or range(len(block)), strict=True):
-            for column, source in zip(out, self.values[model], strict=True):
-                source.take(rows, out=column, mode="wrap")
-        return block
+        return take_rows([self.values[model] for model in self.models or range(len(self.values))], rows)
 
     def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
         return self.block(rows)[:, columns, np.arange(len(columns))][:, None]
