@@ -23,6 +23,11 @@ class Combiner(ABC):
         """Whether it reads original columns, if there are any."""
         return False
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether one of `thorough`'s learners moves its output."""
+        return False
+
     @abstractmethod
     def combine(self, columns: PredictionSource) -> np.ndarray: ...
 
@@ -175,6 +180,10 @@ class Wrapper(Combiner):
         return self.inner.uses_features
 
     @property
+    def is_corrected(self) -> bool:
+        return self.inner.is_corrected
+
+    @property
     def stack_share(self) -> float:
         return self.inner.stack_share
 
@@ -222,6 +231,10 @@ class SubsetCombiner(Combiner):
     @property
     def uses_features(self) -> bool:
         return self.inner.uses_features
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.inner.is_corrected
 
     @property
     def lone_model(self) -> int | None:

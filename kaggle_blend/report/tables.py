@@ -145,6 +145,8 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
     first, *others = str(recipe).splitlines()
     rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
     rows += [("", line) for line in [first, *others][: MAX_ROWS if others else 0]]
+    if recipe.method == "thorough" and not any(combiner.is_corrected for combiner in recipe.combiners):
+        rows.append(("", "the same as auto: too few rows for a correction, or none helped on held-out rows"))
     in_sample = f"{number(fit_score, style)} on the rows it was fitted to"
     rows.append((recipe.metric, in_sample if score is None else f"{number(score, style)} cross-fitted ({in_sample})"))
     if gain:

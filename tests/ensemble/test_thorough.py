@@ -55,6 +55,7 @@ def test_it_finds_what_the_models_missed_and_claims_no_more(kind, metric, error)
     found = error(y_test, blend.predict(test, features=x_test))
     assert found < 0.88 * error(y_test, default.predict(test))
     assert 0.95 * found < blend.score < 0.92 * default.score
+    assert "the same as auto" not in str(blend)
 
 
 def test_useless_columns_cost_next_to_nothing():
@@ -71,6 +72,8 @@ def test_with_few_rows_it_is_the_default_and_needs_no_features():
     default = kb.blend(made.oof, made.y, metric="auc")
     assert blend.score == default.score
     assert np.array_equal(blend.predict(made.test), default.predict(made.test))
+    assert "the same as auto" in str(blend)
+    assert "the same as auto" not in str(default)
 
 
 def test_a_folds_predictions_do_not_depend_on_its_own_targets():

@@ -54,6 +54,10 @@ class CorrectedCombiner(Wrapper):
     def uses_features(self) -> bool:
         return bool(self.basis.knots)
 
+    @property
+    def is_corrected(self) -> bool:
+        return True
+
     def combine(self, columns: PredictionSource) -> np.ndarray:
         scores = scores_of(self.inner.combine(columns), self.link)
         views = model_views(self.inner, self.link, self.directions, columns)
