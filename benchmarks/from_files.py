@@ -20,7 +20,8 @@ from scipy.special import expit, softmax
 
 import kaggle_blend as kb
 
-RUNS = 3
+# The first blend reads the models' files, the second also writes the cache, and the rest read it.
+RUNS = 5
 
 
 def two_classes(random, rows):
@@ -103,7 +104,7 @@ def blend(folder):
 
 
 def measure(make, models, rows):
-    """The median time and the highest peak. Another process makes the files, or the command would inherit its peak."""
+    """Each run's time and the highest peak. Another process makes the files, or the command would inherit its peak."""
     with tempfile.TemporaryDirectory() as folder:
         worker = get_context("spawn").Process(target=prepare, args=(Path(folder), make, models, rows))
         worker.start()
@@ -111,12 +112,13 @@ def measure(make, models, rows):
         if worker.exitcode:
             sys.exit("The models could not be saved.")
         seconds, peaks = zip(*(blend(folder) for _ in range(RUNS)), strict=True)
-    return np.median(seconds), max(peaks)
+    return seconds, max(peaks)
 
 
 if __name__ == "__main__":
-    print("| | Models | Train rows | Time | Peak memory | Allowed |\n|---|---|---|---|---|---|")
+    print("| | Models | Train rows | First | Second | Later | Peak memory | Allowed |\n" + "|---" * 8 + "|")
     for title, make, models, rows, columns in (WORKLOADS[name] for name in sys.argv[1:] or WORKLOADS):
-        seconds, peak = measure(make, models, rows)
+        (first, second, *later), peak = measure(make, models, rows)
+        times = " | ".join(f"{seconds:.1f} s" for seconds in (first, second, np.median(later)))
         memory = f"{peak / 1e9:.2f} GB | {1.5 * models * rows * columns * 4 / 1e9 + 1:.2f} GB"
-        print(f"| {title} | {models} | {rows:,} | {seconds:.1f} s | {memory} |", flush=True)
+        print(f"| {title} | {models} | {rows:,} | {times} | {memory} |", flush=True)
