@@ -4,8 +4,10 @@ An entry is used only while the model's file, the set-up and this package's code
 own checksum holds. Any other is a miss, and a failure to write one is no error.
 """
 
+import glob
 import json
 import os
+import time
 import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -25,6 +27,8 @@ from kaggle_blend.store.parquet import ChecksummedParquet
 CACHE = ".cache"
 SAMPLE, INPUT = KINDS = "sample", "input"
 PAGE = 4096
+# A temporary file as old as this was left by a process that was killed.
+ABANDONED_SECONDS = 3_600
 # Backup tools pass over a folder with this tag: https://bford.info/cachedir/
 _NOTICES = {"CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n", ".gitignore": "*\n"}
 
@@ -47,23 +51,25 @@ class ModelCache:
         self.folder, self.kind = artifacts.root / CACHE, kind
         self._setting = repr([artifacts.manifest, artifacts.metric.order_only, CODE_VERSION, *depends_on])
 
-    def _path(self, model: Path) -> Path:
-        return self.folder / f"{model.stem}.{self.kind}"
+    def _path(self, model: Path, key: str) -> Path:
+        # With the key in the name, a backup copied over the folder cannot put other numbers under an open blend.
+        return self.folder / f"{model.stem}.{key}.{self.kind}"
 
     def _key(self, model: ChecksummedParquet) -> str:
         return fingerprint(self._setting, model.path.name, str(model.stamp), model.footer.hex())
 
     def read(self, model: ChecksummedParquet) -> Entry | None:
         """The arrays are read-only."""
+        key = self._key(model)
         with suppress(OSError, ValueError, LookupError, TypeError):
-            with pa.memory_map(str(self._path(model.path))) as file:
+            with pa.memory_map(str(self._path(model.path, key))) as file:
                 data = np.frombuffer(file.read_buffer(), np.uint8)
             split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
             if not 0 <= split < len(data) - 8 or split % PAGE:
                 return None
             footer = data[split:-4].tobytes()
             fields = json.loads(footer[:-4])
-            if fields["key"] != self._key(model) or _checksum([data[:split]], footer) != data[-4:].tobytes():
+            if fields["key"] != key or _checksum([data[:split]], footer) != data[-4:].tobytes():
                 return None
             arrays = {name: np.ndarray(shape, dtype, data, start) for name, shape, dtype, start in fields["arrays"]}
             return Entry(arrays, fields["facts"])
@@ -71,18 +77,20 @@ class ModelCache:
 
     def write(self, model: ChecksummedParquet, entry: Entry) -> None:
         pages: list[np.ndarray] = []
-        listed = []
+        key, listed = self._key(model), []
         for name, values in entry.arrays.items():
             listed.append([name, values.shape, values.dtype.str, sum(map(len, pages))])
             data = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
             whole, rest = np.split(data, [len(data) // PAGE * PAGE])
             pages += [whole, np.pad(rest, (0, -len(rest) % PAGE))]
-        text = json.dumps({"key": self._key(model), "arrays": listed, "facts": entry.facts}).encode()
+        text = json.dumps({"key": key, "arrays": listed, "facts": entry.facts}).encode()
         footer = text + len(text).to_bytes(4, "little")
         with suppress(OSError, BlendError):
             self.create()
             pieces = [*(page.data for page in pages), footer, _checksum(pages, footer)]
-            atomic_write(self._path(model.path), pieces, follow_links=False, sync=False)
+            atomic_write(path := self._path(model.path, key), pieces, follow_links=False, sync=False)
+            for older in set(self.folder.glob(f"{glob.escape(model.path.stem)}.{'?' * len(key)}.{self.kind}")) - {path}:
+                older.unlink()
 
     def create(self) -> None:
         self.folder.mkdir(exist_ok=True)
@@ -95,11 +103,12 @@ class ModelCache:
 
 
 def drop_entries(artifacts: Artifacts, keep: Collection[Path]) -> None:
-    """Those of every model but the files to `keep`."""
+    """Those of every model but the files to `keep`, and abandoned temporary files."""
     stems = {path.stem for path in keep}
     for path in (artifacts.root / CACHE).glob("*"):
-        if path.suffix[1:] in KINDS and path.stem not in stems:
-            with suppress(OSError):
+        with suppress(OSError):
+            is_abandoned = path.suffix == ".tmp" and time.time() - path.stat().st_mtime > ABANDONED_SECONDS
+            if is_abandoned or (path.suffix[1:] in KINDS and path.name.rsplit(".", 2)[0] not in stems):
                 path.unlink()
 
 

@@ -36,7 +36,12 @@ def result(method="linear", **options):
 
 
 def cached():
-    return sorted(path.stem for path in CACHE.glob("*.input"))
+    return sorted(path.name.rsplit(".", 2)[0] for path in CACHE.glob("*.input"))
+
+
+def entry(name):
+    (path,) = CACHE.glob(f"{name}.*.input")
+    return path
 
 
 def warmed(*args, **options):
@@ -134,7 +139,7 @@ def test_a_damaged_entry_is_a_miss():
     cache.write(model, Entry(arrays, [1, "é"]))
     found = cache.read(model)
     assert found.facts == [1, "é"] and all(np.array_equal(found.arrays[name], arrays[name]) for name in arrays)
-    whole = (path := CACHE / "m0.input").read_bytes()
+    whole = (path := entry("m0")).read_bytes()
     damages = [whole[:size] for size in (0, 3, 8, 4_096, len(whole) - 1)]
     damages += [whole + b"\0", bytes(4_096) + whole[4_096:], whole[4_096:8_192] + whole[:4_096] + whole[8_192:]]
     for place in [*random.integers(0, len(whole), 50), *range(len(whole) - 200, len(whole))]:
@@ -147,9 +152,9 @@ def test_a_damaged_entry_is_a_miss():
 
 def test_a_blend_mends_damaged_and_missing_entries(reads):
     first = warmed()[2]
-    (CACHE / "m0.input").unlink()
-    (CACHE / "m1.input").unlink()
-    (CACHE / "m1.input").write_bytes(b"junk")
+    entry("m0").unlink()
+    (path := entry("m1")).unlink()
+    path.write_bytes(b"junk")
     assert result() == first
     reads.clear()
     assert result() == first and not reads
@@ -172,10 +177,10 @@ def test_a_cache_that_cannot_be_written_is_passed_over_in_silence(obstacle, monk
 
 def test_links_are_left_out_where_they_would_take_too_much_memory(monkeypatch):
     first = warmed()[2]
-    size = (CACHE / "m0.input").stat().st_size
+    size = entry("m0").stat().st_size
     monkeypatch.setattr("kaggle_blend.workflows.blend_inputs.SPARE_BYTES", 0)
     assert result() == result() == first
-    assert (CACHE / "m0.input").stat().st_size < size
+    assert entry("m0").stat().st_size < size
 
 
 def test_entries_go_with_their_models_and_nothing_else_does():
@@ -187,6 +192,34 @@ def test_entries_go_with_their_models_and_nothing_else_does():
     Path("artifacts/models/m2.parquet").unlink()
     result()
     assert cached() == ["m3", "renamed"] and (CACHE / "notes.txt").exists()
+
+
+def test_a_backup_copied_over_the_folder_does_not_change_an_open_blend():
+    comp, made, first = warmed()
+    shutil.copytree("artifacts", "backup")
+    comp.save("m0", oof=made.oof["m0"] ** 3, test=made.test["m0"] ** 3, overwrite=True)
+    expected, blend = str(comp.blend("linear")), comp.blend("linear")
+    shutil.copytree("backup", "artifacts", dirs_exist_ok=True)
+    assert str(blend) == expected != first[0]
+    assert result() == first and cached() == sorted(made.oof)
+
+
+def test_a_models_entry_does_not_displace_that_of_a_longer_name():
+    comp, made, _ = warmed()
+    comp.rename("m1", "m0.v2")
+    result()
+    comp.save("m0", oof=made.oof["m0"] ** 3, test=made.test["m0"] ** 3, overwrite=True)
+    result()
+    assert cached() == ["m0", "m0.v2", "m2", "m3"]
+
+
+def test_what_a_killed_blend_left_goes_once_it_is_old():
+    warmed()
+    for name in (".old.tmp", ".new.tmp"):
+        (CACHE / name).touch()
+    os.utime(CACHE / ".old.tmp", (0, 0))
+    result()
+    assert [path.name for path in CACHE.glob("*.tmp")] == [".new.tmp"]
 
 
 def test_check_reads_every_file(reads):
