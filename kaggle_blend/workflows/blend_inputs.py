@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from kaggle_blend.audit.sample import PredictionSample
-from kaggle_blend.audit.stored_sample import entry_of, sample_in
+from kaggle_blend.audit.stored_sample import entry_of, sample_cache, sample_in
 from kaggle_blend.ensemble.dataset import MAX_FLOAT64_VALUES, fill
 from kaggle_blend.ensemble.matrix.blocks import apply_link
 from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
@@ -53,6 +53,8 @@ class BlendInputs:
             and audit.artifacts.truth.units is None
         )
         self._cache = self._usable_cache() if may_cache and self._is_stacked else None
+        # Samples have files of their own, so that they leave memory when the audit ends.
+        self._sample_cache = sample_cache(audit.sampler)
 
     def _usable_cache(self) -> ModelCache | None:
         store = ModelStore(self.audit.artifacts)
@@ -81,9 +83,11 @@ class BlendInputs:
             return self._read(source, self.oof[name])[0]
         file = source.file if isinstance(source, StoredModel) else None
         entry = cache.read(file) if file else None
-        if not entry:
-            entry = self._entry(source)
+        sampled = self._sample_cache.read(file) if file and entry else None
+        if not (entry and sampled):
+            entry, sampled = self._entries(source)
             if file:
+                self._sample_cache.write(file, sampled)
                 cache.write(file, entry)
                 entry = cache.read(file) or entry
         self.oof[name] = entry.arrays["oof"]
@@ -92,7 +96,7 @@ class BlendInputs:
                 held[name] = entry.arrays[part]
         if rescalings := entry.facts["rescalings"]:
             self.rescalings[name] = list(map(Rescaling.from_json, rescalings))
-        return sample_in(entry, name, self.audit.sampler)
+        return sample_in(sampled, name, self.audit.sampler)
 
     def _read(self, source: ModelSource, out: np.ndarray) -> tuple[PredictionSample, np.ndarray | None]:
         """Fill `out`, and return the sample and the test predictions."""
@@ -106,16 +110,16 @@ class BlendInputs:
         fill(out, self.prediction.encode(oof), self.order)
         return sample, arrays.test
 
-    def _entry(self, source: ModelSource) -> Entry:
+    def _entries(self, source: ModelSource) -> tuple[Entry, Entry]:
+        """For the fit and for the audit."""
         arrays, link = {"oof": np.empty_like(self._values[0])}, self.prediction.link
         sample, test = self._read(source, arrays["oof"])
         if self._with_links:
             arrays["linked oof"] = apply_link(arrays["oof"][None], link)[0]
         if self._with_links and test is not None:
             arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
-        sampled = entry_of(sample, self.audit.sampler)
         rescalings = [one.to_json() for one in self.rescalings.get(source.name, ())]
-        return Entry({**sampled.arrays, **arrays}, sampled.facts | {"rescalings": rescalings})
+        return Entry(arrays, {"rescalings": rescalings}), entry_of(sample, self.audit.sampler)
 
     def matrix(self, names: Sequence[str], start: int) -> Matrix:
         """Of those models, from that row on. It is asked for once."""

@@ -155,7 +155,9 @@ def test_a_blend_mends_damaged_and_missing_entries(reads):
     entry("m0").unlink()
     (path := entry("m1")).unlink()
     path.write_bytes(b"junk")
-    assert result() == first
+    next(CACHE.glob("m2.*.sample")).unlink()
+    reads.clear()
+    assert result() == first and set(reads) == {"m0", "m1", "m2"}
     reads.clear()
     assert result() == first and not reads
 
