@@ -36,7 +36,7 @@ def seconds(work):
 def row(train_rows, test_rows):
     with tempfile.TemporaryDirectory() as scratch:
         blend, path = blend_of(Path(scratch), train_rows, test_rows), Path(scratch, "out.csv")
-        with patch("kaggle_blend.workflows.write_submission.remember_file"):
+        with patch("kaggle_blend.blending.write_submission.remember_file"):
             plain = min(seconds(lambda: blend.to_csv(path)) for _ in range(2))
         noted = seconds(lambda: blend.to_csv(path))
         size = sum(file.stat().st_size for file in Path(scratch, "artifacts/ledger").glob("*/*"))

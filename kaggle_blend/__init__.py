@@ -6,12 +6,13 @@ The names here are the whole public interface. The modules behind them are priva
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from kaggle_blend.blend_result import Blend as Blend
     from kaggle_blend.blend_result import blend as blend
     from kaggle_blend.blend_result import load_blend as load_blend
+    from kaggle_blend.catalog.load import Predictions as Predictions
     from kaggle_blend.competition import Competition as Competition
     from kaggle_blend.competition import init as init
     from kaggle_blend.ensemble.evaluation.gain import Gain as Gain
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from kaggle_blend.findings import Finding as Finding
     from kaggle_blend.metrics.custom import Metric as Metric
     from kaggle_blend.training.fold import Fold as Fold
-    from kaggle_blend.workflows.load import Predictions as Predictions
 
 # Imported on first use, so that `--help` loads no numerical library.
 _HOMES = {
@@ -40,7 +40,7 @@ _HOMES = {
     "LightGBM": "ensemble.methods.lightgbm",
     "Metric": "metrics.custom",
     "Optuna": "ensemble.methods.optuna",
-    "Predictions": "workflows.load",
+    "Predictions": "catalog.load",
     "blend": "blend_result",
     "init": "competition",
     "load_blend": "blend_result",

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from kaggle_blend.blending.blend_submission import as_frame, held_submission, write_blend
+from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric
+from kaggle_blend.report.blend_report import blend_tables, plot_blend, write_report
 from kaggle_blend.report.display import DisplayMixin, Table
 from kaggle_blend.report.tables import Findings
-from kaggle_blend.workflows.blend_submission import as_frame, held_submission, write_blend
-from kaggle_blend.workflows.fitted_blend import FittedBlend
-from kaggle_blend.workflows.report import blend_tables, plot_blend, write_report
 
 
 class Blend(DisplayMixin):
@@ -253,7 +253,7 @@ class Blend(DisplayMixin):
         >>> float(mixed.weights["notebook"]), mixed.score
         (0.3, None)
         """
-        from kaggle_blend.workflows.mix import mix_in
+        from kaggle_blend.leaderboard.mix import mix_in
 
         return Blend(mix_in(self._fitted, self.test, shares))
 
@@ -296,7 +296,7 @@ class Blend(DisplayMixin):
         >>> comp.blend("mean").save("first").name
         'first.parquet'
         """
-        from kaggle_blend.workflows.save_blend import save_blend
+        from kaggle_blend.blending.save_blend import save_blend
 
         return save_blend(self._fitted, self.test, name, note, overwrite)
 
@@ -390,7 +390,7 @@ def blend(
     >>> blend.predict(test).shape
     (100,)
     """
-    from kaggle_blend.workflows.blend_arrays import blend_arrays
+    from kaggle_blend.blending.blend_arrays import blend_arrays
 
     return Blend(blend_arrays(oof, y, metric, method, folds, sample_weight, features, crossfit))
 
@@ -423,6 +423,6 @@ def load_blend(
     >>> kb.load_blend("first").to_csv(test=test, ids="data/test.csv").name
     'submission.csv'
     """
-    from kaggle_blend.workflows.replay import open_blend
+    from kaggle_blend.blending.replay import open_blend
 
     return Blend(open_blend(path, method, data, artifacts))

@@ -23,10 +23,10 @@ from kaggle_blend.store.models import ModelStore
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
+    from kaggle_blend.catalog.load import Predictions
+    from kaggle_blend.report.compare import Comparison
     from kaggle_blend.report.leaderboard import FinalTwo
     from kaggle_blend.schema.splitters import OwnFolds
-    from kaggle_blend.workflows.compare import Comparison
-    from kaggle_blend.workflows.load import Predictions
 
 Names = str | Sequence[str]
 
@@ -126,9 +126,9 @@ def init(
     >>> [len(valid) for train, valid in other.split()]
     [100, 100, 100]
     """
+    from kaggle_blend.leaderboard.download import data_and_metric, remember_competition
     from kaggle_blend.schema.options import given_options
-    from kaggle_blend.workflows.download import data_and_metric, remember_competition
-    from kaggle_blend.workflows.init import init_competition
+    from kaggle_blend.store.init import init_competition
 
     options, own_folds = given_options(
         texts={"train": train, "test": test, "sample": sample, "positive": positive, "separator": separator},
@@ -295,7 +295,7 @@ class Competition(DisplayMixin):
         >>> comp.save("d", oof=oof["a"] * oof["b"], test=test["a"] * test["b"], note="a product") > 0.8
         True
         """
-        from kaggle_blend.workflows.save import GivenModel, experiment_info, save_given
+        from kaggle_blend.catalog.save import GivenModel, experiment_info, save_given
 
         given = GivenModel(oof, test, classes, fold, folds, keep_folds)
         return save_given(self._artifacts, name, given, experiment_info(params, seconds, note), overwrite)
@@ -317,7 +317,7 @@ class Competition(DisplayMixin):
         >>> comp.score(y)
         1.0
         """
-        from kaggle_blend.workflows.save import score_given
+        from kaggle_blend.catalog.save import score_given
 
         return score_given(self._artifacts, oof)
 
@@ -338,7 +338,7 @@ class Competition(DisplayMixin):
         >>> np.array_equal(comp.load("a").oof, oof["a"])
         True
         """
-        from kaggle_blend.workflows.load import load_predictions
+        from kaggle_blend.catalog.load import load_predictions
 
         return load_predictions(self._artifacts, name)
 
@@ -360,7 +360,7 @@ class Competition(DisplayMixin):
         >>> comp.models("[ab]")["name"].tolist()
         ['a', 'b']
         """
-        from kaggle_blend.workflows.catalog import Catalog
+        from kaggle_blend.catalog.catalog import Catalog
 
         return Catalog.read(self._artifacts).summary(_flattened(patterns))
 
@@ -383,7 +383,7 @@ class Competition(DisplayMixin):
         >>> list(oof_table), test_table.shape
         (['a', 'b', 'c'], (100, 3))
         """
-        from kaggle_blend.workflows.load import prediction_tables
+        from kaggle_blend.catalog.load import prediction_tables
 
         return prediction_tables(self._artifacts, _flattened(patterns))
 
@@ -410,7 +410,7 @@ class Competition(DisplayMixin):
         >>> gain.verdict, gain.folds
         ('a is better', 5)
         """
-        from kaggle_blend.workflows.compare import compare_pair
+        from kaggle_blend.report.compare import compare_pair
 
         first, second = (one._fitted if isinstance(one, Blend) else one for one in (a, b))
         return compare_pair(self._artifacts, first, second)
@@ -429,7 +429,7 @@ class Competition(DisplayMixin):
         >>> sorted(comp.models()["name"])
         ['b', 'baseline', 'c']
         """
-        from kaggle_blend.workflows.rename import rename_saved
+        from kaggle_blend.catalog.rename import rename_saved
 
         rename_saved(self._artifacts, old, new)
 
@@ -451,8 +451,8 @@ class Competition(DisplayMixin):
         >>> comp.remove("[bc]")
         ['b', 'c']
         """
-        from kaggle_blend.workflows.record import forget_entries
-        from kaggle_blend.workflows.rename import remove_saved
+        from kaggle_blend.catalog.rename import remove_saved
+        from kaggle_blend.leaderboard.record import forget_entries
 
         forgotten, saved = forget_entries(self._artifacts, _flattened(names))
         return forgotten + (remove_saved(self._artifacts, saved) if saved or not forgotten else [])
@@ -502,8 +502,8 @@ class Competition(DisplayMixin):
         >>> comp.add("oof_nn.npy", "test_nn.npy", prefix="team_")["name"].tolist()
         ['team_nn']
         """
+        from kaggle_blend.catalog.add import add_files
         from kaggle_blend.importers.parse import ReadOptions
-        from kaggle_blend.workflows.add import add_files
 
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
@@ -528,7 +528,7 @@ class Competition(DisplayMixin):
         >>> comp.estimator("svm", C=3)[-1].C
         3
         """
-        from kaggle_blend.workflows.train_built_in import context_of, make_estimator
+        from kaggle_blend.training.train_built_in import context_of, make_estimator
 
         return make_estimator(name, context_of(self._artifacts), settings)
 
@@ -602,8 +602,8 @@ class Competition(DisplayMixin):
         >>> list(comp.load("lgbm").info["fold_results"][0])
         ['best_iteration']
         """
+        from kaggle_blend.training import train
         from kaggle_blend.training.spec import ModelSpec, seeds_of
-        from kaggle_blend.workflows import train
 
         spec = ModelSpec(
             name,
@@ -646,7 +646,7 @@ class Competition(DisplayMixin):
         >>> comp.fit_built_in("knn", jobs=1)["status"].tolist()
         ['trained']
         """
-        from kaggle_blend.workflows import train_built_in, trainer
+        from kaggle_blend.training import train_built_in, trainer
 
         check_positive("Training", seconds=seconds)
         return trainer.as_frame(train_built_in.fit_built_in(self._data, names, seconds, overwrite, jobs, scheduler))
@@ -704,8 +704,9 @@ class Competition(DisplayMixin):
         >>> comp.tune("tree", DecisionTreeClassifier(), space, trials=2)["name"].tolist()
         ['tree_tuned']
         """
+        from kaggle_blend.search import tune
+        from kaggle_blend.training import train, trainer
         from kaggle_blend.training.runners import runner_for
-        from kaggle_blend.workflows import train, trainer, tune
 
         self._artifacts.check_metric()
         check_positive("Tuning", trials=trials, seconds=seconds, best=best)
@@ -732,7 +733,7 @@ class Competition(DisplayMixin):
         >>> comp.check()
         No findings.
         """
-        from kaggle_blend.workflows.blend import check_competition
+        from kaggle_blend.blending.blend import check_competition
 
         return Findings(
             check_competition(self._artifacts, None if submission is None else Path(submission).expanduser())
@@ -775,11 +776,11 @@ class Competition(DisplayMixin):
         >>> comp.blend("greedy", exclude="c").models
         ['a', 'b']
         """
-        from kaggle_blend.workflows.blend import blend_competition
+        from kaggle_blend.blending.blend import blend_competition
 
         models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
         if isinstance(method, str) and method.lower() == "public":
-            from kaggle_blend.workflows.blend_public import blend_by_public_scores
+            from kaggle_blend.leaderboard.blend_public import blend_by_public_scores
 
             return Blend(blend_by_public_scores(self._data, models, exclude, features))
         return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
@@ -805,7 +806,7 @@ class Competition(DisplayMixin):
         >>> comp.to_csv(comp.blend("mean").test.round(3), "rounded.csv").name
         'rounded.csv'
         """
-        from kaggle_blend.workflows.own_values import write_values
+        from kaggle_blend.blending.own_values import write_values
 
         return write_values(self._data, values, path)
 
@@ -835,7 +836,7 @@ class Competition(DisplayMixin):
         >>> comp.submit(comp.blend().to_csv(), "first blend")["public"]  # doctest: +SKIP
         0.91234
         """
-        from kaggle_blend.workflows.submit import submit_file
+        from kaggle_blend.leaderboard.submit import submit_file
 
         return submit_file(self._artifacts, file, message, force)
 
@@ -866,8 +867,8 @@ class Competition(DisplayMixin):
         >>> comp.record("notebook", public=0.815, test=test["b"] ** 2)["cv"]
         nan
         """
-        from kaggle_blend.workflows.record import record_score
-        from kaggle_blend.workflows.submissions import entry_facts
+        from kaggle_blend.leaderboard.record import record_score
+        from kaggle_blend.leaderboard.submissions import entry_facts
 
         return entry_facts(self._artifacts, record_score(self._artifacts, name, public, private, test))
 
@@ -892,8 +893,8 @@ class Competition(DisplayMixin):
         >>> comp.submissions()[["name", "public"]].values.tolist()
         [['a', 0.812]]
         """
-        from kaggle_blend.workflows.submissions import ledger_frame
-        from kaggle_blend.workflows.submit import sync_ledger
+        from kaggle_blend.leaderboard.submissions import ledger_frame
+        from kaggle_blend.leaderboard.submit import sync_ledger
 
         if sync:
             sync_ledger(self._artifacts)
@@ -913,9 +914,11 @@ class Competition(DisplayMixin):
         >>> sorted(comp.final())
         ['a', 'b']
         """
-        from kaggle_blend.workflows.submissions import final_two
+        from kaggle_blend.leaderboard.submissions import final_two
+        from kaggle_blend.report.leaderboard import FinalTwo
 
-        return final_two(self._artifacts)
+        standings, choice = final_two(self._artifacts)
+        return FinalTwo(standings, choice, self._artifacts.metric.name)
 
     def export(self, name: str, path: str | Path = "submission.csv") -> Path:
         """Write an entry's submission again, even if its models were overwritten or removed since.
@@ -937,7 +940,7 @@ class Competition(DisplayMixin):
         >>> comp.export("a", "again.csv").name
         'again.csv'
         """
-        from kaggle_blend.workflows.record import export_entry
+        from kaggle_blend.leaderboard.record import export_entry
 
         return export_entry(self._data, name, path)
 

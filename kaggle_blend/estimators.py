@@ -127,3 +127,23 @@ def class_probabilities(fitted: Any, x: Any, seen: np.ndarray, classes: int) -> 
     proba = np.zeros((len(known), classes))
     proba[:, seen] = known[:, : len(seen)]
     return proba
+
+
+def logistic_regression(alpha: float) -> Any:
+    """scikit-learn 1.10 replaces `C` with its inverse."""
+    from sklearn.linear_model import LogisticRegression
+
+    strength = {"alpha": alpha} if "alpha" in inspect.signature(LogisticRegression).parameters else {"C": 1 / alpha}
+    return LogisticRegression(**strength, max_iter=300)
+
+
+def target_encoder(target_type: str, splits: int) -> Any:
+    """scikit-learn 1.9 takes a splitter in place of `shuffle` and `random_state`."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+    from sklearn.preprocessing import TargetEncoder
+
+    shuffle = inspect.signature(TargetEncoder).parameters.get("shuffle")
+    if shuffle is not None and shuffle.default is True:
+        return TargetEncoder(target_type=target_type, cv=splits, random_state=0)
+    splitter = KFold if target_type == "continuous" else StratifiedKFold
+    return TargetEncoder(target_type=target_type, cv=splitter(splits, shuffle=True, random_state=0))

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from kaggle_blend.ensemble.features import FeatureEncoding, OneHotEncoding, OrdinalEncoding
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.rescaling import Rescalings, fit_rescalings, needs_rescaling, rescaled, takes_any_scale
 from kaggle_blend.ensemble.subproblems import Subproblem, subproblems
+from kaggle_blend.features.blend_encodings import FeatureEncoding, OneHotEncoding, OrdinalEncoding
 from kaggle_blend.folds import Folds
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer

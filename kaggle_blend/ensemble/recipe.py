@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
-from kaggle_blend.ensemble.features import FeatureEncoding, encoding_from_json
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, LinkedLoader
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.features.blend_encodings import FeatureEncoding, encoding_from_json
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas

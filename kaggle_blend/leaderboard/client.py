@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.leaderboard.entry import Status
+from kaggle_blend.store.ledger.entry import Status
 
 PAGE_SIZE = 200
 MAX_REASON_LENGTH = 300

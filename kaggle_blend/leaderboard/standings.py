@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kaggle_blend.leaderboard.entry import Entry
 from kaggle_blend.leaderboard.noise import Noise
+from kaggle_blend.store.ledger.entry import Entry
 
 SURPRISE_ERRORS = 3
 Z_95 = 1.96

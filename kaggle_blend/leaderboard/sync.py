@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from kaggle_blend.leaderboard.archive import Archive, Candidate, Note
 from kaggle_blend.leaderboard.client import Listed
-from kaggle_blend.leaderboard.entry import Entry, Source
-from kaggle_blend.leaderboard.ledger import Ledger
+from kaggle_blend.store.ledger.archive import Archive, Candidate, Note
+from kaggle_blend.store.ledger.entry import Entry, Source
+from kaggle_blend.store.ledger.ledger import Ledger
 
 TAG_LENGTH = 10
 _TAG = re.compile(rf"\[([0-9a-f]{{{TAG_LENGTH}}})\] ?")

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from kaggle_blend.models.inner_splits import InnerSplitter
+from kaggle_blend.inner_splits import InnerSplitter
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 

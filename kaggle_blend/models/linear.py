@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from kaggle_blend.estimators import logistic_regression
 from kaggle_blend.models.base import Learner, Matrix
-from kaggle_blend.models.compat import logistic_regression
 
 ALPHAS = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 

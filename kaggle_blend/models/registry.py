@@ -9,6 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomFo
 from sklearn.pipeline import Pipeline
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.features.preprocessing import Style, TabularPreprocessor
 from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.models import search_spaces
 from kaggle_blend.models.aliases import by_main_name
@@ -18,7 +19,6 @@ from kaggle_blend.models.context import MANY_FITS, ModelContext
 from kaggle_blend.models.linear import LinearModel
 from kaggle_blend.models.mlp import MLP
 from kaggle_blend.models.neighbors import Neighbors
-from kaggle_blend.models.preprocessing import Style, TabularPreprocessor
 from kaggle_blend.models.svm import Svm
 
 # Seconds on one core that the default set may take, unless one LightGBM alone needs a good part of it.

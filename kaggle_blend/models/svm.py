@@ -12,8 +12,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
 from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.estimators import logistic_regression
 from kaggle_blend.models.base import Learner, Matrix, as_matrix
-from kaggle_blend.models.compat import logistic_regression
 
 KERNELS: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
     "linear": (pairwise.linear_kernel, ()),

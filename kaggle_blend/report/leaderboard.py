@@ -9,10 +9,10 @@ import numpy as np
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.final import Choice
-from kaggle_blend.leaderboard.ledger import USUAL_PUBLIC_SHARE
 from kaggle_blend.leaderboard.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings
 from kaggle_blend.leaderboard.sync import without_tag
 from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
+from kaggle_blend.store.ledger.ledger import USUAL_PUBLIC_SHARE
 
 MAX_TEXT_LENGTH, MAX_OTHERS = 48, 5
 

@@ -11,17 +11,17 @@ import numpy as np
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.estimators import class_probabilities, is_classifier, last_step, limit_threads, seeded_copy
+from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.folds import REFIT
 from kaggle_blend.models.adapters import adapted
 from kaggle_blend.models.context import MANY_FITS, MAX_SEPARATE_TARGETS, TARGET_COMPONENTS
-from kaggle_blend.models.preprocessing import TabularPreprocessor
+from kaggle_blend.models.early_stopping import round_limit, set_rounds
+from kaggle_blend.models.objectives import cox_labels, recode_class_weights, set_quantile
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import Output, Values
 from kaggle_blend.tasks.targets import Continuous
 from kaggle_blend.tasks.task import Task
-from kaggle_blend.training.early_stopping import round_limit, set_rounds
 from kaggle_blend.training.fold import Features, TrainingData
-from kaggle_blend.training.objectives import cox_labels, recode_class_weights, set_quantile
 from kaggle_blend.training.plain_fit import PlainFit, Rows, predict_values, steps_of
 from kaggle_blend.training.spec import ModelSpec
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.features.column_types import as_category
 from kaggle_blend.io.dtypes import date_readings
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
-from kaggle_blend.models.column_types import as_category
 from kaggle_blend.tasks.targets import LabelSets
 from kaggle_blend.training.fold import NO_UNIT, Features, TrainingData
 

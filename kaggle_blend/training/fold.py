@@ -10,8 +10,8 @@ from scipy import sparse
 
 from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT, Folds
+from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.lazy import pd
-from kaggle_blend.models.inner_splits import InnerSplitter
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
 NO_UNIT = -1

@@ -7,14 +7,14 @@ import numpy as np
 
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.estimators import last_step, predict_argument, weight_argument
+from kaggle_blend.features.preprocessing import TabularPreprocessor
+from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.models.base import Learner
-from kaggle_blend.models.inner_splits import InnerSplitter
-from kaggle_blend.models.preprocessing import TabularPreprocessor
+from kaggle_blend.models.early_stopping import fit_and_stop, round_limit
+from kaggle_blend.models.objectives import is_ranker, query_argument
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.targets import Target
-from kaggle_blend.training.early_stopping import fit_and_stop, round_limit
 from kaggle_blend.training.fold import Features, take_rows
-from kaggle_blend.training.objectives import is_ranker, query_argument
 
 
 @dataclass(frozen=True)

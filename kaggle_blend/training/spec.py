@@ -10,7 +10,7 @@ import numpy as np
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.estimators import last_step, own_seed, seeded_copy
-from kaggle_blend.training.early_stopping import is_booster, patience_of
+from kaggle_blend.models.early_stopping import is_booster, patience_of
 
 MAX_SEEDS = 1_000
 

@@ -14,8 +14,8 @@ from kaggle_blend.ensemble.corrections import network, sample, trees
 from kaggle_blend.ensemble.corrections.inputs import Basis, main_directions
 from kaggle_blend.ensemble.corrections.learner import Residuals
 from kaggle_blend.ensemble.corrections.steps import folds_are_random, held_out_loss, loss_on_test_rows
-from kaggle_blend.ensemble.features import OrdinalEncoding, encoding_from_json
 from kaggle_blend.ensemble.methods import thorough
+from kaggle_blend.features.blend_encodings import OrdinalEncoding, encoding_from_json
 from kaggle_blend.metrics.row_losses import Squared
 
 ROWS = 1_500

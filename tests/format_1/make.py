@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from kaggle_blend.blending import design
 from scipy.special import expit, softmax
 from sklearn.linear_model import Ridge
 
 import kaggle_blend as kb
+from kaggle_blend.blending import design
 from kaggle_blend.store.manifest import Manifest
 
 ROWS, TEST_ROWS = 150, 8

@@ -9,7 +9,7 @@ import pytest
 from simulation import competition, write
 
 import kaggle_blend as kb
-from kaggle_blend.leaderboard import archive
+from kaggle_blend.store.ledger import archive
 
 SMALL = {"rows": 240, "test_rows": 60, "models": 3}
 SHAPES = [("binary", "auc"), ("binary", "f1"), ("regression", "rmsle"), ("multiclass", "logloss")]

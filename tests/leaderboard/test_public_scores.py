@@ -12,8 +12,8 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, root_mean
 
 import kaggle_blend as kb
 from kaggle_blend.leaderboard import public_weights
-from kaggle_blend.leaderboard.sampling import draw_rows
 from kaggle_blend.report import html
+from kaggle_blend.store.ledger.sampling import draw_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:These weights fit the public rows")
 

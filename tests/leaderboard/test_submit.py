@@ -14,8 +14,8 @@ from kaggle_stand_in import HANG_UP, HANG_UP_AFTER, SLUG, serving
 from simulation import competition, write
 
 import kaggle_blend as kb
+from kaggle_blend.leaderboard import submit
 from kaggle_blend.leaderboard.client import KaggleClient
-from kaggle_blend.workflows import submit
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ CACHE = Path("artifacts/.cache")
 @pytest.fixture(autouse=True)
 def reads(monkeypatch):
     """Every competition counts as large. The list has the models that are read from their own files."""
-    monkeypatch.setattr("kaggle_blend.workflows.blend_inputs.MIN_CACHED_VALUES", 0)
+    monkeypatch.setattr("kaggle_blend.catalog.blend_inputs.MIN_CACHED_VALUES", 0)
     monkeypatch.setattr("kaggle_blend.ensemble.dataset.MAX_FLOAT64_VALUES", 0)
     names, read = [], StoredModel.read
     monkeypatch.setattr(StoredModel, "read", lambda model, *more: names.append(model.name) or read(model, *more))
@@ -180,7 +180,7 @@ def test_a_cache_that_cannot_be_written_is_passed_over_in_silence(obstacle, monk
 def test_links_are_left_out_where_they_would_take_too_much_memory(monkeypatch):
     first = warmed()[2]
     size = entry("m0").stat().st_size
-    monkeypatch.setattr("kaggle_blend.workflows.blend_inputs.SPARE_BYTES", 0)
+    monkeypatch.setattr("kaggle_blend.catalog.blend_inputs.SPARE_BYTES", 0)
     assert result() == result() == first
     assert entry("m0").stat().st_size < size
 

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import kaggle_blend as kb
+from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.models.boosting import Lgbm
-from kaggle_blend.models.inner_splits import InnerSplitter
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 

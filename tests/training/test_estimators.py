@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import kaggle_blend as kb
 from kaggle_blend.estimators import limit_threads, seeded_copy
-from kaggle_blend.models.column_types import kind_of
+from kaggle_blend.features.column_types import kind_of
 from kaggle_blend.training.runners import Local
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")

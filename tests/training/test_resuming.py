@@ -181,7 +181,7 @@ def test_folds_with_other_params_complete_nothing(small):
 def test_parallel_scripts_make_one_model_in_any_order_run_after_run(small, order, monkeypatch):
     for shift in (1, 2):
         for fold in order:
-            monkeypatch.setattr("kaggle_blend.workflows.save._IMPORTED_NS", (shift, fold))
+            monkeypatch.setattr("kaggle_blend.catalog.save._IMPORTED_NS", (shift, fold))
             save_folds(small, [fold], shift, lambda fold: {"fold": fold, "seed": fold, "best_iteration": fold // 2})
         assert_shifted_by(small, shift)
 

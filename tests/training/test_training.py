@@ -21,9 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kaggle_blend as kb
+from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.models import registry
-from kaggle_blend.models.preprocessing import TabularPreprocessor
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.targets import Binary
 

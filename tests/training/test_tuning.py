@@ -14,7 +14,7 @@ from sklearn.linear_model import Lasso, Ridge
 
 import kaggle_blend as kb
 from kaggle_blend.models.registry import BUILT_IN
-from kaggle_blend.training import journal
+from kaggle_blend.search import journal
 
 
 def trials_of(name):

@@ -97,8 +97,8 @@ def _blend(comp: "kb.Competition", options: Namespace, method: Any) -> "kb.Blend
 
 def check_submission_path(output: str, comp: "kb.Competition") -> None:
     """Before the work, so that none is wasted."""
+    from kaggle_blend.catalog.output_paths import output_path
     from kaggle_blend.submission.write import check_submission_format
-    from kaggle_blend.workflows.output_paths import output_path
 
     check_submission_format(output_path(output, comp._data))
 

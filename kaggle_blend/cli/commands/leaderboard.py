@@ -61,9 +61,9 @@ def record(options: Namespace) -> Result:
 
 
 def submissions(options: Namespace) -> Result:
+    from kaggle_blend.leaderboard.submissions import ledger_frame
+    from kaggle_blend.leaderboard.submit import sync_ledger
     from kaggle_blend.report.leaderboard import ledger_tables
-    from kaggle_blend.workflows.submissions import ledger_frame
-    from kaggle_blend.workflows.submit import sync_ledger
 
     comp = open_competition(options)
     if options.sync:

@@ -1,0 +1,1 @@
+"""From models to a blend and its file."""

@@ -1,0 +1,144 @@
+"""A competition's blend, from discovery to test predictions, and its check."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from kaggle_blend.blending.evaluation import evaluation_of
+from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
+from kaggle_blend.blending.fold_tests import blend_fold_tests
+from kaggle_blend.blending.original_columns import named_features, picked_features
+from kaggle_blend.blending.predictor import Predictor
+from kaggle_blend.catalog.catalog import Catalog
+from kaggle_blend.catalog.load_and_audit import AuditedModels, load_and_audit
+from kaggle_blend.catalog.replayable import lower_levels, summarize_inputs, why_no_replay
+from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.methods.fixed import Fixed
+from kaggle_blend.ensemble.methods.registry import method_of
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.findings import Finding
+from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.competition_data import CompetitionData
+
+MAX_WARNINGS = 20
+_warned_of_folds: WeakKeyDictionary[CompetitionData, set[str | None]] = WeakKeyDictionary()
+
+
+def blend_competition(
+    data: CompetitionData,
+    method: Any,
+    models: Sequence[str],
+    exclude: Sequence[str],
+    keep: Sequence[str],
+    features: Sequence[str],
+    strict: bool,
+) -> FittedBlend:
+    artifacts, chosen = data.artifacts, method_of(method)
+    artifacts.check_metric()
+    chosen.check(artifacts.metric, artifacts.truth)
+    if features:
+        chosen.check_learner()
+    train_features, test_features = named_features(data, features)
+    catalog = Catalog.read(artifacts)
+    if isinstance(chosen, Fixed):
+        models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
+    names = catalog.select(models, exclude)
+    audited = load_and_audit(
+        catalog, names, keep, chosen.tags.is_meta_learner, chosen.tags.scale_invariant, may_cache=True
+    )
+    dataset = _usable(audited, strict)
+    _warn_of(audited.findings, _warned_of_folds.setdefault(data, set()))
+    if chosen.tags.picks_features and not features:
+        train_features, test_features = picked_features(data, dataset)
+    dataset.features, dataset.ordinal_features = train_features, chosen.tags.picks_features
+    fit = fit_blend(dataset, chosen)
+    sources = {name: catalog.sources[name] for name in dataset.names}
+    below = lower_levels(catalog, fit.recipe.used)
+    manifest = artifacts.manifest
+    predictor = Predictor(
+        fit.recipe,
+        manifest.submission_format.row_ids(manifest.test_ids),
+        below,
+        lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
+    )
+    origin = CompetitionOrigin(
+        data=data,
+        findings=audited.findings,
+        parents={name: source.info.digest for name, source in sources.items()},
+        why_not_saved=why_no_replay(catalog, fit.recipe, below),
+    )
+    if untested := [name for name in fit.recipe.used if not sources[name].info.has_test]:
+        why = (
+            f"{format_list(untested, 3)} has no test predictions"
+            if artifacts.has_test
+            else "this competition has no test rows"
+        )
+        cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
+        origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
+    else:
+        output = fit.recipe.output(
+            lambda name, columns: sources[name].read_test(columns),
+            test_features,
+            artifacts.test_units,
+            audited.linked_test,
+        )
+        by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
+        origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
+    return FittedBlend(predictor, evaluation_of(fit), origin)
+
+
+def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
+    findings = audited.findings
+    if strict and findings:
+        raise BlendError(
+            f"Stopped by strict=True (--strict) at {pluralize(len(findings), 'finding')}. {_some(findings)}"
+        )
+    if audited.dataset is None:
+        raise BlendError(f"No model is usable. {_some(findings)}")
+    return audited.dataset
+
+
+def _warn_of(findings: Sequence[Finding], on_other_folds: set[str | None]) -> None:
+    """Other folds are a lasting trait of a model, so they get one warning for all, and none that was given before."""
+    names = [finding.model for finding in findings if finding.code == "other-folds"]
+    if new := [name for name in names if name not in on_other_folds]:
+        warn(
+            f"{pluralize(len(new), 'model')} ({format_list(new, 12)}) came from other folds than this competition's, "
+            "which can flatter a blend's score a little. To be exact, train over comp.split(). [other-folds]"
+        )
+        on_other_folds.update(new)
+    findings = [finding for finding in findings if finding.code != "other-folds"]
+    for finding in findings[:MAX_WARNINGS]:
+        lead = "" if finding.action == "warning" else f"{finding.action.capitalize()}: "
+        warn(f"{lead}{finding.message} [{finding.code}]")
+    if len(findings) > MAX_WARNINGS:
+        left_out = sum(finding.action == "left out" for finding in findings[MAX_WARNINGS:])
+        warn(
+            f"There are {len(findings) - MAX_WARNINGS} more findings, of which {left_out} leave a model out. "
+            "`check` lists all."
+        )
+
+
+def _some(findings: Sequence[Finding]) -> str:
+    return " ".join(finding.message for finding in findings[:3]) + (" `check` lists the rest." if findings[3:] else "")
+
+
+def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Finding]:
+    from kaggle_blend.blending.check_submission import check_submission
+
+    if submission is not None:
+        return check_submission(submission, artifacts)
+    catalog = Catalog.read(artifacts)
+    audited = load_and_audit(catalog, [name for name in catalog.names if name not in catalog.blends])
+    findings = audited.findings + [fault for fault in catalog.faults if fault.model in catalog.blends]
+    for name in sorted(catalog.blends & set(catalog.sources)):
+        findings += catalog.stale(name)
+    if audited.dataset is None:
+        findings.append(
+            Finding("no-models", None, "There is no usable model to blend. Train, save or add one.", "error")
+        )
+    return findings

@@ -1,0 +1,72 @@
+"""A blend's submission, with whatever the user changed in `blend.test`, as a file or a frame."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.blending.write_submission import Submission, blend_submission, write_submission_file
+from kaggle_blend.errors import BlendError, pluralize, warn
+from kaggle_blend.frames import as_pandas
+from kaggle_blend.lazy import pd
+from kaggle_blend.tasks.targets import flat
+
+
+def write_blend(blend: FittedBlend, held: Any, path: str | Path, test: Any, ids: Any, features: Any) -> Path:
+    blend.origin.submission_format()
+    path = blend.origin.output_path(path, ids)
+    return write_submission_file(path, held_submission(blend, held, test, ids, features), blend.origin.data)
+
+
+def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
+    """What the user made of `blend.test`, if that differs from the blend's own."""
+    if (own := blend.origin.test) is None:
+        if held is not None:
+            raise BlendError("blend.test was set, but this blend has no test rows. Use comp.to_csv(values).")
+        return None
+    data, held = blend.origin.data, as_pandas(held)
+    if data and not isinstance(held, np.ndarray) and isinstance(held, pd.Series | pd.DataFrame):
+        from kaggle_blend.catalog.read_given import read_given
+        from kaggle_blend.importers.align import Split
+
+        held = flat(read_given(data.artifacts, "blend.test", held, Split.test(data.artifacts))[0])
+    values = np.asarray(held)
+    if values.shape != own.values.shape or values.dtype.kind not in "biuf":
+        raise BlendError(f"blend.test must stay numbers of shape {own.values.shape}. For others, use comp.to_csv.")
+    return None if np.array_equal(values, own.values, equal_nan=True) else values.astype(float)
+
+
+def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features: Any) -> Submission:
+    """The blend's submission, with any changes that the user made to `blend.test`, which is `held`."""
+    if (values := changed_test(blend, held)) is None:
+        return blend_submission(blend, test, ids, features)
+    if test is not None:
+        warn("blend.test was changed, and that does not reach the rows given as test=.")
+        return blend_submission(blend, test, ids, features)
+    origin, own = blend.origin, blend.origin.test
+    assert own is not None
+    if origin.data:
+        from kaggle_blend.blending.own_values import check_range
+
+        check_range("blend.test", values.reshape(len(values), -1), origin.data.artifacts)
+    rows = np.count_nonzero((values != own.values).reshape(len(values), -1).any(axis=1))
+    warn(
+        f"blend.test was changed in {pluralize(rows, 'row')}. The submission has your values; the score is not theirs."
+    )
+    changed = replace(blend, origin=replace(origin, test=replace(own, values=values)))
+    return replace(blend_submission(changed, None, ids, None), blend=None)
+
+
+def as_frame(submission: Submission) -> pd.DataFrame:
+    """Labels that are spelt as numbers or truth values become those, as on reading the file."""
+    frame = submission.table.to_pandas()
+    for name in frame.select_dtypes(exclude=["number", "bool", "datetime"]):
+        places, spelt = pd.factorize(frame[name].astype(str))
+        read = spelt == "True" if spelt.isin(["True", "False"]).all() else pd.to_numeric(spelt, errors="coerce")
+        if pd.notna(read).all() and (pd.Index(read).astype(str) == spelt).all():
+            frame[name] = np.asarray(read)[places]
+    return frame

@@ -1,0 +1,121 @@
+"""From predictions to a submission, and the one place where a submission file is written."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.blending.original_columns import features_beside_ids
+from kaggle_blend.blending.remember import remember_file
+from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.errors import BlendError
+from kaggle_blend.io.dtypes import is_text
+from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.lazy import pc
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.submission.formats import SubmissionFormat
+from kaggle_blend.submission.layouts import Columns, Layout, SubmissionRows
+from kaggle_blend.submission.write import write_submission
+from kaggle_blend.tasks.ground_truth import group_means
+
+HEAD_IDS = 1_000
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A table in the sample's shape, and what it was made from.
+
+    `values` are the predictions as a model would give them, in the test file's order, unless the rows are
+    fresh ones. `blend` is set if they are that blend's own, unchanged.
+    """
+
+    table: pa.Table
+    format: SubmissionFormat
+    values: np.ndarray | None = None
+    blend: FittedBlend | None = None
+
+
+def write_submission_file(path: Path, submission: Submission, data: CompetitionData | None) -> Path:
+    """Every submission goes through here. `path` has passed `output_path`; `data` is the competition, if at hand."""
+    write_submission(path, submission.table, header=submission.format.has_header)
+    if data:
+        remember_file(data.artifacts, path, submission.table, submission.values, submission.blend)
+    return path
+
+
+def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> Submission:
+    origin, submission_format = blend.origin, blend.origin.submission_format()
+    if test is not None:
+        return _fresh_submission(blend, submission_format, test, ids, features)
+    if origin.test is None:
+        raise BlendError(origin.why_no_test)
+    rows, (recipe, output) = origin.submission_rows(ids), blend.predictor.recipe.from_model(origin.test.values)
+    if (units := submission_format.layout.units(rows)) is not None:
+        # A blend's own values are averaged already, but those that the user gave or changed are not.
+        output = output if np.array_equal(output, output[units]) else group_means(output, units)
+    return Submission(_table(recipe, submission_format, rows, output), submission_format, origin.test.values, blend)
+
+
+def _fresh_submission(
+    blend: FittedBlend, submission_format: SubmissionFormat, test: Any, ids: Any, features: Any
+) -> Submission:
+    from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
+
+    predictor, names = blend.predictor, blend.predictor.id_names
+    columns, index = fresh_columns(ids, test, submission_format, names)
+    columns = _with_leading_zeros(columns, blend)
+    count = len(next(iter(columns.values()), ()))
+    rows = submission_format.rows_for(columns, count)
+    test_rows = RowIndex(names, [columns[name] for name in names if name in columns], count)
+    order = RowOrder(test_rows, index) if names and len(test_rows.ids) == len(names) else None
+    features = features_beside_ids(ids, predictor.feature_names) if features is None else features
+    output = predictor.output(test, features, order, submission_format.layout.units(rows))
+    if not columns:
+        rows = submission_format.rows_for(columns, len(output))
+    elif count != len(output):
+        raise BlendError(f"test has {len(output):,} rows, and ids has {count:,}. Give the same rows in both.")
+    rows = _as_in_the_sample(rows, test_rows, submission_format, blend.origin.data)
+    return Submission(_table(predictor.recipe, submission_format, rows, output), submission_format)
+
+
+def _with_leading_zeros(columns: Columns, blend: FittedBlend) -> Columns:
+    """pandas reads `00600` as 600, so ids that had one width get it back."""
+    columns, origin = dict(columns), blend.origin
+    with suppress(BlendError):
+        for name, source in origin.submission_format().id_columns.items():
+            known = origin.submission_rows(None).ids.get(name)
+            if known is not None and is_text(known) and pa.types.is_integer(columns[source].type):
+                head = known[:HEAD_IDS].to_pylist()
+                if len(widths := {len(own or "") for own in head}) == 1 and all(
+                    own and own.isdecimal() for own in head
+                ):
+                    columns[source] = pc.utf8_lpad(columns[source].cast(pa.string()), widths.pop(), "0")
+    return columns
+
+
+def _as_in_the_sample(
+    rows: SubmissionRows, test: RowIndex, submission_format: SubmissionFormat, data: CompetitionData | None
+) -> SubmissionRows:
+    """For the test rows that `init` saw, only the sample knows which cells it leaves out and which groups it adds."""
+    if (
+        data is None
+        or submission_format.layout == Layout()
+        or data.manifest.submission_format.layout != submission_format.layout
+    ):
+        return rows
+    if not test.ids or not data.artifacts.has_test or not data.artifacts.test_rows.same_as(test):
+        return rows
+    known = data.artifacts.submission_rows
+    if known.groups is not None and rows.groups is not None and not np.array_equal(known.groups, rows.groups):
+        return rows
+    return known if known.items == rows.items else rows
+
+
+def _table(recipe: Recipe, submission_format: SubmissionFormat, rows: SubmissionRows, output: np.ndarray) -> pa.Table:
+    if not np.isfinite(output).all():
+        raise BlendError("The blend is not finite on some test rows. Look for extreme predictions or features.")
+    return submission_format.write(rows, recipe.decide(output), lambda: recipe.probabilities(output))

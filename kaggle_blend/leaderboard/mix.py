@@ -1,0 +1,77 @@
+"""`Blend.mix`: a fixed share for submissions that have no OOF predictions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+
+from kaggle_blend.blending.blend_submission import changed_test
+from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.blending.unvalidated import unvalidated_blend
+from kaggle_blend.catalog.catalog import Catalog
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.io.files import expanded
+from kaggle_blend.leaderboard import scales
+from kaggle_blend.leaderboard.candidates import read_predictions
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.store.ledger.archive import Archive
+from kaggle_blend.store.ledger.ledger import Ledger
+from kaggle_blend.store.ledger.predictions import predictions_of
+
+
+def mix_in(blend: FittedBlend, held: object, shares: Mapping[str | Path, float]) -> FittedBlend:
+    """`held` is `blend.test`, which the user may have changed."""
+    data, test, recipe = blend.origin.data, blend.origin.test, blend.predictor.recipe
+    if data is None or test is None:
+        raise BlendError("mix needs a blend with its competition's test predictions. Make it with comp.blend().")
+    own_share, prediction = _own_share(shares), recipe.prediction
+    values = test.values if (changed := changed_test(blend, held)) is None else changed
+    own = prediction.encode(values.reshape(len(values), -1).astype(float))
+    blended, weights = own_share * own, blend.predictor.weights
+    named = {key: own_share * float(w) for key, w in ({recipe.method: 1} if weights is None else weights).items()}
+    for name, share in shares.items():
+        values = _predictions_named(data, str(name))
+        if values.shape[1] < own.shape[1]:
+            values = scales.votes(values, data.artifacts.task.classes)
+        values = prediction.encode(values.astype(float))
+        if scales.only_order_counts(data.artifacts) and scales.is_on_other_scale(values, own):
+            warn(f"{str(name)!r} is on another scale than the blend, so its ranks were given the blend's values.")
+            values = scales.on_scale_of(values, own)
+        blended += share * values
+        named[str(name)] = named.get(str(name), 0) + float(share)
+    description = f"{own_share:.0%} of the {recipe.method} blend, and fixed shares of {format_list(shares, 4)}"
+    output = prediction.decode(blended)
+    mixed = unvalidated_blend(
+        data, "mix", description, named, prediction, output, rule=recipe.rule, spread=recipe.spread
+    )
+    files = [path.absolute() for path in map(expanded, shares) if path.is_file()]
+    return replace(mixed, origin=replace(mixed.origin, mixed_files=[*blend.origin.mixed_files, *files]))
+
+
+def _own_share(shares: Mapping[str | Path, float]) -> float:
+    if not isinstance(shares, Mapping) or not shares or not all(isinstance(name, str | Path) for name in shares):
+        raise BlendError('mix takes a share for each entry or file, such as {"public_notebook.csv": 0.3}.')
+    if bad := [name for name, share in shares.items() if not isinstance(share, Real) or not 0 <= share <= 1]:
+        raise BlendError(f"The share of {format_list(bad)} is not a number from 0 to 1. Give 0.3 for 30%.")
+    if (total := math.fsum(shares.values())) > 1 + 1e-9:
+        raise BlendError(f"The shares add up to {total:g}. Keep them to 1 in all; the blend gets the rest.")
+    return max(0.0, 1 - total)
+
+
+def _predictions_named(data: CompetitionData, name: str) -> np.ndarray:
+    """A file comes first, since an entry may be named after an earlier file at that path."""
+    artifacts, ledger = data.artifacts, Ledger.read(data.artifacts.root)
+    archive, entry = Archive(artifacts), ledger.find(name)
+    if expanded(name).is_file():
+        return read_predictions(artifacts, expanded(name))
+    if entry:
+        return predictions_of(archive, name, entry.source)
+    if (source := Catalog.read(artifacts).sources.get(name)) and (test := source.read().test) is not None:
+        return test
+    known = format_list(one.name for one in reversed(ledger.entries)) or "none"
+    raise BlendError(
+        f"{name!r} is no file, entry of the ledger, or model with test predictions. The entries are {known}."
+    )

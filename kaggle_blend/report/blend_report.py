@@ -1,0 +1,94 @@
+"""Showing a blend: its printout, its plots and its page."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.errors import BlendError
+from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.postprocess.rules import target_rules
+from kaggle_blend.report import tables
+from kaggle_blend.report.display import Table, number, score_format
+
+if TYPE_CHECKING:
+    from kaggle_blend.report.html import Drawing
+    from kaggle_blend.report.plots import PlotData
+
+REPORT_ROWS = 40
+
+
+def blend_tables(blend: FittedBlend) -> list[Table]:
+    recipe, evaluation = blend.predictor.recipe, blend.evaluation
+    gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
+    answer = tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain)
+    if math.isnan(evaluation.fit_score) and evaluation.score is None:
+        answer = Table((), [answer.rows[0], (recipe.metric, "no CV score: it holds submissions without OOF")])
+    return [
+        answer,
+        tables.models_table(recipe, scores),
+        tables.left_out_table(blend.left_out, tables.MAX_ROWS),
+    ]
+
+
+def plot_data(blend: FittedBlend) -> PlotData:
+    from kaggle_blend.report.plots import PlotData
+
+    predictor, evaluation, test = blend.predictor, blend.evaluation, blend.origin.test
+    output = test.output if test else None
+    return PlotData(
+        *evaluation.cross_fit,
+        target_rules(predictor.recipe.rule)[0],
+        predictor.weights,
+        lambda: evaluation.drop_one,
+        output,
+    )
+
+
+def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
+    from kaggle_blend.leaderboard.submissions import ledger_frame
+    from kaggle_blend.report.leaderboard_plot import plot_leaderboard
+    from kaggle_blend.report.plots import PLOTS, draw
+
+    if kind in PLOTS:
+        return draw(plot_data(blend), kind, ax)
+    if kind != "leaderboard":
+        raise BlendError(f"There is no plot {kind!r}. Choose from {', '.join(PLOTS)}, leaderboard.")
+    if blend.origin.data is None:
+        raise BlendError("This blend has no competition, and so no leaderboard. Make it with comp.blend().")
+    return plot_leaderboard(ledger_frame(blend.origin.data.artifacts)[1], blend.predictor.recipe.metric, ax)
+
+
+def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
+    from kaggle_blend.leaderboard.submissions import ledger_frame
+    from kaggle_blend.report.leaderboard import ledger_tables
+    from kaggle_blend.report.leaderboard_plot import plot_leaderboard
+
+    if blend.origin.data is None:
+        return [], []
+    (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.predictor.recipe.metric
+    shown = ledger_tables(frame, standings, metric, REPORT_ROWS) if len(frame) else []
+    return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
+
+
+def write_report(blend: FittedBlend, path: str | Path) -> Path:
+    from kaggle_blend.report.html import render_page
+
+    path = blend.origin.output_path(path)
+    recipe, evaluation = blend.predictor.recipe, blend.evaluation
+    score, gain = evaluation.score, evaluation.gain
+    headline = f"Blend: {recipe.metric} {number(score, score_format([score, gain.model_score]))}"
+    answer = [tables.answer_table(recipe, score, evaluation.fit_score, gain)]
+    models = tables.models_table(recipe, evaluation.model_scores, evaluation.drop_one.to_dict(), REPORT_ROWS)
+    try:
+        plots, why_not = plot_data(blend), ""
+    except BlendError as error:
+        # A loaded blend holds its tables, but not its inputs.
+        plots, why_not = None, str(error)
+    findings = tables.findings_table(blend.origin.findings)
+    page = render_page(headline, answer, models, findings, plots, *_leaderboard(blend), why_not)
+    atomic_write(path, [page.encode()])
+    return path

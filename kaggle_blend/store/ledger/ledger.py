@@ -1,0 +1,89 @@
+"""`ledger/entries.json`: the competition on Kaggle, and every submission with its scores."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, count
+from pathlib import Path
+
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.store.artifacts import LEDGER
+from kaggle_blend.store.ledger.entry import Entry
+from kaggle_blend.store.parquet import FORMAT, check_known_format
+
+ENTRIES = "entries.json"
+# That of Kaggle's Playground series.
+USUAL_PUBLIC_SHARE = 0.2
+
+
+@dataclass
+class Ledger:
+    """`kaggle` is the competition's name in Kaggle's addresses."""
+
+    kaggle: str | None = None
+    public_share: float | None = None
+    entries: list[Entry] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, root: Path) -> "Ledger":
+        """It needs no lock, since the file is replaced in one step."""
+        path = root / LEDGER / ENTRIES
+        if not path.is_file():
+            return cls()
+        try:
+            fields = json.loads(path.read_bytes())
+            check_known_format(path, fields)
+            return cls(fields["kaggle"], fields["public_share"], [Entry.from_json(one) for one in fields["entries"]])
+        except BlendError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise BlendError(
+                f"{path} is damaged ({type(error).__name__}: {error}). Mend it or restore a copy; or move it away, "
+                "and run `init --kaggle SLUG` and `submissions --sync`."
+            ) from None
+
+    @classmethod
+    @contextmanager
+    def editing(cls, root: Path) -> Iterator["Ledger"]:
+        """One process at a time. Nothing is changed if the block raises."""
+        with locked(root, "entries"):
+            yield (ledger := cls.read(root))
+            fields = {"format": FORMAT, "kaggle": ledger.kaggle, "public_share": ledger.public_share}
+            text = json.dumps(fields | {"entries": [entry.to_json() for entry in ledger.entries]}, indent=1)
+            atomic_write(root / LEDGER / ENTRIES, [text.encode()])
+
+    def find(self, name: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.name == name), None)
+
+    def named(self, name: str) -> Entry:
+        if entry := self.find(name):
+            return entry
+        known = format_list(entry.name for entry in reversed(self.entries)) or "none yet"
+        raise BlendError(f"The ledger has no entry {name!r}. It has {known}; `submissions` lists them.")
+
+    def add(self, entry: Entry) -> Entry:
+        """An entry keeps its name for good, so a later one of that name becomes `name@2`."""
+        taken = {other.name for other in self.entries}
+        names = chain([entry.name], (f"{entry.name}@{number}" for number in count(2)))
+        entry.name = next(name for name in names if name not in taken)
+        self.entries.append(entry)
+        return entry
+
+
+@contextmanager
+def locked(root: Path, name: str) -> Iterator[None]:
+    """The system frees the lock if its holder is killed."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        try:
+            (root / LEDGER).mkdir(exist_ok=True)
+            stack.enter_context(FileLock(root / LEDGER / f".{name}.lock"))
+        except OSError as error:
+            raise BlendError(
+                f"Cannot write the ledger in {root} ({error.strerror or error}). "
+                "Copy that folder to a writable place, and pass it as artifacts= (--artifacts)."
+            ) from error
+        yield

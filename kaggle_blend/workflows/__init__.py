@@ -1,1 +1,0 @@
-"""The jobs that span the store, the audit, training and blending."""
