@@ -17,7 +17,7 @@ from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.store.manifest import Manifest, stored_scorer
+from kaggle_blend.store.manifest import MANIFEST, Manifest, stored_scorer
 from kaggle_blend.store.parquet import ChecksummedParquet
 from kaggle_blend.store.rows import id_names, rows_from_tables
 from kaggle_blend.submission.layouts import Layout, SubmissionRows
@@ -26,7 +26,9 @@ from kaggle_blend.tasks.targets import flat
 
 FOLDS, SAMPLE = "folds.parquet", "sample.parquet"
 MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
-LEDGER = "ledger"
+LEDGER, FEATURES = "ledger", "features"
+# Every file and folder that we keep in `artifacts/`. None is searched for predictions, and none is an output's place.
+STORED_NAMES = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES, LEDGER, FEATURES)
 # A code competition ships a few placeholder test rows.
 STUB_ROWS = 20
 

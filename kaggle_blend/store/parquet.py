@@ -20,15 +20,15 @@ from kaggle_blend.findings import InputError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.files import MAX_ROWS
 
-# A file gets the later format only where a reader of the first would misread it.
-FORMAT, NEWEST_FORMAT = 1, 2
+# Every file is written with this number. Files with an earlier one are read too.
+FORMAT = 3
 INFO_KEY, SEAL_KEY = "kaggle_blend", "kaggle_blend.seal"
 _BLANK = b"0" * 8
 _SEAL = re.compile(rb"crc32:([0-9a-f]{8}):([0-9a-f]{8})")
 
 
 def write_parquet(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], overwrite: bool = True) -> None:
-    """Each part becomes one row group, which can be read without the others. `info` may set the `format`."""
+    """Each part becomes one row group, which can be read without the others."""
     schema, sink = parts[0].schema, pa.BufferOutputStream()
     counters = [field.name for field in schema if pa.types.is_integer(field.type)]
     with pq.ParquetWriter(
@@ -42,7 +42,7 @@ def write_parquet(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], o
     ) as writer:
         for part in parts:
             writer.write_table(part, row_group_size=MAX_ROWS)
-        text = json.dumps({"format": FORMAT, **info}, default=repr)
+        text = json.dumps({**info, "format": FORMAT}, default=repr)
         writer.add_key_value_metadata({INFO_KEY: text, SEAL_KEY: b"crc32:%s:%s" % (_BLANK, _BLANK)})
     data = memoryview(sink.getvalue())
     split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
@@ -59,7 +59,7 @@ def _crc(data: Any) -> bytes:
 
 
 def check_known_format(path: Path, info: dict[str, Any]) -> None:
-    if info["format"] > NEWEST_FORMAT:
+    if info["format"] > FORMAT:
         raise InputError(
             "newer-format", f"{path} has format {info['format']}, from a later kaggle_blend. Upgrade to read it."
         )

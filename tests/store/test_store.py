@@ -116,9 +116,9 @@ def test_a_damaged_model_is_named_and_the_rest_blend(spoil):
 
 def test_a_later_format_is_refused_by_name(monkeypatch):
     comp, made = competition()
-    monkeypatch.setattr(parquet, "FORMAT", parquet.NEWEST_FORMAT + 1)
+    monkeypatch.setattr(parquet, "FORMAT", parquet.FORMAT + 1)
     comp.save("future", oof=made.oof["m0"])
-    monkeypatch.setattr(parquet, "FORMAT", 1)
+    monkeypatch.setattr(parquet, "FORMAT", parquet.FORMAT - 1)
     assert [finding.code for finding in comp.check()] == ["newer-format"]
 
 
