@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -25,6 +24,11 @@ _WHOLE = re.compile(r"\s*[-+]?\d+\s*")
 _SPACED_THOUSANDS = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?")
 # How NumPy 2 prints a number that is inside a list or a tuple.
 _NUMPY_REPR = r"np\.(?:float|int|uint)\d+\(([^(),]*)\)"
+_NUMPY_REPRS = re.compile(_NUMPY_REPR)
+_QUOTED = re.compile(r'(?<![^,;\t|\r\n])"(?:[^"]++|"")*+(?:"|\Z)')
+# A line, or several where a quoted cell runs over them.
+_RECORD = re.compile(rf'(?!\Z)(?:{_QUOTED.pattern}|[^"\r\n]++|")*+(?:\r\n|\r|\n|\Z)')
+MAX_NAME_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,10 @@ class CsvDialect:
 
 
 class _Row(NamedTuple):
-    """`start` and `end` count lines."""
+    """`place` counts the file's records, the empty ones included."""
 
     cells: list[str]
-    start: int
-    end: int
+    place: int
 
     @property
     def filled(self) -> list[str]:
@@ -65,8 +68,8 @@ def _not_utf8(file: object) -> InputError:
     return InputError("unreadable", f"{file} is not UTF-8 text. Save it again as CSV UTF-8.")
 
 
-def find_dialect(file: object, data: pa.Buffer, header: bool = True) -> CsvDialect:
-    """`header=False` says that there is none. Otherwise the first row is one, unless it looks like data."""
+def find_dialect(file: object, data: pa.Buffer, header: bool | None) -> CsvDialect:
+    """`header` says whether there is one. With None, the first row is one unless it looks like data."""
     start = data[: min(HEAD_BYTES, len(data))].to_pybytes()
     try:
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
@@ -74,23 +77,27 @@ def find_dialect(file: object, data: pa.Buffer, header: bool = True) -> CsvDiale
         raise _not_utf8(file) from None
     if "\0" in text:
         raise _not_utf8(file)
-    written = list(islice(io.StringIO(text, newline=""), 20 * HEAD_ROWS))
-    lines = [re.sub(_NUMPY_REPR, r"\1", line) for line in _uncommented(written)]
-    head = _likeliest_head(lines, header)
+    written = [record[0] for record in islice(_RECORD.finditer(text), 20 * HEAD_ROWS)]
+    if len(written) > 1 and len(start) < len(data):
+        written.pop()  # It may be cut short.
+    lines = [_NUMPY_REPRS.sub(r"\1", _QUOTED.sub(_shortened, line)) for line in _uncommented(written)]
+    head = _likeliest_head(lines, header is not False)
     if not head.rows:
         raise InputError("unreadable", f"{file} is empty. Save it again.")
     top, below = head.rows[head.first], head.rows[head.first + 1 :]
-    has_title = head.first > 0
-    if has_header := header and not _is_data(top.filled, below):
+    has_title, has_header = head.first > 0, header
+    if has_header is None:
+        has_header = not _is_data(top.filled, below)
+    if has_header:
         names = [cell.strip() for cell in top.cells]
     else:
         names = [str(place) for place in range(max(len(row.filled) for row in (top, *below)))]
-    if header and _has_row_names(head, lines):
+    if header is not False and _has_row_names(head, lines):
         top, has_header, has_title = head.rows[head.first - 1], True, head.first > 1
         names = ["", *(cell.strip() for cell in top.cells)]
     names = (names + [""] * head.width)[: head.width]
     check_size(file, columns=len(names))
-    has_reprs = bool(re.search(_NUMPY_REPR, text))
+    has_reprs = bool(_NUMPY_REPRS.search(text))
     irregularities = {
         "lines above its header": has_title,
         "'# ' before its header": text.startswith("# ") and lines[0] != written[0],
@@ -98,9 +105,16 @@ def find_dialect(file: object, data: pa.Buffer, header: bool = True) -> CsvDiale
         "cells such as np.float64(0.5)": has_reprs,
     }
     bom = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
-    offset = bom + len("".join(written[: top.end if has_header else top.start]).encode())
+    offset = bom + len("".join(written[: top.place + has_header]).encode())
     irregularity = next((words for words, found in irregularities.items() if found), None)
     return CsvDialect(head.separator, names, offset, has_header, has_reprs, irregularity)
+
+
+def _shortened(quoted: re.Match[str]) -> str:
+    """Python's reader refuses a very long cell."""
+    if len(quoted[0]) > MAX_NAME_LENGTH:
+        return '"text"'
+    return quoted[0]
 
 
 def _uncommented(lines: list[str]) -> list[str]:
@@ -120,7 +134,7 @@ def _likeliest_head(lines: list[str], header: bool) -> _Head:
         return spaced
     if header and head.separator == "," and head.width == 2:
         # One column with decimal commas looks like two columns, below a title or none.
-        line = lines[head.rows[head.first].start].strip()
+        line = lines[head.rows[head.first].place].strip()
         if head.first and len(head.rows[head.first - 1].cells) == 1 and _DECIMAL.fullmatch(line):
             return _read_head(lines, ";")._replace(first=head.first - 1)
         if re.fullmatch(r"-?\d+,\d{4,}", line) and not _counts_up([row.cells[0] for row in head.rows[head.first :]]):
@@ -129,16 +143,16 @@ def _likeliest_head(lines: list[str], header: bool) -> _Head:
 
 
 def _read_head(lines: list[str], separator: str) -> _Head:
-    reader, rows, start = csv.reader(lines, delimiter=separator), [], 0
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells) and not cells[0].startswith("sep="):
-                rows.append(_Row(cells, start, reader.line_num))
-            start = reader.line_num
-            if len(rows) == HEAD_ROWS:
-                break
-    except csv.Error:
-        pass  # A very long cell. The rows so far are enough to go by.
+    rows = []
+    for place, line in enumerate(lines):
+        try:
+            cells = next(csv.reader([line], delimiter=separator), [])
+        except csv.Error:
+            cells = [line]  # Its quotes are for another separator.
+        if any(cell.strip() for cell in cells) and not cells[0].startswith("sep="):
+            rows.append(_Row(cells, place))
+        if len(rows) == HEAD_ROWS:
+            break
     if not rows:
         return _Head(separator, rows, 0, 0)
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
@@ -202,12 +216,14 @@ def _has_row_names(head: _Head, lines: list[str]) -> bool:
     names = [row.cells[0] for row in rows]
     are_numbers = [[_is_number(cell) or cell == "NA" for cell in row.cells] for row in rows[:2]]
     is_like_the_next = are_numbers[0] == are_numbers[-1] and any(are_numbers[0])
-    is_quoted = lines[rows[0].start].startswith('"')
+    is_quoted = lines[rows[0].place].startswith('"')
     return is_like_the_next and len(set(names)) == len(names) and (is_quoted or all(map(str.isdecimal, names)))
 
 
-def read_text(file: object, data: pa.Buffer, layout: CsvDialect, places: list[int]) -> list[pa.ChunkedArray]:
-    """The chosen columns as text, without the empty rows."""
+def read_text(
+    file: object, data: pa.Buffer, layout: CsvDialect, places: list[int], rows: np.ndarray | None = None
+) -> list[pa.ChunkedArray]:
+    """The chosen columns as text, without the empty rows. Given `rows`, in rising order, no others are held."""
     keys = [str(place) for place in range(len(layout.names))]
     if layout.start >= len(data):
         return [pa.chunked_array([], pa.string()) for _ in places]
@@ -218,17 +234,26 @@ def read_text(file: object, data: pa.Buffer, layout: CsvDialect, places: list[in
             ragged.append(f"{row.actual_columns} cells where the header has {row.expected_columns}: {row.text[:60]!r}")
         return "error" if ragged else "skip"
 
-    try:
-        table = pyarrow.csv.read_csv(
+    def arguments(wanted: list[str]) -> tuple[object, ...]:
+        return (
             pa.BufferReader(data[layout.start :]),
             pyarrow.csv.ReadOptions(column_names=keys, block_size=2**23),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), include_columns=[keys[place] for place in places]
-            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), include_columns=wanted),
         )
+
+    chosen = [keys[place] for place in places]
+    try:
+        if rows is None:
+            table = pyarrow.csv.read_csv(*arguments(chosen))
+            if len(chosen) < len(keys) and _empty_rows(table).any():
+                # Only the other columns can tell whether those rows are empty.
+                table = pyarrow.csv.read_csv(*arguments(keys))
+            table = _without_empty_rows(table, layout)
+        else:
+            table = _take_rows(pyarrow.csv.open_csv(*arguments(keys)), rows, layout)
     except pa.ArrowInvalid as fault:
         if ragged:
             raise InputError("unreadable", f"{file} has a row of {ragged[0]}. Mend or remove that row.") from None
@@ -236,16 +261,29 @@ def read_text(file: object, data: pa.Buffer, layout: CsvDialect, places: list[in
             raise _not_utf8(file) from None
         raise
     check_size(file, rows=len(table))
-    empty = _empty_rows(table) if len(keys) > 1 else np.zeros(1, bool)
-    if empty.any() and len(places) < len(keys):
-        everything = read_text(file, data, layout, list(range(len(keys))))
-        return [everything[place] for place in places]
-    columns = table.filter(~empty).columns if empty.any() else table.columns
+    columns = table.select(chosen).columns
     if layout.has_numpy_reprs:
         columns = [pc.replace_substring_regex(column, f"^ ?{_NUMPY_REPR}$", r"\1") for column in columns]
     if layout.separator == ",":
         return list(columns)
     return [with_decimal_points(column, commas_are_decimal=layout.separator == ";") for column in columns]
+
+
+def _take_rows(blocks: pyarrow.csv.CSVStreamingReader, rows: np.ndarray, layout: CsvDialect) -> pa.Table:
+    taken, start = [blocks.schema.empty_table()], 0
+    for block in blocks:
+        table = _without_empty_rows(pa.table(block), layout)
+        first, last = np.searchsorted(rows, [start, start + len(table)])
+        taken.append(table.take(rows[first:last] - start))
+        start += len(table)
+    return pa.concat_tables(taken)
+
+
+def _without_empty_rows(table: pa.Table, layout: CsvDialect) -> pa.Table:
+    """In a file of one column, an empty cell is a gap."""
+    if len(layout.names) > 1 and (empty := _empty_rows(table)).any():
+        return table.filter(~empty)
+    return table
 
 
 def _empty_rows(table: pa.Table) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Mapping
 
 import pyarrow as pa
 
@@ -72,13 +73,34 @@ def as_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return values
 
 
+def as_words(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text as it was written, but for gaps and the spaces around it."""
+    return _without(pc.ascii_trim_whitespace(text), MISSING)
+
+
+def typed_alike(
+    texts: Mapping[str, pa.ChunkedArray], read: Callable[[pa.ChunkedArray], pa.ChunkedArray]
+) -> dict[str, pa.ChunkedArray]:
+    """One column of several files, as text in all if any needs text. Whole numbers stay whole beside fractions."""
+    typed = {key: read(text) for key, text in texts.items()}
+    kinds = {column.type for column in typed.values()}
+    if len(kinds) < 2 or kinds == {pa.int64(), pa.float64()}:
+        return typed
+    joined = read(pa.chunked_array([chunk for text in texts.values() for chunk in text.chunks], pa.string()))
+    start = 0
+    for key, text in texts.items():
+        typed[key] = joined.slice(start, len(text))
+        start += len(text)
+    return typed
+
+
 def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_decimal((column := decoded(column)).type):
         # By way of text, since Arrow's own cast does not give the nearest float.
         return column.cast(pa.string()).cast(pa.float64())
     if not is_text(column):
         return column
-    column = _without(pc.ascii_trim_whitespace(column), MISSING)
+    column = as_words(column)
     for kind in (pa.int64(), pa.float64()):
         if (numbers := _cast(column, kind)) is not None:
             return numbers

@@ -37,6 +37,11 @@ class JoinedTable(TableReader):
         columns = [labels[name].take(self._label_rows) if name in self._added else features[name] for name in names]
         return pa.table(columns, names)
 
+    def read_rows(self, names: Sequence[str], rows: np.ndarray) -> pa.Table:
+        if set(names).isdisjoint(self._added):
+            return self.features.read_rows(names, rows)
+        return self.read(names).take(rows)
+
     @cached_property
     def _label_rows(self) -> np.ndarray:
         """The place among the labels of each row of the features."""

@@ -54,10 +54,11 @@ def _feather_rows(data: pa.Buffer) -> int:
 class TableReader:
     """CSV columns come as text, so that nothing is lost before we know what they are.
 
-    `header=False` says that a CSV's first row is data. Without a header, the columns are named `0`, `1` and so on.
+    `header` says whether a CSV has one. None is for files that may not, such as NumPy's predictions, and goes by the
+    first row. Without a header, the columns are named `0`, `1` and so on.
     """
 
-    def __init__(self, file: File, header: bool = True) -> None:
+    def __init__(self, file: File, header: bool | None = None) -> None:
         self.file = file
         self.range_index: dict[str, range] = {}
         if file.format == "pickle":
@@ -128,6 +129,14 @@ class TableReader:
             if name in names:
                 columns[name] = pa.chunked_array([np.arange(index.start, index.stop, index.step, dtype=np.int64)])
         return pa.table([columns[name] for name in names], names)
+
+    def read_rows(self, names: Sequence[str], rows: np.ndarray) -> pa.Table:
+        """Some rows, in rising order, without ever holding the whole table."""
+        if not self.is_csv:
+            return pa.table([self.read([name])[name].take(rows) for name in names], list(names))
+        with reading(self.file):
+            columns = read_text(self.file, self._data, self._layout, [self._places[name] for name in names], rows)
+        return pa.table(columns, list(names))
 
     def _columns(self, places: list[int]) -> list[pa.ChunkedArray]:
         if not places:

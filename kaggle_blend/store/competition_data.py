@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.io.dtypes import as_ids, as_values, is_text
+from kaggle_blend.io.dtypes import as_ids, as_values, as_words, decoded, is_text, typed_alike
 from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
@@ -22,6 +25,18 @@ from kaggle_blend.store.artifacts import Artifacts
 _NUMBER_LIKE, MOSTLY = r"^[-+(]?[$€£]?\d[\d.,' \x{a0}\x{202f}]*\s?[%$€£)]?$", 0.95
 
 
+@dataclass(frozen=True)
+class _WrittenTable:
+    """`untyped` are the columns that come as text, whatever they hold."""
+
+    file: File
+    table: pa.Table
+    untyped: set[str]
+
+    def has(self, name: str) -> bool:
+        return self.table.schema.get_field_index(name) >= 0
+
+
 class CompetitionData:
     def __init__(self, artifacts: Artifacts, moved_to: Path | None) -> None:
         self.artifacts, self.manifest, self.moved_to = (
@@ -29,6 +44,8 @@ class CompetitionData:
             artifacts.manifest,
             moved_to and expanded(moved_to).absolute(),
         )
+        # The table that was typed along with the one asked for, until it is asked for too.
+        self._typed_ahead: dict[str, pa.Table] = {}
 
     def file(self, role: str) -> File:
         places = [self.moved_to] if self.moved_to else [self.artifacts.root / place for place in self.manifest.data]
@@ -42,10 +59,8 @@ class CompetitionData:
 
     @cached_property
     def train(self) -> pd.DataFrame:
-        reader, task = TableReader(self.file("train")), self.manifest.task
-        if "labels" in self.manifest.files:
-            reader = JoinedTable(reader, TableReader(self.file("labels")))
-        table, target = self._with_trains_names(reader), task.target
+        table, task = self._typed_table("train"), self.manifest.task
+        target = task.target
         try:
             answers = pd.DataFrame({name: typed_answers(target, table[name]).to_pandas() for name in target.columns})
             fingerprint = rows_fingerprint(RowIndex.of(table, self.manifest.train_ids), task, target.encode(answers))
@@ -53,20 +68,19 @@ class CompetitionData:
             fingerprint = None
         if fingerprint != self.manifest.fingerprints["rows"]:
             raise BlendError(
-                f"{reader.file} no longer has the ids, target and row order that the folds were made for. "
+                f"{self.file('train')} no longer has the ids, target and row order that the folds were made for. "
                 "Restore the file, or run `init` with another folder as artifacts= (--artifacts)."
             )
-        return self._frame(reader, table)
+        return table.to_pandas(date_as_object=False)
 
     @cached_property
     def _test(self) -> tuple[pd.DataFrame, bool]:
-        reader, frozen = TableReader(self.file("test")), self.artifacts.test_rows
-        table = self._with_trains_names(reader)
+        table, frozen = self._typed_table("test"), self.artifacts.test_rows
         keys = [find_column(name, table.column_names) for name in frozen.names]
         same = len(table) == frozen.count
         if same and keys and all(keys):
             same = (frozen.locate(RowIndex.of(table, list(filter(None, keys)))) == range(frozen.count)).all()
-        return self._frame(reader, table), same
+        return table.to_pandas(date_as_object=False), same
 
     @cached_property
     def test(self) -> pd.DataFrame:
@@ -86,32 +100,68 @@ class CompetitionData:
             )
         return frame
 
-    def _with_trains_names(self, reader: TableReader) -> pa.Table:
+    def _typed_table(self, role: str) -> pa.Table:
+        """A CSV's columns are typed beside the other file's, so that `007` is not text in one and 7 in the other."""
+        if role in self._typed_ahead:
+            return self._typed_ahead.pop(role)
+        files = {role: self._read(role)}
+        if files[role].untyped:
+            other_role = "test" if role == "train" else "train"
+            # Either file is of use without the other, and its own property says what is wrong with it.
+            with suppress(BlendError):
+                files[other_role] = self._read(other_role)
+        typed = {
+            part: dict(zip(file.table.column_names, file.table.columns, strict=True)) for part, file in files.items()
+        }
+        for name in dict.fromkeys(name for file in files.values() for name in file.table.column_names):
+            for part, column in self._typed_column(name, files).items():
+                typed[part][name] = column
+        tables = {part: pa.table(columns) for part, columns in typed.items()}
+        wanted = tables.pop(role)
+        self._typed_ahead = tables
+        return wanted
+
+    def _read(self, role: str) -> _WrittenTable:
+        reader = TableReader(self.file(role), header=True)
+        if role == "train" and "labels" in self.manifest.files:
+            reader = JoinedTable(reader, TableReader(self.file("labels"), header=True))
         known = [*self.manifest.train_columns, *self.manifest.test_ids]
         # An index that is only in the metadata is no feature, unless `init` took it for a column.
         unused = [name for name in reader.range_index if name == UNNAMED_INDEX or not find_column(name, known)]
         table = reader.read([name for name in reader.names if name not in unused])
+        as_text = [reader.comes_as_text(name) for name in table.column_names]
         names = [find_column(name, self.manifest.train_columns) or name for name in table.column_names]
-        return table.rename_columns(names) if len(set(names)) == len(names) else table
+        if len(set(names)) == len(names):
+            table = table.rename_columns(names)
+        return _WrittenTable(reader.file, table, set(compress(table.column_names, as_text)))
 
-    def _frame(self, reader: TableReader, table: pa.Table) -> pd.DataFrame:
+    @cached_property
+    def _id_names(self) -> set[str]:
         manifest = self.manifest
-        layout = manifest.submission_format.layout.per_test_row
-        keys = [] if layout.has_row_ids else manifest.submission_format.test_columns
-        ids = {*manifest.train_ids, *manifest.test_ids, *keys}
-        target = self.manifest.task.target
-        answers, columns = set(target.columns), {}
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            if not reader.comes_as_text(name):
-                columns[name] = as_values(column) if pa.types.is_decimal(column.type) and name not in ids else column
-            elif name in ids:
-                columns[name] = as_ids(column)
-            elif name in answers:
-                columns[name] = typed_answers(target, column)
-            else:
-                columns[name] = as_values(column)
-                _warn_if_nearly_numbers(reader.file, name, columns[name])
-        return pa.table(columns).to_pandas(date_as_object=False)
+        names = {*manifest.train_ids, *manifest.test_ids}
+        if not manifest.submission_format.layout.per_test_row.has_row_ids:
+            names.update(manifest.submission_format.test_columns)
+        return names
+
+    def _typed_column(self, name: str, files: dict[str, _WrittenTable]) -> dict[str, pa.ChunkedArray]:
+        """For each file that has it."""
+        target, is_id = self.manifest.task.target, name in self._id_names
+        written = {part: file.table[name] for part, file in files.items() if file.has(name)}
+        untyped = {part: column for part, column in written.items() if name in files[part].untyped}
+        typed = {part: column for part, column in written.items() if part not in untyped}
+        for part, column in typed.items():
+            if pa.types.is_decimal(column.type) and not is_id:
+                typed[part] = as_values(column)
+        if is_id:
+            return typed | typed_alike(untyped, as_ids)
+        if name in target.columns:
+            return typed | {part: typed_answers(target, column) for part, column in untyped.items()}
+        if any(is_text(decoded(column)) for column in typed.values()):
+            return typed | {part: as_words(column) for part, column in untyped.items()}
+        for part, column in typed_alike(untyped, as_values).items():
+            _warn_if_nearly_numbers(files[part].file, name, column)
+            typed[part] = column
+        return typed
 
 
 def _warn_if_nearly_numbers(file: File, name: str, column: pa.ChunkedArray) -> None:

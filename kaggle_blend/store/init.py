@@ -129,7 +129,9 @@ def _open_files(
     found = {role: locate(data, role, getattr(options, role)) for role in ("train", "test", "sample")}
     if _is_our_own_submission(found["sample"], before, options):
         found["sample"] = None
-    readers = {role: TableReader(file) for role, file in found.items() if file}
+    # Some platforms' samples have no header. Train and test always have one.
+    headers = {"train": True, "test": True, "sample": None}
+    readers = {role: TableReader(file, headers[role]) for role, file in found.items() if file}
     files = CompetitionFiles(readers["train"], readers.get("test"), readers.get("sample"))
     return files, found | {"labels": files.join_labels(label_files(data, files.train.file), options.target or ())}
 

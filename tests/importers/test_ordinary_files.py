@@ -47,7 +47,7 @@ def codes(findings):
 
 def read(text):
     Path("file.csv").write_text(text)
-    table = TableReader(File(Path("file.csv"))).read()
+    table = TableReader(File(Path("file.csv")), header=None).read()
     return {name: as_values(table[name]).to_pylist() for name in table.column_names}
 
 
@@ -88,6 +88,42 @@ def test_one_table_however_it_is_written(text):
 )
 def test_headers_are_told_from_titles_and_from_data(text, wanted):
     assert read(text) == wanted
+
+
+def test_train_and_test_always_have_a_header():
+    names = {"id": "sample", "x": "400.5", "w": "401.5"}
+    train, test = (part.assign(id="s" + part["id"].astype(str)).rename(columns=names) for part in (TRAIN, TEST))
+    comp = kb.init(write(train, test, None), metric="auc", id="sample")
+    assert comp.test.to_dict("list") == {"sample": ["s21", "s20"], "400.5": [0.5, 1.5], "401.5": [1, 1]}
+
+
+@pytest.mark.parametrize("lines", [900, 20_000, 200_000])
+@pytest.mark.parametrize("line", ["a line, of code\n", 'x = "a"; y; z; 1\r\n'])
+def test_a_first_row_with_a_long_quoted_cell(line, lines):
+    cell = (line * lines).strip()
+    quoted = cell.replace('"', '""')
+    assert read(f'id,code,y\n1,"{quoted}",0\n2,5" disk,1\n') == {"id": [1, 2], "code": [cell, '5" disk'], "y": [0, 1]}
+
+
+def test_chosen_rows_are_counted_without_the_empty_ones():
+    Path("file.csv").write_text("a,b\n0,x\n,\n1,\n\n2,z\n3,w\n")
+    assert TableReader(File(Path("file.csv"))).read_rows(["b"], np.array([1, 3])).to_pydict() == {"b": ["", "w"]}
+
+
+@pytest.mark.parametrize("first", ["train", "test"])
+@pytest.mark.parametrize(
+    ("in_train", "in_test", "wanted"),
+    [
+        (["007", "X99"], ["007", "012"], ["007", "X99", "007", "012"]),
+        (["TRUE", "FALSE"], ["TRUE", "unknown"], ["TRUE", "FALSE", "TRUE", "unknown"]),
+        (["1,5", "2,5"], ["1,234", "2,500"], [1.5, 2.5, 1.234, 2.5]),
+        (["1", "2"], ["1.5", "007"], [1, 2, 1.5, 7]),
+    ],
+)
+def test_train_and_test_agree_on_a_columns_type(in_train, in_test, wanted, first):
+    comp = kb.init(write(TRAIN.assign(x=in_train * 10), TEST.assign(x=in_test), None), metric="auc")
+    getattr(comp, first)
+    assert [*comp.train["x"][:2], *comp.test["x"]] == wanted
 
 
 def test_only_whole_numbers_lose_their_exponent():
