@@ -42,25 +42,38 @@ class InnerSplitter:
                 splits.append((np.flatnonzero(fitted), np.flatnonzero(held)))
         return splits
 
+    def fold_numbers(self, count: int, classes: np.ndarray | None = None) -> np.ndarray:
+        """A fold for every row, extra rows too. In time they are periods, twice as many, numbered from the earliest."""
+        if self.steps is not None:
+            edges = np.sort(self.steps)[len(self.steps) * np.arange(1, 2 * count) // (2 * count)]
+            return np.searchsorted(np.unique(edges), self.steps, side="right")
+        if len(self.units) < 2:
+            return np.zeros(len(self.units), int)
+        return _shuffled(self.units, count, 0, classes)
+
     def _masks(
         self, count: int, used: int, seed: int, classes: np.ndarray | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        own = ~self.is_extra
-        if self.steps is not None and len(later := np.unique(self.steps[own])[1:]):
-            start = max(later[0], np.sort(self.steps[own])[own.sum() * (count - 1) // count])
+        from_train = ~self.is_extra
+        if self.steps is not None and len(later := np.unique(self.steps[from_train])[1:]):
+            start = max(later[0], np.sort(self.steps[from_train])[from_train.sum() * (count - 1) // count])
             fitted = self.steps < start - self.gap
-            # The gap may be longer than the first fold's whole past.
-            yield fitted if (fitted & own).any() else self.steps < start, own & (self.steps >= start)
+            if not (fitted & from_train).any():
+                # The gap is longer than the first fold's whole past.
+                fitted = self.steps < start
+            yield fitted, from_train & (self.steps >= start)
             return
-        if own.sum() < 2:
+        if from_train.sum() < 2:
             return
-        distinct, places = np.unique(self.units[own], return_inverse=True)
-        if len(distinct) in (1, len(places)):
-            strata = None if classes is None else classes[own]
-            numbers = shuffled_folds(len(places), min(count, len(places)), seed, strata).numbers
-        else:
-            numbers = shuffled_folds(len(distinct), min(count, len(distinct)), seed).numbers[places]
+        numbers = _shuffled(self.units[from_train], count, seed, None if classes is None else classes[from_train])
         for fold in range(min(used, numbers.max() + 1)):
-            held = np.zeros(len(own), bool)
-            held[own] = numbers == fold
+            held = np.zeros(len(from_train), bool)
+            held[from_train] = numbers == fold
             yield ~(held | self.is_extra & np.isin(self.units, self.units[held])), held
+
+
+def _shuffled(units: np.ndarray, count: int, seed: int, classes: np.ndarray | None) -> np.ndarray:
+    distinct, places = np.unique(units, return_inverse=True)
+    if len(distinct) in (1, len(places)):
+        return shuffled_folds(len(places), min(count, len(places)), seed, classes).numbers
+    return shuffled_folds(len(distinct), min(count, len(distinct)), seed).numbers[places]
