@@ -1,0 +1,194 @@
+"""A row's own target in a feature or a prediction, by way of a mean over the whole of train.
+
+The mean target of a level is its true effect plus the noise of its rows. Whatever was made without the targets can
+follow the effect, but not the noise. So a column that predicts the levels' means better than that noise allows has
+seen them. It remains to tell an encoding over all rows from one that was made out of fold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaggle_blend.audit.levels import MIN_LEVELS, Levels, level_codes, levels_in
+from kaggle_blend.lazy import pd
+from kaggle_blend.tasks.ground_truth import GroundTruth
+
+# Standard errors. A model must pass two tests, and a feature one.
+FEATURE_Z, MODEL_Z = 5.0, 4.0
+# A feature is the encoding itself, and leaves next to none of the noise. A model mixes it with much else.
+MAX_FEATURE_NOISE, MAX_MODEL_NOISE = 0.15, 0.9
+SMOOTHINGS = 0, 3, 15, 100
+MAX_TARGETS, SCREENED_ROWS = 8, 300
+
+
+def leaking_columns(features: pd.DataFrame, train: pd.DataFrame, truth: GroundTruth) -> dict[str, str]:
+    """The features that were made from each row's own target over the whole of train, with the evidence for each.
+
+    Both frames have train's rows in its order, and `train` has its raw columns. An encoding that was made out of fold,
+    on any folds, differs within a level, and so passes.
+    """
+    train = train.drop(columns=list(truth.task.target.columns), errors="ignore")
+    made = {
+        str(name): column.to_numpy(float, na_value=np.nan)
+        for name, column in features.select_dtypes("number").items()
+        if not (name in train and column.reset_index(drop=True).equals(train[name].reset_index(drop=True)))
+    }
+    if not made:
+        return {}
+    keys, targets, found = levels_in(train), _encodable_targets(truth), {}
+    raw = [column.to_numpy(float, na_value=np.nan) for _, column in train.select_dtypes(["number", "bool"]).items()]
+    for name, values in made.items():
+        constant_in = [levels for levels in keys if _is_constant_within(levels, values)]
+        if any(_is_a_count(levels, values) for levels in constant_in):
+            continue
+        # The feature's values stand for a key that is not among the columns, such as a triple or a binned number.
+        for levels in filter(None, [*constant_in, Levels.of("some key", level_codes(values))]):
+            if any(_is_mean_of(y, values, levels, [*raw, *made.values()]) for y in targets):
+                found[name] = (
+                    f"{name!r} is the mean target by {levels.key} over the whole of train, so it holds each row's own "
+                    "target: it follows the means of the levels more closely than their noise allows."
+                )
+                break
+    return found
+
+
+def _encodable_targets(truth: GroundTruth) -> list[np.ndarray]:
+    """What people take the mean of: each target or class, the classes' numbers, and the logarithm of an amount."""
+    task = truth.task
+    targets = list(task.prediction.expected(truth.y).T[:MAX_TARGETS].astype(float))
+    if task.classes and len(task.classes) > 2 and truth.y.ndim == 1:
+        targets.append(truth.y.astype(float))
+    if not task.classes:
+        targets += [np.log1p(y) for y in targets if np.nanmin(y) >= 0]
+    return targets
+
+
+def _is_constant_within(levels: Levels, values: np.ndarray) -> bool:
+    followers = np.flatnonzero(levels.codes[1:] == levels.codes[:-1])
+    followers = followers[:: -(-len(followers) // SCREENED_ROWS)]
+    first, second = values[levels.rows[followers]], values[levels.rows[followers + 1]]
+    return bool(np.mean((first == second) | np.isnan(first + second)) > 0.99)
+
+
+def _is_a_count(levels: Levels, values: np.ndarray) -> bool:
+    counts, feature = levels.counts[levels.codes], values[levels.rows]
+    by_count = np.zeros(counts.max() + 1)
+    by_count[counts] = feature
+    return bool(np.mean(by_count[counts] == feature) > 0.99)
+
+
+def _is_mean_of(y: np.ndarray, values: np.ndarray, levels: Levels, rivals: Sequence[np.ndarray]) -> bool:
+    levels = levels.where(np.isfinite(values[levels.rows] + y[levels.rows]))
+    feature, target = values[levels.rows], y[levels.rows]
+    if not _follows_noise(feature, target, levels, MAX_FEATURE_NOISE, FEATURE_Z):
+        return False
+    # The mean of a column that all but gives the target follows the noise too, and that column's mean more closely.
+    error = _noise_left(feature, target, levels).share
+    for rival in (column[levels.rows] for column in rivals):
+        with_values = levels.where(is_known := np.isfinite(rival))
+        if is_known.mean() > 0.5 and _noise_left(feature[is_known], rival[is_known], with_values).share < error / 2:
+            return False
+    return True
+
+
+@dataclass(frozen=True)
+class _NoiseLeft:
+    """The errors of the levels' means, as a `share` of what noise alone would give, and its `z` below 1."""
+
+    share: float = np.inf
+    z: float = 0.0
+
+
+def _noise_left(values: np.ndarray, y: np.ndarray, levels: Levels) -> _NoiseLeft:
+    """An F test of the errors of `y` given `values`, between levels against within them."""
+    is_shared = levels.counts > 1
+    if np.count_nonzero(is_shared) < MIN_LEVELS:
+        return _NoiseLeft()
+    values, y = _standardised(values), _standardised(y)
+    counts, means = levels.counts[is_shared], levels.means(values)[is_shared]
+    # Smoothing is undone by a factor of 1 + m / count.
+    design = np.column_stack([np.ones(len(counts)), 1 / counts, means, means / counts]) * np.sqrt(counts)[:, None]
+    between = _Line(design, levels.means(y)[is_shared] * np.sqrt(counts)).errors
+    errors = _Line(levels.deviations(values)[:, None], levels.deviations(y)).errors
+    within = np.bincount(levels.codes, errors**2)[is_shared] / (counts - 1)
+    if within.mean() < 1e-9:
+        return _NoiseLeft()
+    share = np.sum(between**2) / (len(counts) - design.shape[1]) / within.mean()
+    # Paulson's approximation. Where a few levels have most of the noise, they count as few.
+    freedom = max(within.sum() ** 2 / np.sum(within**2) - design.shape[1], 1)
+    upper, lower, root = 2 / (9 * freedom), 2 / (9 * freedom) * np.mean(1 / (counts - 1)), np.cbrt(share)
+    return _NoiseLeft(share, (1 - upper - root * (1 - lower)) / np.sqrt(upper + lower * root**2))
+
+
+def _follows_noise(values: np.ndarray, y: np.ndarray, levels: Levels, at_most: float, z: float) -> bool:
+    noise = _noise_left(values, y, levels)
+    if noise.share > at_most or noise.z < z:
+        return False
+    # With one winner in each race, the means have no noise to begin with.
+    return noise.share < at_most * _noise_left(np.zeros(len(y)), y, levels).share
+
+
+@dataclass(frozen=True)
+class Leak:
+    """`share` is how much of a row's own target is in its prediction, on average."""
+
+    key: str
+    share: float
+
+
+def leak_in(oof: np.ndarray, y: np.ndarray, peers: np.ndarray, folds: np.ndarray, levels: Levels) -> Leak | None:
+    """For one column of predictions, beside `(models, rows)` of other models'.
+
+    The arrays have all of train's rows, with NaN where there is nothing.
+    """
+    levels = levels.where(np.isfinite(oof[levels.rows] + y[levels.rows]))
+    oof, y = oof[levels.rows].astype(float), y[levels.rows]
+    if not _follows_noise(oof, y, levels, MAX_MODEL_NOISE, MODEL_Z):
+        return None
+    oof, y, counts = _standardised(oof, y.std()), _standardised(y), levels.counts[levels.codes]
+    ones, mates = np.ones(len(y)), levels.means(y)[levels.codes] * counts - y
+    cells = np.unique(levels.codes.astype(np.int64) * 128 + folds[levels.rows], return_inverse=True)[1]
+    in_fold = np.bincount(cells, y)[cells] - y - (np.bincount(cells)[cells] - 1) * mates / np.maximum(counts - 1, 1)
+    skills = [levels.deviations(_standardised(np.nan_to_num(peer[levels.rows]))) for peer in peers]
+
+    def design(part: np.ndarray) -> np.ndarray:
+        return np.column_stack([y, (mates + y) * part, in_fold * part, ones])
+
+    parts = [1 / (counts + smoothing) for smoothing in SMOOTHINGS]
+    part = min(parts, key=lambda part: np.sum(_Line(design(part), oof).errors ** 2))
+    # An honest model gives the level's other rows the weight that they deserve. A leak gives them a row's own.
+    if _Line(np.column_stack([mates * part, oof, ones]), y).z(0) > 1 - MODEL_Z:
+        return None
+    # Peers account for skill, which would hide that the row is left out. If they encode too, they hide it themselves.
+    for terms in (design(part), np.column_stack([design(part), *skills])):
+        skill, weight, fold_weight = _Line(terms, oof).slopes[:3]
+        # Out of fold, the rows of its fold are taken out of the level's mean. On any folds the row itself is, so
+        # that predictions fall as the target rises within a level, and the more in a small one.
+        lacks_fold = fold_weight < -weight / 2
+        lacks_row = skill < -weight * np.average(part, weights=1 - 1 / counts) / 4
+        by_size = _Line(np.column_stack([y * part, terms]), oof)
+        lacks_row_if_small = by_size.slopes[0] < -by_size.slopes[2] / 2 and by_size.z(0) < -2
+        if weight <= 0 or lacks_fold or lacks_row or lacks_row_if_small:
+            return None
+    return Leak(levels.key, float(weight * part.mean() * levels.coverage))
+
+
+class _Line:
+    """Least squares."""
+
+    def __init__(self, design: np.ndarray, goal: np.ndarray) -> None:
+        self._design, self._inverse = design, np.linalg.pinv(design.T @ design, 1e-10, hermitian=True)
+        self.slopes = self._inverse @ (design.T @ goal)
+        self.errors = goal - design @ self.slopes
+
+    def z(self, column: int) -> float:
+        """The slope in standard errors, which allow for errors of unequal size."""
+        error = np.linalg.norm(self._design @ self._inverse[column] * self.errors)
+        return float(self.slopes[column] / max(float(error), 1e-300))
+
+
+def _standardised(values: np.ndarray, unit: float = 0) -> np.ndarray:
+    return (values - values.mean()) / (unit or values.std() or 1)
