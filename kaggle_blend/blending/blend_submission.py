@@ -45,8 +45,10 @@ def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features
     if (values := changed_test(blend, held)) is None:
         return blend_submission(blend, test, ids, features)
     if test is not None:
-        warn("blend.test was changed, and that does not reach the rows given as test=.")
-        return blend_submission(blend, test, ids, features)
+        raise BlendError(
+            "blend.test was changed, and that cannot reach the rows given as test=. "
+            "Make the change to to_frame(test=...) of an unchanged blend instead."
+        )
     origin, own = blend.origin, blend.origin.test
     assert own is not None
     if origin.data:
@@ -58,7 +60,7 @@ def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features
         f"blend.test was changed in {pluralize(rows, 'row')}. The submission has your values; the score is not theirs."
     )
     changed = replace(blend, origin=replace(origin, test=replace(own, values=values)))
-    return replace(blend_submission(changed, None, ids, None), blend=None)
+    return replace(blend_submission(changed, None, ids, None), blend=None, is_given=True)
 
 
 def as_frame(submission: Submission) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.blending.keep_file import GIVEN, MADE, keeping_old_file
 from kaggle_blend.blending.original_columns import features_beside_ids
 from kaggle_blend.blending.remember import remember_file
 from kaggle_blend.ensemble.recipe import Recipe
@@ -19,7 +20,7 @@ from kaggle_blend.lazy import pc
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Columns, Layout, SubmissionRows
-from kaggle_blend.submission.write import write_submission
+from kaggle_blend.submission.write import check_submission_format, write_submission
 from kaggle_blend.tasks.ground_truth import group_means
 
 HEAD_IDS = 1_000
@@ -30,19 +31,28 @@ class Submission:
     """A table in the sample's shape, and what it was made from.
 
     `values` are the predictions as a model would give them, in the test file's order, unless the rows are
-    fresh ones. `blend` is set if they are that blend's own, unchanged.
+    fresh ones. `blend` is set if they are that blend's own, unchanged. `is_given` says that the user gave or
+    changed them.
     """
 
     table: pa.Table
     format: SubmissionFormat
     values: np.ndarray | None = None
     blend: FittedBlend | None = None
+    is_given: bool = False
 
 
-def write_submission_file(path: Path, submission: Submission, data: CompetitionData | None) -> Path:
-    """Every submission goes through here. `path` has passed `output_path`; `data` is the competition, if at hand."""
-    write_submission(path, submission.table, header=submission.format.has_header)
-    if data:
+def write_submission_file(
+    path: Path, submission: Submission, data: CompetitionData | None, remember: bool = True
+) -> Path:
+    """Every submission goes through here. `path` has passed `output_path`; `data` is the competition, if at hand.
+
+    Without `remember` the ledger's note of these predictions, which it has already, stays as it is.
+    """
+    check_submission_format(path)
+    with keeping_old_file(path, data.artifacts.root if data else None, GIVEN if submission.is_given else MADE):
+        write_submission(path, submission.table, header=submission.format.has_header)
+    if data and remember:
         remember_file(data.artifacts, path, submission.table, submission.values, submission.blend)
     return path
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 import sys
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from simulation import competition
 
 import kaggle_blend as kb
+from kaggle_blend.blending import keep_file
 from kaggle_blend.cli.main import main
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, pipes and permissions")
@@ -32,6 +34,33 @@ def failing(number):
 
 def files():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def kept():
+    return [path.read_bytes() for path in sorted(Path().glob("*.bak"))]
+
+
+def test_a_file_that_we_did_not_write_is_kept(blend, cli):
+    path = Path("submission.csv")
+    path.write_bytes(b"id,y\n1,0.5\n")
+    assert "submission.csv.1.bak" in cli("blend").err
+    path.write_bytes(edited := path.read_bytes().replace(b"0.", b"0.0", 1))
+    with pytest.warns(kb.BlendWarning, match=r"submission\.csv\.2\.bak"):
+        blend.to_csv()
+    assert kept() == [b"id,y\n1,0.5\n", edited]
+
+
+def test_our_own_files_are_replaced_but_values_that_were_given_outlive_a_blend(blend, cli, monkeypatch):
+    # As if each were written by another process.
+    monkeypatch.setattr(keep_file, "_in_this_process", deque(maxlen=0))
+    comp = kb.Competition()
+    blend.to_csv()
+    cli("blend")
+    comp.to_csv(blend.test**2)
+    given = comp.to_csv(blend.test**1.5).read_bytes()
+    assert kept() == []
+    cli("blend")
+    assert kept() == [given]
 
 
 @posix
@@ -62,6 +91,7 @@ def test_a_blends_file_alone_keeps_itself_and_the_data_beside_its_ids(blend):
     assert files() == before
 
 
+@pytest.mark.filterwarnings("ignore:.*held your own work")
 def test_an_earlier_submission_is_replaced_wherever_it_is(blend):
     for path in ("submission.csv", "data/submission.csv", "artifacts/submission.csv", "artifacts/blend.csv"):
         Path(path).write_text("old")
