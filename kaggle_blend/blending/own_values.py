@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from kaggle_blend.blending.check_submission import check_submission
+from kaggle_blend.blending.rule_for_values import rule_for_values
 from kaggle_blend.blending.unvalidated import rule_without_oof, unvalidated_blend
 from kaggle_blend.blending.write_submission import Submission, blend_submission, write_submission_file
 from kaggle_blend.catalog.output_paths import output_path
@@ -23,7 +24,7 @@ from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.lazy import pd
-from kaggle_blend.postprocess.rules import Clip
+from kaggle_blend.postprocess.rules import Clip, DecisionRule
 from kaggle_blend.postprocess.threshold_search import likeliest
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -58,7 +59,7 @@ def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
             findings = _check(data.artifacts, submission)
     _report(findings)
     warn_if_unlike_models(data.artifacts, "The submission", cells_of(submission.table, data.artifacts))
-    return write_submission_file(path, submission, data)
+    return write_submission_file(path, replace(submission, is_given=True), data)
 
 
 def _as_laid_out(artifacts: Artifacts, values: Any) -> tuple[Submission | None, list[Finding]]:
@@ -96,12 +97,11 @@ def _from_values(data: CompetitionData, given: Any) -> Submission:
     check_range(NAME, values, artifacts)
     prediction = artifacts.task.prediction.for_width(values.shape[1])
     output = prediction.encode(values) if prediction.on_class_scale else values
-    if undecided and metric.response == "labels" and metric.default_rule is not likeliest:
-        warn(
-            f"The values became labels by the likeliest class, which may not suit {metric.name}. Give labels, or "
-            "set blend.test and call blend.to_csv, which applies the blend's thresholds."
-        )
-    rule = rule_without_oof(artifacts, output) if metric.scores_labels else Clip()
+    rule: DecisionRule = Clip()
+    if undecided and _needs_thresholds(artifacts):
+        rule = rule_for_values(artifacts, prediction, output)
+    elif metric.scores_labels:
+        rule = rule_without_oof(artifacts, output)
     blend = unvalidated_blend(
         data,
         NAME,
@@ -113,6 +113,12 @@ def _from_values(data: CompetitionData, given: Any) -> Submission:
         spread=SHARP if prediction.on_class_scale else None,
     )
     return replace(blend_submission(blend, None, None, None), blend=None)
+
+
+def _needs_thresholds(artifacts: Artifacts) -> bool:
+    """Whether the best labels can be other than the likeliest."""
+    metric = artifacts.metric
+    return metric.response == "labels" and (metric.default_rule is not likeliest or artifacts.has_custom_metric)
 
 
 def _from_labels(artifacts: Artifacts, given: Any) -> np.ndarray | None:

@@ -33,6 +33,18 @@ def test_a_blends_own_frame_and_predictions_give_its_own_file(kind, metric):
     assert len(comp.models()) == 2
 
 
+@pytest.mark.parametrize(
+    ("kind", "metric", "power"),
+    [("binary", "f1", 1), ("binary", "f2", 3), ("multiclass", "balanced_accuracy", 1), ("ordinal", "qwk", 1)],
+)
+def test_probabilities_become_the_labels_that_a_blend_of_them_gives(kind, metric, power):
+    comp, _ = competition(kind, metric, models=3, rows=1500)
+    blend = comp.blend("mean")
+    with pytest.warns(kb.BlendWarning, match="became labels"):
+        ours = pd.read_csv(comp.to_csv(blend.test**power))
+    assert (ours == blend.to_frame()).all(axis=1).mean() > 0.98
+
+
 def test_values_are_written_as_they_are_in_the_samples_order():
     write({"id": range(10), "y": np.arange(10.0) / 3}, {"id": [20, 21, 22]}, {"id": [22, 20, 21], "y": 0})
     comp = kb.init("data", metric="rmse")
@@ -44,8 +56,8 @@ def test_labels_are_taken_as_train_spells_them():
     write({"id": range(12), "y": ["no", "yes"] * 6}, {"id": [20, 21]}, {"id": [20, 21], "y": "no"})
     comp = kb.init("data", metric="f1", positive="no")
     assert comp.to_csv(["yes", "no"]).read_text() == "id,y\n20,yes\n21,no\n"
-    with pytest.warns(kb.BlendWarning, match="became labels"):
-        assert comp.to_csv([0.2, 0.9]).read_text() == "id,y\n20,yes\n21,no\n"
+    with pytest.raises(kb.BlendError, match="no stored model resembles"):
+        comp.to_csv([0.2, 0.9])
     with pytest.raises(kb.BlendError, match="'maybe', and the classes"):
         comp.to_csv(["yes", "maybe"])
 
@@ -82,8 +94,7 @@ def test_a_change_to_a_blends_test_predictions_reaches_the_file_and_not_the_stor
     assert np.array_equal(kb.load_blend("kept").test, own)
 
 
-@pytest.mark.filterwarnings("ignore:The values became labels")
-@pytest.mark.parametrize(("kind", "metric"), [("binary", "auc"), ("binary", "f1"), ("multiclass", "logloss")])
+@pytest.mark.parametrize(("kind", "metric"), [("binary", "auc"), ("binary", "accuracy"), ("multiclass", "logloss")])
 def test_values_in_the_wrong_order_or_for_the_wrong_class_are_warned_of(kind, metric):
     comp, _ = competition(kind, metric, models=2, test_rows=2_000)
     blend = comp.blend("mean")
