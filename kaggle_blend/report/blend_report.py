@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kaggle_blend.blending.fitted_blend import FittedBlend
+from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.postprocess.rules import target_rules
 from kaggle_blend.report import tables
 from kaggle_blend.report.display import Table, number, score_format
+from kaggle_blend.store.artifacts import BLENDS
+from kaggle_blend.store.models import ModelStore
 
 if TYPE_CHECKING:
     from kaggle_blend.report.html import Drawing
@@ -74,15 +77,33 @@ def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
     return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
 
 
+def _saved_blend_behind(blend: FittedBlend) -> FittedBlend:
+    """A blend of one saved blend only hands that on, and it is the saved one that has members and findings."""
+    from kaggle_blend.blending.replay import open_blend
+
+    predictor, data = blend.predictor, blend.origin.data
+    name, *others = predictor.recipe.names
+    is_handed_on = not others and all(combiner.lone_model is not None for combiner in predictor.recipe.combiners)
+    if not (is_handed_on and isinstance(blend.origin, CompetitionOrigin) and data and name in predictor.below):
+        return blend
+    saved = open_blend(ModelStore(data.artifacts).path(name, BLENDS), None, None, data.artifacts.root)
+    findings = [*saved.origin.findings, *blend.origin.findings]
+    return replace(saved, origin=replace(saved.origin, data=data, findings=findings))
+
+
 def write_report(blend: FittedBlend, path: str | Path) -> Path:
     from kaggle_blend.report.html import render_page
 
     path = blend.origin.output_path(path)
+    blend = _saved_blend_behind(blend)
     recipe, evaluation = blend.predictor.recipe, blend.evaluation
     score, gain = evaluation.score, evaluation.gain
     headline = f"Blend: {recipe.metric} {number(score, score_format([score, gain.model_score]))}"
     answer = [tables.answer_table(recipe, score, evaluation.fit_score, gain)]
-    models = tables.models_table(recipe, evaluation.model_scores, evaluation.drop_one.to_dict(), REPORT_ROWS)
+    models = [tables.models_table(recipe, evaluation.model_scores, evaluation.drop_one.to_dict(), REPORT_ROWS)]
+    for name, lower in blend.predictor.below.items():
+        members = tables.models_table(lower, None, most=REPORT_ROWS)
+        models.append(replace(members, header=(f"model in {name}", *members.header[1:])))
     try:
         plots, why_not = plot_data(blend), ""
     except BlendError as error:

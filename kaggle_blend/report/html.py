@@ -36,7 +36,7 @@ def _pictures(subject: PlotData | None, more: Sequence[Drawing]) -> Iterator[tup
 def render_page(
     headline: str,
     answer: list[Table],
-    models: Table,
+    models: Sequence[Table],
     findings: Table,
     subject: PlotData | None,
     leaderboard: Sequence[Table] = (),
@@ -50,7 +50,7 @@ def render_page(
         headline=headline,
         why_no_plots=why_no_plots,
         answer=as_html(answer),
-        models=as_html([models]),
+        models=as_html(models),
         pictures=list(_pictures(subject, more_plots)),
         leaderboard=as_html(leaderboard) if leaderboard else "",
         findings=as_html([findings]),

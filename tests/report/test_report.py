@@ -57,6 +57,18 @@ def test_each_shape_has_its_own_plot_of_the_fit(shape, title):
         assert observed == pytest.approx(said, rel=0.25, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_the_report_of_a_saved_blend_has_its_members_and_findings(monkeypatch):
+    monkeypatch.setattr("kaggle_blend.report.html._pictures", lambda *_: [])
+    comp, _ = competition(models=2)
+    comp.save("twin", *comp.load("m0"))
+    blend = comp.blend("mean")
+    blend.save("final")
+    text = Page(comp.blend(models="final").report().read_text()).text
+    assert all(word in text for word in ("m1", "has the same OOF", f"{blend.gain.model_score:.5f}"))
+    assert "model in final" in Page(comp.blend("mean", models=["final", "m0"]).report().read_text()).text
+
+
 def test_the_weights_plot_shows_the_weights():
     blend = competition()[0].blend("slsqp")
     ax = blend.plot("weights")
