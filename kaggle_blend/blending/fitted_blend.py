@@ -10,7 +10,8 @@ import numpy as np
 from kaggle_blend.blending.evaluation import Evaluation
 from kaggle_blend.blending.predictor import Predictor
 from kaggle_blend.catalog.output_paths import output_path
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.ensemble.decision import Decision
+from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import Finding
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.competition_data import CompetitionData
@@ -75,7 +76,7 @@ class CompetitionOrigin(Origin):
 
     def submission_rows(self, ids: Any) -> SubmissionRows:
         if ids is not None:
-            warn(_IDS_ALONE)
+            raise BlendError(_IDS_ALONE)
         return self.data.artifacts.submission_rows
 
 
@@ -113,9 +114,25 @@ class FittedBlend:
     evaluation: Evaluation
     origin: Origin
 
+    @property
+    def decision(self) -> Decision:
+        return self.predictor.recipe
+
+    @property
+    def method(self) -> str:
+        return self.predictor.recipe.method
+
+    @property
+    def weights(self) -> dict[str, float] | None:
+        return self.predictor.recipe.weights()
+
     def fold_tests(self) -> np.ndarray:
         return self.origin.test.by_fold() if self.origin.test else _no_fold_tests()
 
     @property
     def left_out(self) -> dict[str, str]:
         return {f.model: f.message for f in reversed(self.origin.findings) if f.model and f.action == "left out"}
+
+
+def recipe_blend(predictor: Predictor, evaluation: Evaluation, origin: Origin) -> FittedBlend:
+    return FittedBlend(predictor, evaluation, origin)

@@ -45,7 +45,6 @@ def save_blend(blend: FittedBlend, held: object, name: str, note: str | None, ov
     test = origin.test.values.reshape(len(origin.test.values), -1) if origin.test else None
     first_fold = int(dataset.folds.numbers[dataset.order[dataset.scored_rows.start]])
     info = model_info.scores(artifacts, oof, first_fold) | {
-        "format": max(form.format, *(level.min_format for level in (predictor.recipe, *predictor.below.values()))),
         "score": evaluation.score,
         "fit_score": evaluation.fit_score,
         "first_fold": first_fold,

@@ -8,11 +8,9 @@ from pathlib import Path
 from kaggle_blend.errors import BlendError
 from kaggle_blend.importers.walk import files_under
 from kaggle_blend.io.files import File, expanded
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, LEDGER, MODELS, PARTS, SAMPLE, STUDIES, Artifacts
+from kaggle_blend.store.artifacts import STORED_NAMES, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.manifest import MANIFEST
-
-_STORED = (MANIFEST, FOLDS, SAMPLE, MODELS, BLENDS, PARTS, STUDIES, LEDGER)
 
 
 def output_path(
@@ -31,13 +29,13 @@ def _what_is_at(path: Path, data: CompetitionData | None, inputs: Mapping[Path, 
     competitions = {data.artifacts.root: data} if data else {}
     for spelling in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):
         for root in (folder for folder in spelling.parents if os.path.isfile(folder / MANIFEST)):
-            if spelling.relative_to(root).parts[0].casefold() in _STORED:
+            if spelling.relative_to(root).parts[0].casefold() in STORED_NAMES:
                 return f"part of the store in {root}"
             with suppress(BlendError):
                 competitions.setdefault(root, CompetitionData(Artifacts(root), None))
     if not os.path.isfile(path):
         return None
-    kept = [*inputs.items(), *(pair for own in competitions.values() for pair in _files_of(own))]
+    kept = [*inputs.items(), *(pair for one in competitions.values() for pair in _files_of(one))]
     status = path.stat()
     for file, what in kept:
         # Names do not tell: there are links, and drives that ignore case.
@@ -53,7 +51,7 @@ def _files_of(data: CompetitionData) -> Iterator[tuple[Path, str]]:
         for role in data.manifest.files:
             with suppress(BlendError):
                 yield place.file(role).path, f"the competition's {role} file"
-    for name in _STORED:
+    for name in STORED_NAMES:
         for file in (root / name, *(root / name).glob("*")):
             yield file, f"part of the store in {root}"
     with suppress(BlendError):

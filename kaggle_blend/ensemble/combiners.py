@@ -14,11 +14,6 @@ from kaggle_blend.tasks.links import inverse_link
 
 class Combiner(ABC):
     @property
-    def min_format(self) -> int:
-        """The oldest file format whose readers apply this combiner rightly."""
-        return 1
-
-    @property
     def uses_features(self) -> bool:
         """Whether it reads original columns, if there are any."""
         return False
@@ -98,10 +93,6 @@ class LinearCombiner(Combiner):
     alpha: float
 
     @property
-    def min_format(self) -> int:
-        return self.design.min_format
-
-    @property
     def stack_share(self) -> float:
         return 1.0
 
@@ -135,10 +126,6 @@ class Mixture(Combiner):
     share: float
 
     @property
-    def min_format(self) -> int:
-        return self.stack.min_format
-
-    @property
     def stack_share(self) -> float:
         return self.share
 
@@ -170,10 +157,6 @@ class Wrapper(Combiner):
     """Another combiner, with something done to its input or its output. `fields` leave out `inner`."""
 
     inner: Combiner
-
-    @property
-    def min_format(self) -> int:
-        return 2
 
     @property
     def uses_features(self) -> bool:
@@ -223,10 +206,6 @@ class SubsetCombiner(Combiner):
 
     def uses(self, models: int) -> np.ndarray:
         return self._spread(self.inner.uses(len(self.models)))
-
-    @property
-    def min_format(self) -> int:
-        return self.inner.min_format
 
     @property
     def uses_features(self) -> bool:

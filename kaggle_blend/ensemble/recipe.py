@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
+from kaggle_blend.ensemble.decision import Decision
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, LinkedLoader
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
 from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
@@ -17,14 +18,11 @@ from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.features.blend_encodings import FeatureEncoding, encoding_from_json
 from kaggle_blend.lazy import pd
-from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.parallel import single_threaded_blas
 from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, target_rules
-from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
+from kaggle_blend.tasks.codecs import task_from_json, task_to_json
 from kaggle_blend.tasks.ground_truth import group_means
-from kaggle_blend.tasks.prediction_types import Output, PredictionType
-from kaggle_blend.tasks.targets import flat
-from kaggle_blend.tasks.task import Task
+from kaggle_blend.tasks.prediction_types import Output
 
 # Gives some columns of the named model's `(rows, columns)` predictions.
 Loader = Callable[[str, slice], np.ndarray]
@@ -42,24 +40,18 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Decision):
     """Models are blended as `prediction`, which has one of `shares` for each of its outputs.
 
-    `spread` is the typical error on the class scale. `inputs` says what each input looked like, if that is known.
+    `inputs` says what each input looked like, if that is known.
     """
 
     method: str
-    metric: str
-    response: Response
     names: list[str]
-    task: Task
-    prediction: PredictionType
     combiners: list[Combiner]
     shares: list[Share]
-    rule: DecisionRule
     rescalings: Rescalings = field(default_factory=dict)
     encoding: FeatureEncoding | None = None
-    spread: float | None = None
     inputs: dict[str, InputSummary] = field(default_factory=dict)
 
     @property
@@ -82,14 +74,6 @@ class Recipe:
     @property
     def _has_own_combiners(self) -> bool:
         return self.shares == [Share(place) for place in range(len(self.shares))]
-
-    @property
-    def min_format(self) -> int:
-        from kaggle_blend.postprocess.codecs import rule_format
-
-        is_plain = self._has_own_combiners and not self.rescalings and len(self._rules) == len(self.task.targets)
-        parts = (task_format(self.task), rule_format(self.rule), *(one.min_format for one in self.combiners))
-        return max(1 if is_plain else 2, *parts)
 
     @property
     def _rules(self) -> list[DecisionRule]:
@@ -152,31 +136,6 @@ class Recipe:
                 blended = self.combiners[share.combiner].combine(LazyPredictions(loaders, encoded))
                 columns.append(blended * share.scale + share.offset)
         return self.prediction.decode(np.concatenate(columns).T)
-
-    def decide(self, output: np.ndarray) -> np.ndarray:
-        """What the metric scores, with classes as codes."""
-        return self.rule.apply(flat(output))
-
-    def as_model(self, output: np.ndarray) -> np.ndarray:
-        """As a base model would give them: probabilities, or values in the target's units."""
-        return flat(self.prediction.to_model(output)) if self.response in ("labels", "top") else self.decide(output)
-
-    def from_model(self, values: np.ndarray) -> tuple[Recipe, np.ndarray]:
-        """The way back from `as_model`: an output, and the recipe to take it on, less a rule that is already in it."""
-        output = values.reshape(len(values), -1)
-        if self.response not in ("labels", "top"):
-            return replace(self, rule=Clip()), output
-        return self, self.prediction.encode(output) if self.prediction.on_class_scale else output
-
-    def probabilities(self, output: np.ndarray) -> np.ndarray:
-        if not self.task.classes:
-            raise BlendError(f"A blend for {self.metric} has no probabilities. Call predict.")
-        if self.spread is None:
-            return self.as_model(output).clip(0, 1)
-        from scipy.special import ndtr
-
-        below = ndtr((np.arange(len(self.task.classes) - 1) + 0.5 - output) / self.spread)
-        return np.diff(below, prepend=0, append=1, axis=1)
 
     def __str__(self) -> str:
         combiners = [str(self.combiners[share.combiner]) for share in self.shares]

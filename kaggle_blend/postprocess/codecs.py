@@ -4,14 +4,7 @@ from typing import Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.postprocess import rules
-from kaggle_blend.postprocess.rules import DecisionRule, target_rules
-
-FORMAT_1_RULES = (rules.Clip, rules.Thresholds, rules.Argmax, rules.TopK)
-
-
-def rule_format(rule: DecisionRule) -> int:
-    """The oldest file format whose readers apply this rule."""
-    return 1 if all(isinstance(one, FORMAT_1_RULES) for one in target_rules(rule)) else 2
+from kaggle_blend.postprocess.rules import DecisionRule
 
 
 def rule_to_json(rule: DecisionRule) -> dict[str, Any]:

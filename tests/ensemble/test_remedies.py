@@ -184,7 +184,7 @@ def test_every_remedy_is_stored_and_streams_to_what_blocks_give():
         loaded = combiner_from_json(json.loads(text))
         assert np.array_equal(loaded.combine(stream), combiner.combine(stream)) and np.array_equal(values, before)
         assert loaded.combine(stream) == pytest.approx(problem.output(loaded.combine, problem.all_folds))
-        assert str(loaded) == str(combiner) and combiner.min_format == 2
+        assert str(loaded) == str(combiner)
         types += text
     words = ('"aligned"', '"limited"', '"median"', '"snapped"', '"clips": [[')
     assert [word for word in words if word not in types] == []

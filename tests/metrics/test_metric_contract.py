@@ -10,7 +10,7 @@ from scipy.special import expit, ndtri, softmax
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.registry import FAMILIES, METRICS, built_in
 from kaggle_blend.postprocess import rules
-from kaggle_blend.postprocess.codecs import rule_format, rule_from_json, rule_to_json
+from kaggle_blend.postprocess.codecs import rule_from_json, rule_to_json
 from kaggle_blend.tasks import targets
 from kaggle_blend.tasks.distributions import Quantiles, ValueAndSpread
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -135,27 +135,27 @@ def test_a_target_of_weight_zero_does_not_count(name, kind):
     assert metric.score(replace(truth, y=other), y_pred) == pytest.approx(metric.score(truth, y_pred))
 
 
-RULES = {
-    1: [rules.Clip(0.0, None), rules.Thresholds([0.4]), rules.Argmax([1.0, 2.0], [0.0, 0.1]), rules.TopK(2)],
-    2: [
-        rules.LabelThresholds([0.2, 0.3], True),
-        rules.ScaledClasses([1.0, 2.0]),
-        rules.Sharpen(0.3, 9.0),
-        rules.ZeroBelow(0.5),
-        rules.Affine(0.9, 1.0),
-        rules.SortedQuantiles(),
-        rules.ScaledSpread(1.5, 0.8),
-        rules.Chain([rules.SortedQuantiles(), rules.Clip(0.0, 1.0)]),
-    ],
-}
+RULES = [
+    rules.Clip(0.0, None),
+    rules.Thresholds([0.4]),
+    rules.Argmax([1.0, 2.0], [0.0, 0.1]),
+    rules.TopK(2),
+    rules.LabelThresholds([0.2, 0.3], True),
+    rules.ScaledClasses([1.0, 2.0]),
+    rules.Sharpen(0.3, 9.0),
+    rules.ZeroBelow(0.5),
+    rules.Affine(0.9, 1.0),
+    rules.SortedQuantiles(),
+    rules.ScaledSpread(1.5, 0.8),
+    rules.Chain([rules.SortedQuantiles(), rules.Clip(0.0, 1.0)]),
+]
 
 
-def test_every_rule_has_a_stored_form_and_a_format():
+def test_every_rule_has_a_stored_form():
     defined = {one for one in vars(rules).values() if isinstance(one, type) and hasattr(one, "apply")}
-    assert defined - {type(rule) for own in RULES.values() for rule in own} == {rules.DecisionRule, rules.PerTarget}
-    for number, own in RULES.items():
-        for rule in own:
-            assert (rule_from_json(rule_to_json(rule)), rule_format(rule)) == (rule, number)
+    assert defined - set(map(type, RULES)) == {rules.DecisionRule, rules.PerTarget}
+    for rule in RULES:
+        assert rule_from_json(rule_to_json(rule)) == rule
     with pytest.raises(BlendError, match="Upgrade"):
         rule_from_json({"type": "from the future"})
 

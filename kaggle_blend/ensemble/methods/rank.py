@@ -30,10 +30,6 @@ class RankCombiner(Combiner):
     tables: list[list[np.ndarray]]
     normalize: bool = False
 
-    @property
-    def min_format(self) -> int:
-        return 2 if self.normalize else 1
-
     def combine(self, columns: PredictionSource) -> np.ndarray:
         total = sum(
             np.array([_rank(column, table) for column, table in zip(values, tables, strict=True)])

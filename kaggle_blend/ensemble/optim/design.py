@@ -158,10 +158,6 @@ class StackDesign:
         inside = (1 - MIN_SLOPE) * weights + np.pad(by_column, ((0, 0), (self.shared_size, 0)))
         return np.vstack([inside, weights - MIN_OUTER_SLOPE * self.overall_slope])
 
-    @property
-    def min_format(self) -> int:
-        return 2 if isinstance(self.curve, Ramps) or self.clips is not None else 1
-
     def bases(self, mean_score: np.ndarray) -> Bases:
         if self.nonlinear and self.link == "log":
             mean_score = inverse_link(mean_score, "log")
