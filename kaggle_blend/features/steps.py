@@ -42,6 +42,17 @@ class Labels:
         """For cross-fitting. In time order, a fold's rows may draw only on folds with lower numbers."""
         return self.splitter.fold_numbers(CROSS_FIT_FOLDS, self.y if self.classes else None)
 
+    @cached_property
+    def unit_weight(self) -> np.ndarray:
+        """The rows' weights, scaled to a mean of 1."""
+        if self.weight is None or not self.weight.any():
+            return np.ones(len(self.y))
+        return self.weight / self.weight.mean()
+
+    @cached_property
+    def has_groups(self) -> bool:
+        return len(pd.unique(self.splitter.units)) < len(self.y)
+
     @property
     def in_time_order(self) -> bool:
         return self.splitter.steps is not None

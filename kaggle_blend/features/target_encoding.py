@@ -20,7 +20,7 @@ class TargetMeans:
 def target_columns(labels: Labels) -> np.ndarray:
     """What is averaged: the value, the second of two classes, or each of several."""
     if labels.classes > 2:
-        return np.eye(labels.classes)[labels.y]
+        return np.eye(labels.classes, dtype=np.float32)[labels.y]
     return labels.y.astype(float)[:, None]
 
 
@@ -28,22 +28,32 @@ def fit_target_means(
     codes: np.ndarray, levels: int, labels: Labels, smoothing: float
 ) -> tuple[TargetMeans, np.ndarray]:
     """`codes` run from 0 to below `levels`. Also return each row's encoding, made without its own inner fold."""
-    values, folds = target_columns(labels), labels.fold_numbers
-    weight = np.ones(len(codes))
-    if labels.weight is not None:
-        weight = labels.weight / labels.weight.mean()
-    shape = (int(folds.max()) + 1, levels)
-    cells = folds.astype(np.int64) * levels + codes
-    counts = np.bincount(cells, weight, shape[0] * levels).reshape(*shape, 1)
-    sums = np.stack([np.bincount(cells, weight * column, shape[0] * levels) for column in values.T], axis=1)
-    sums = sums.reshape(*shape, -1)
-    all_counts, all_sums = counts.sum(axis=0), sums.sum(axis=0)
-    prior = all_sums.sum(axis=0) / all_counts.sum()
-    if labels.in_time_order:
-        other_counts, other_sums = counts.cumsum(axis=0) - counts, sums.cumsum(axis=0) - sums
-    else:
-        other_counts, other_sums = all_counts - counts, all_sums - sums
-    # One prior for all folds: with a prior for each, a rare level's encoding would tell a tree its fold.
-    cross_fitted = (other_sums[folds, codes] + smoothing * prior) / (other_counts[folds, codes] + smoothing)
-    means = np.vstack([(all_sums + smoothing * prior) / (all_counts + smoothing), prior])
-    return TargetMeans(means.astype(np.float32)), cross_fitted.astype(np.float32)
+    return fit_means(codes, levels, target_columns(labels), labels, smoothing)
+
+
+def fit_means(
+    codes: np.ndarray, levels: int, values: np.ndarray, labels: Labels, smoothing: float
+) -> tuple[TargetMeans, np.ndarray]:
+    """As `fit_target_means`, for any columns of `values`. `labels` gives the weights and the inner folds."""
+    weight = labels.unit_weight
+    cells = labels.fold_numbers.astype(np.int64) * levels + codes
+    shape = (int(labels.fold_numbers.max()) + 1, levels)
+
+    def totals(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each level, and for each row over the folds that it may draw on."""
+        by_fold = np.bincount(cells, amounts, shape[0] * levels).reshape(shape)
+        whole = by_fold.sum(axis=0)
+        if labels.in_time_order:
+            return whole, (by_fold.cumsum(axis=0) - by_fold).ravel()[cells]
+        return whole, whole[codes] - by_fold.ravel()[cells]
+
+    counts, other_counts = totals(weight)
+    means = np.empty((levels + 1, values.shape[1]), np.float32)
+    cross_fitted = np.empty(values.shape, np.float32)
+    for place, column in enumerate(values.T):
+        sums, other_sums = totals(weight * column)
+        # One prior for all folds: with a prior for each, a rare level's encoding would tell a tree its fold.
+        prior = sums.sum() / counts.sum()
+        means[:, place] = np.append((sums + smoothing * prior) / (counts + smoothing), prior)
+        cross_fitted[:, place] = (other_sums + smoothing * prior) / (other_counts + smoothing)
+    return TargetMeans(means), cross_fitted
