@@ -127,7 +127,7 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[PredictionSet, 
     last = parts[folds[-1]].info
     seconds = [part.info["seconds"] for part in parts.values()]
     info: dict[str, Any] = {
-        key: last[key] for key in (*model_info.EXPERIMENT_KEYS, "signature", "trial", "notes") if key in last
+        key: last[key] for key in (*model_info.EXPERIMENT_KEYS, "signature", "trial", "notes", "made_by") if key in last
     }
     # A note may have been given to only one of the calls.
     if notes := [note for part in parts.values() if (note := part.info.get("note"))]:

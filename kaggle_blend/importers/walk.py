@@ -8,13 +8,12 @@ from pathlib import Path
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.files import File, is_hidden
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, LEDGER, MODELS, PARTS, SAMPLE, STUDIES
+from kaggle_blend.store.artifacts import MODELS, STORED_NAMES
 from kaggle_blend.store.manifest import MANIFEST
 
 MAX_FILES = 20_000
 # Beyond this many files passed over for one reason, they share a line.
 MAX_LISTED = 100
-_OURS = {MODELS, BLENDS, PARTS, STUDIES, LEDGER, FOLDS, SAMPLE, MANIFEST}
 
 
 @dataclass
@@ -56,15 +55,15 @@ def files_under(path: Path, with_models: bool = True) -> Listing:
             listing.passed["links to a folder that is read already, or that holds the link"].append(root)
             continue
         for folder, subfolders, names in os.walk(root, onerror=on_error):
-            here, ours = Path(folder), _OURS - {MODELS if with_models else ""} if MANIFEST in names else set()
+            here, ours = Path(folder), []
+            if MANIFEST in names:
+                ours = [name for name in STORED_NAMES if name != MODELS or not with_models]
             visited |= {here.resolve(), *((here / name).resolve() for name in ours)}
             entries, subfolders[:] = sorted(subfolders), []
             for entry in (here / name for name in (*entries, *sorted(names))):
-                if (
-                    reason := "is part of an artifacts folder, and no model"
-                    if entry.name in ours
-                    else _why_not_read(entry)
-                ):
+                if entry.name in ours:
+                    listing.passed["is part of an artifacts folder, and no model"].append(entry)
+                elif reason := _why_not_read(entry):
                     listing.passed[reason].append(entry)
                 elif not entry.is_dir():
                     listing.files.append(File(entry))
