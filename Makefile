@@ -12,11 +12,13 @@ demo: $(VENV)/.core
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-lint: $(VENV)/.lint
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+# mypy needs an older NumPy than the tests use, so it gets an environment of its own.
+lint:
+	$(MAKE) VENV=.venv-lint .venv-lint/.lint
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+	.venv-lint/bin/lint-imports
 
 # The peers pin older libraries, so they get an environment of their own.
 bench:

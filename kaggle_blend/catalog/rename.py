@@ -1,5 +1,6 @@
 """Renaming and removing what is saved."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,22 +20,42 @@ _BY_NAME = ("inputs", "rescalings")
 def remove_saved(artifacts: Artifacts, patterns: Sequence[str]) -> list[str]:
     """All or nothing, so that a slip in one pattern removes none."""
     store = ModelStore(artifacts)
+    with store.locked():
+        names = removable_names(store, patterns)
+        for name in names:
+            store.remove(name)
+    return names
+
+
+def removable_names(store: ModelStore, patterns: Sequence[str]) -> list[str]:
+    """Those that match, or a refusal."""
     names, unmatched = matching_saved(patterns, store.names(), store.paths(BLENDS))
     if unmatched:
         file_name(unmatched[0].removeprefix(BLEND_PREFIX))  # A path gets its own refusal.
         raise _not_saved(store, unmatched, "delete")
     for name in names:
-        store.remove(name)
+        if (path := store.find(name)) and not os.access(path.parent, os.W_OK):
+            raise BlendError(
+                f"Cannot remove {name!r}, since {path.parent} is read-only. "
+                "Use exclude= (--exclude) to blend without it."
+            )
+        _check_not_linked_to(store, name, names, "remove")
     return names
 
 
 def rename_saved(artifacts: Artifacts, old: str, new: str) -> None:
-    """The old file goes last, so that an interrupted rename loses nothing and can be run again."""
     store = ModelStore(artifacts)
+    with store.locked():
+        _rename(store, old, new)
+
+
+def _rename(store: ModelStore, old: str, new: str) -> None:
+    """The old file goes last, so that an interrupted rename loses nothing and can be run again."""
     if not (found := [name for name in store.names() if store.path(name) == store.path(old)]):
         raise _not_saved(store, [old], "rename")
     if (old := found[0]) == new:
         return
+    _check_not_linked_to(store, old, [old], "rename")
     folder = BLENDS if store.path(old, BLENDS).exists() else MODELS
     source, target = store.path(old, folder), store.path(new, folder)
     blends = _saved_blends(store)
@@ -68,7 +89,22 @@ def _not_saved(store: ModelStore, names: Sequence[str], verb: str) -> BlendError
 
 
 def _is_copy(source: Path, target: Path) -> bool:
-    return source.is_file() and target.is_file() and source.read_bytes() == target.read_bytes()
+    """As an interrupted rename leaves one. A link is no copy."""
+    if not source.is_file() or not target.is_file() or target.is_symlink() or source.samefile(target):
+        return False
+    return source.read_bytes() == target.read_bytes()
+
+
+def _check_not_linked_to(store: ModelStore, name: str, going: Sequence[str], verb: str) -> None:
+    """Another name that is only a link to this file would be left with nothing."""
+    path = store.find(name)
+    if path is None or path.is_symlink():
+        return
+    for other, link in (store.paths() | store.paths(BLENDS)).items():
+        if other not in going and link.is_symlink() and link.exists() and link.samefile(path):
+            raise BlendError(
+                f"Cannot {verb} {name!r}, since {other!r} is only a link to its file. Remove {other!r} first."
+            )
 
 
 def _check_unused(store: ModelStore, blends: Sequence[StoredModel], name: str) -> None:

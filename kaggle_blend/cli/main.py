@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -16,6 +17,16 @@ from kaggle_blend.errors import BlendError
 
 GC_THRESHOLD = 20_000
 REUSED_BYTES = 30 * 2**20
+OUT_OF_MEMORY = (
+    "The machine ran out of memory. Whatever was finished is saved. Close other programs, or use fewer rows or "
+    "columns, fewer --jobs in training, or fewer --models in a blend."
+)
+# How the system, the loader and the C++ libraries say so without a MemoryError.
+_NO_MEMORY = re.compile(
+    r"bad_alloc|out of memory|cannot allocate memory|can't allocate memory|failed to map segment"
+    r"|can't start new thread|failed to launch worker thread",
+    re.IGNORECASE,
+)
 
 
 def program() -> int:
@@ -60,24 +71,36 @@ def _run(words: list[str]) -> int:
         try:
             options = build_parser().parse_args(words)
             from kaggle_blend.io.atomic import is_stdout
+            from kaggle_blend.store.cache import mapping_entries
 
             if is_stdout(Path(getattr(options, "output", None) or ".")):
                 # With `-o /dev/stdout`, the file is all that goes there.
                 stream = sys.stderr
-            with redirect_stdout(io.StringIO() if (as_json := options.json) else stream):
+            with redirect_stdout(io.StringIO() if (as_json := options.json) else stream), mapping_entries():
                 result = options.run(options)
         except UsageError as error:
             sys.stderr.write(error.usage)
             result = _failure("error", error, 2)
         except BrokenPipeError:
             raise
-        except (BlendError, OSError) as error:
-            result = _failure("error", error, 1)
+        except Exception as error:
+            if _is_out_of_memory(error):
+                result = _failure("error", OUT_OF_MEMORY, 1)
+            elif isinstance(error, BlendError | OSError):
+                result = _failure("error", error, 1)
+            else:
+                raise
         except KeyboardInterrupt:
             result = _failure("stopped", "whatever was finished is saved.", 130)
     if as_json:
         print_json(result.value, warned, stream)
     return result.code
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, BlendError):
+        return False
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def _failure(label: str, reason: object, code: int) -> Result:

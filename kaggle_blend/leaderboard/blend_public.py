@@ -14,7 +14,9 @@ from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.ledger.archive import Archive
 from kaggle_blend.store.ledger.entry import Entry
 from kaggle_blend.store.ledger.ledger import Ledger
+from kaggle_blend.store.ledger.order import only_order_counts
 from kaggle_blend.store.ledger.predictions import predictions_of, read_cells
+from kaggle_blend.store.ledger.public_scores import public_scores
 from kaggle_blend.store.ledger.sampling import draw_rows
 from kaggle_blend.tasks.targets import flat
 
@@ -31,13 +33,15 @@ def blend_by_public_scores(
         raise BlendError("`public` has no rows to learn from, so it cannot use features= (--features). Leave them out.")
     artifacts, archive = data.artifacts, Archive(data.artifacts)
     entries, formula = _chosen(archive, patterns, exclude), formula_for(artifacts)
-    scale = formula.scale if formula else "ranks" if scales.only_order_counts(artifacts) else "values"
+    scores = public_scores(artifacts, entries).values
+    best = np.argsort(-artifacts.metric.sign * scores, kind="stable")[:MAX_SUBMISSIONS]
+    entries, scores = [entries[place] for place in best], scores[best]
+    scale = formula.scale if formula else "ranks" if only_order_counts(artifacts) else "values"
     count, width = artifacts.manifest.test_rows, artifacts.task.width
     rows = draw_rows(count, MAX_SAMPLE_CELLS // (width * len(entries)), None, np.random.default_rng(0))
     # Each is read once for the weights and once for the sum, so that only one is in memory at a time.
     samples = [_as_scored(archive, entry)[rows] for entry in entries]
     prediction = artifacts.task.prediction.for_width(min(sample.shape[1] for sample in samples))
-    scores = np.array([entry.public for entry in entries])
     samples = [scales.encode(sample, scale, prediction) for sample in samples]
     weights = public_weights(formula, samples, scores, artifacts.metric.sign)
     blended = sum(
@@ -70,8 +74,8 @@ def _as_scored(archive: Archive, entry: Entry) -> np.ndarray:
 
 
 def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -> list[Entry]:
-    """The best first, and one of each content."""
-    scored = [entry for entry in Ledger.read(archive.artifacts.root).entries if entry.public is not None]
+    """One of each content, by name."""
+    scored = [entry for entry in Ledger.read(archive.artifacts.root).entries if entry.has_score]
     usable = {entry.name: entry for entry in scored if archive.has(entry.source)}
     (names, unmatched), (excluded, unused) = (matching(given, list(usable)) for given in (patterns, exclude))
     if usable and unmatched:
@@ -86,5 +90,4 @@ def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -
             f"`public` needs two different submissions with public scores and predictions, and has {len(by_content)}. "
             "Add them with `record NAME --public X --file F`, or comp.record(name, public=, test=)."
         )
-    sign = archive.artifacts.metric.sign
-    return sorted(by_content.values(), key=lambda entry: (-sign * (entry.public or 0), entry.name))[:MAX_SUBMISSIONS]
+    return sorted(by_content.values(), key=lambda entry: entry.name)

@@ -25,7 +25,7 @@ from kaggle_blend.io.files import File
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.ledger.archive import CELLS, Archive, Candidate
+from kaggle_blend.store.ledger.archive import CELLS, Archive, Candidate, telling_size
 from kaggle_blend.store.ledger.content import cells_of
 from kaggle_blend.store.ledger.predictions import read_cells
 from kaggle_blend.store.models import ModelStore
@@ -37,13 +37,16 @@ _is_printed_from = partial(np.allclose, rtol=1e-5, atol=1e-6)
 
 def from_file(archive: Archive, path: Path, models: Sequence[str] | None = None) -> Candidate:
     """It has a CV score if we wrote it, or if it holds the predictions of one of `models` (by default, any)."""
-    artifacts = archive.artifacts
-    cells, values = _read(artifacts, path)
+    cells, values = _read(archive.artifacts, path)
+    return replace(_from_cells(archive, cells, values, models), size=telling_size(path, cells))
+
+
+def _from_cells(archive: Archive, cells: pa.Table, values: np.ndarray, models: Sequence[str] | None) -> Candidate:
     candidate = archive.candidate(cells, test=values)
     note = archive.note(candidate.source.content)
     if note and note.source.recipe:
         return Candidate(note.source, {CELLS: cells})
-    if name := _model_with(artifacts, values, models):
+    if name := _model_with(archive.artifacts, values, models):
         return from_model(archive, name, cells)
     return Candidate(note.source, candidate.parts) if note else candidate
 

@@ -1,24 +1,34 @@
 """Kaggle, through its official package. The login and all HTTP are left to that; failures become plain messages."""
 
 import io
+import os
 import re
 import sys
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from kaggle_blend.errors import BlendError
+from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.store.ledger.entry import Status
 
 PAGE_SIZE = 200
 MAX_REASON_LENGTH = 300
-_STATUSES: dict[str, Status] = {"COMPLETE": "scored", "ERROR": "rejected"}
+# Of silence on a connection, however long the whole transfer takes.
+TIMEOUT_SECONDS = 90.0
+FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 1.0, 120.0
+Answer = TypeVar("Answer")
+# A call replaces stdout and a method of `requests` while it runs.
+_ONE_CALL = threading.Lock()
+_SEND_DATA, _TAKE_FILE = "send the data", "take the submission"
 _LOG_IN = (
-    "Create a token at https://www.kaggle.com/settings, and set KAGGLE_API_TOKEN to it "
+    "Run `kaggle auth login`; or create a token at https://www.kaggle.com/settings, and set KAGGLE_API_TOKEN to it "
     "(or save kaggle.json in ~/.kaggle)."
 )
 
@@ -62,26 +72,32 @@ def slug_of(text: str) -> str:
 class KaggleClient:
     def __init__(self, slug: str) -> None:
         self.slug, self._page = slug, f"https://www.kaggle.com/competitions/{slug}"
-        self._api = _logged_in()
+        self._api = self._read("check your login", _logged_in)
 
     def rules(self) -> Rules:
         from kagglesdk.competitions.types.competition_api_service import ApiGetCompetitionRequest
 
-        request = ApiGetCompetitionRequest()
-        request.competition_name = self.slug
-        # The search of `competitions_list` would miss a private competition.
-        with self._asking("describe the competition"), self._api.build_kaggle_client() as sdk:
-            found = sdk.competitions.competition_api_client.get_competition(request)
+        def describe() -> Any:
+            request = ApiGetCompetitionRequest()
+            request.competition_name = self.slug
+            # The search of `competitions_list` would miss a private competition.
+            with self._api.build_kaggle_client() as sdk:
+                return sdk.competitions.competition_api_client.get_competition(request)
+
+        found = self._read("describe the competition", describe)
         return Rules(found.evaluation_metric or "", found.max_daily_submissions or 0, found.is_kernels_submissions_only)
 
     def download(self, folder: Path) -> None:
-        with self._asking("send the data"):
-            self._api.competition_download_files(self.slug, str(folder), force=True, quiet=not sys.stderr.isatty())
+        download = self._api.competition_download_files
+        self._read(_SEND_DATA, partial(download, self.slug, str(folder), force=True, quiet=not sys.stderr.isatty()))
 
     def upload(self, path: Path, message: str) -> str | None:
         """One attempt. Returns Kaggle's number for the submission, if it gives one."""
-        with self._asking("take the submission"):
-            answer = self._api.competition_submit(str(path), message, self.slug, quiet=not sys.stderr.isatty())
+        try:
+            with _contained():
+                answer = self._api.competition_submit(str(path), message, self.slug, quiet=not sys.stderr.isatty())
+        except Exception as error:
+            raise self._explained(error, _TAKE_FILE) from None
         # The package reports a failed transfer as an answer.
         if not answer.ref and answer.message.startswith("Could not submit"):
             raise Refused(
@@ -93,8 +109,8 @@ class KaggleClient:
         """All of the team's, oldest first."""
         found: dict[str, Listed] = {}
         for page in count(1):
-            with self._asking("list the submissions"):
-                rows = self._api.competition_submissions(self.slug, page_number=page, page_size=PAGE_SIZE)
+            ask = partial(self._api.competition_submissions, self.slug, page_number=page, page_size=PAGE_SIZE)
+            rows = self._read("list the submissions", ask)
             listed = {one.ref: one for one in map(_listed, filter(None, rows or ()))}
             # A short page is no sign of the end, since Kaggle may cap a page's size.
             if listed.keys() <= found.keys():
@@ -102,16 +118,24 @@ class KaggleClient:
             found |= listed
         return sorted(found.values(), key=lambda one: (one.date, len(one.ref), one.ref))
 
-    @contextmanager
-    def _asking(self, what: str) -> Iterator[None]:
-        try:
-            # The package prints to stdout, which is for results.
-            with redirect_stdout(sys.stderr):
-                yield
-        except Exception as error:
-            raise self._explained(error, what) from error
+    def _read(self, what: str, call: Callable[[], Answer]) -> Answer:
+        """A call that is safe to repeat. The package's `with_retry` would wait without limit, and prints its errors."""
+        waited, backoff = 0.0, FIRST_BACKOFF_SECONDS
+        while True:
+            try:
+                with _contained():
+                    return call()
+            except BlendError:
+                raise
+            except Exception as error:
+                pause = _pause_after(error, backoff)
+                if pause is None or waited + pause > MAX_BACKOFF_SECONDS:
+                    raise self._explained(error, what) from None
+            time.sleep(pause)
+            waited, backoff = waited + pause, 2 * backoff
 
     def _explained(self, error: Exception, what: str) -> BlendError:
+        """Never with the error's own text, nor chained to it: it may quote a token, or a proxy's password."""
         response = getattr(error, "response", None)
         if response is None:
             return _unanswered(error)
@@ -119,34 +143,101 @@ class KaggleClient:
         said = f"Kaggle would not {what} ({code}: {reason})."
         if code == 401:
             return Refused(f"{said} Your login is wrong or has expired. {_LOG_IN}")
-        if code == 403:
+        if code == 403 and (what == _SEND_DATA or "rules" in reason.lower()):
             return Refused(f"{said} Join the competition and accept its rules at {self._page}/rules, then try again.")
+        if code == 403 and what == _TAKE_FILE:
+            return Refused(f"{said} Check at {self._page} that you have joined, and that it still takes submissions.")
+        if code == 403:
+            return Refused(f"{said} Check that {self._page} is open to the account that is logged in.")
         if code == 404:
             return Refused(f"{said} Check that {self._page} exists, and run `init --kaggle SLUG` with the right name.")
-        if code == 429 or code >= 500:
-            return (Refused if code == 429 else BlendError)(f"{said} Try again in a few minutes.")
+        if code == 429:
+            return Refused(f"{said} Try again in a few minutes.")
+        if code >= 500:
+            return BlendError(f"{said} The fault is Kaggle's. Try again in a few minutes.")
         return Refused(said)
 
 
-def _logged_in() -> Any:
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Give the package's requests a timeout, which it has no setting for, and drop what it prints."""
     try:
-        # Importing the package logs in. It prints a long guide if that fails, and may exit.
-        with redirect_stdout(io.StringIO()):
-            import kaggle
-
-            # Later versions hide a failure at import.
-            kaggle.api.authenticate()
+        from requests.adapters import HTTPAdapter
     except ImportError as error:
-        raise Refused(
-            f"This needs the official kaggle package ({error}). Install it with `pip install kaggle six`, "
-            "or upload by hand and type the score in with `record`."
-        ) from None
-    except (SystemExit, Exception) as error:
-        if _is_network_error(error):
-            raise _unanswered(error) from error
-        cause = "" if isinstance(error, SystemExit) else f" ({type(error).__name__})"
-        raise Refused(f"You are not logged in to Kaggle{cause}. {_LOG_IN}") from None
-    return kaggle.api
+        raise _not_installed(error) from None
+
+    def send_in_time(adapter: HTTPAdapter, request: Any, **options: Any) -> Any:
+        return send(adapter, request, **options | {"timeout": options.get("timeout") or TIMEOUT_SECONDS})
+
+    with _ONE_CALL, redirect_stdout(printed := io.StringIO()):
+        send, HTTPAdapter.send = HTTPAdapter.send, send_in_time  # type: ignore[method-assign, assignment]
+        try:
+            yield
+        finally:
+            HTTPAdapter.send = send  # type: ignore[method-assign]
+    if "readable by other users" in printed.getvalue():
+        warn(f"Other users of this machine can read your Kaggle key. Run `chmod 600 {_key_file()}`.")
+
+
+def _logged_in() -> Any:
+    # With one of these set at its import, the package prints and logs each request, with the key.
+    hidden = {name: os.environ.pop(name) for name in ("VERBOSE", "VERBOSE_OUTPUT") if name in os.environ}
+    try:
+        # Importing the package logs in, and may exit if that fails.
+        import kaggle
+
+        # One of our own, since the user's program may have imported the package with those set.
+        api = kaggle.KaggleApi()
+        api.args = [word for word in api.args if word not in ("--verbose", "-v")]
+        api.authenticate()
+    except ImportError as error:
+        raise _not_installed(error) from None
+    except (SystemExit, OSError) as error:
+        # An OSError of the network's, or one with Kaggle's answer, says nothing about the login.
+        if _is_network_error(error) or getattr(error, "response", None) is not None:
+            raise
+        raise Refused(f"{_why_no_login(error)} {_LOG_IN}") from None
+    finally:
+        os.environ.update(hidden)
+    return api
+
+
+def _why_no_login(error: BaseException) -> str:
+    """The package passes over a dead token and a broken file without a word."""
+    if not isinstance(error, SystemExit):
+        return f"Your Kaggle login cannot be read ({type(error).__name__})."
+    if os.environ.get("KAGGLE_API_TOKEN"):
+        return "Kaggle does not accept the token in KAGGLE_API_TOKEN: it is wrong or has expired."
+    for token_file in Path("~/.kaggle").expanduser().glob("access_token*"):
+        return f"Kaggle does not accept the token in {token_file}: it is wrong or has expired."
+    if os.path.exists(_key_file()):
+        return f"{_key_file()} is damaged, or lacks the username or the key."
+    return "You are not logged in to Kaggle."
+
+
+def _key_file() -> str:
+    # This module stays loaded even if the package's import has exited.
+    return sys.modules["kaggle.api.kaggle_api_extended"].KaggleApi.config
+
+
+def _not_installed(error: ImportError) -> Refused:
+    return Refused(
+        f"This needs the official kaggle package ({error}). Install it with `pip install kaggle six`, "
+        "or upload by hand and type the score in with `record`."
+    )
+
+
+def _pause_after(error: Exception, backoff: float) -> float | None:
+    """How long Kaggle wants us to wait. None if waiting would not help."""
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
+
+    response = getattr(error, "response", None)
+    if response is None or _refusal(response)[0] != 429:
+        return None
+    with suppress(KeyError, InvalidHeader):
+        return max(backoff, Retry().parse_retry_after(response.headers["Retry-After"]))
+    return backoff
 
 
 def _is_network_error(error: BaseException) -> bool:
@@ -155,15 +246,17 @@ def _is_network_error(error: BaseException) -> bool:
     return isinstance(error, exceptions.ConnectionError | exceptions.Timeout | exceptions.ChunkedEncodingError)
 
 
-def _unanswered(error: BaseException) -> BlendError:
+def _unanswered(error: Exception) -> BlendError:
     if _is_network_error(error):
         return BlendError(
-            f"Kaggle cannot be reached ({type(error).__name__}). Check the network and any proxy; "
+            f"Kaggle cannot be reached, or does not answer ({type(error).__name__}). Check the network and any proxy; "
             "in a Kaggle notebook, turn Internet on."
         )
+    if isinstance(error, OSError) and error.errno:
+        return BlendError(f"The kaggle package failed ({os.strerror(error.errno)}). Check the disk and the folder.")
     return BlendError(
-        f"The kaggle package failed ({type(error).__name__}: {str(error)[:MAX_REASON_LENGTH]}). "
-        "Try again, or upgrade it with `pip install -U kaggle`."
+        f"The kaggle package failed ({type(error).__name__}). Check your token and any proxy's address for stray "
+        "characters, or upgrade the package with `pip install -U kaggle`."
     )
 
 
@@ -182,7 +275,7 @@ def _listed(row: Any) -> Listed:
     date = (date if date.tzinfo else date.replace(tzinfo=UTC)).astimezone(UTC)
     return Listed(
         str(row.ref or date.isoformat()),
-        _STATUSES.get(row.status.name, "pending"),
+        _status(row),
         _score(row.public_score),
         _score(row.private_score),
         row.file_name or "",
@@ -191,6 +284,16 @@ def _listed(row: Any) -> Listed:
         date.isoformat(timespec="seconds"),
         row.error_description or "",
     )
+
+
+def _status(row: Any) -> Status:
+    if row.status.name == "ERROR":
+        return "rejected"
+    if row.status.name != "COMPLETE":
+        return "pending"
+    if _score(row.public_score) is None and _score(row.private_score) is None:
+        return "no score"
+    return "scored"
 
 
 def _score(text: str | None) -> float | None:

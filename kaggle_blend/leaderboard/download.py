@@ -9,14 +9,17 @@ from numbers import Real
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.io.files import expanded, reading
+from kaggle_blend.io.files import File, expanded, reading
 from kaggle_blend.leaderboard.client import KaggleClient, slug_of
 from kaggle_blend.metrics.custom import Metric
+from kaggle_blend.metrics.names import check_label
 from kaggle_blend.metrics.registry import built_in, with_k
 from kaggle_blend.store.ledger.ledger import Ledger
 from kaggle_blend.store.manifest import Manifest
 
 DATA = "data"
+# An archive with more holds a file for each row, such as a recording.
+MAX_INNER_TABLES = 10
 
 
 def data_and_metric(
@@ -27,6 +30,7 @@ def data_and_metric(
         raise BlendError(
             f"public_share= (--public-share) cannot be {public_share!r}. Give a share, such as 0.2 for 20%."
         )
+    check_label(metric)
     if kaggle is None:
         if data is None or metric is None:
             raise BlendError("init needs the data and metric=, or kaggle= to get them from Kaggle.")
@@ -66,6 +70,7 @@ def _earlier_metric(root: Path) -> str | None:
 
 def _metric_named(label: str) -> str:
     """Checked before the download. `init` then reads any K from the sample, and warns of a loose name."""
+    check_label(label)
     try:
         built_in(with_k(label, 1), quiet=True)
     except BlendError as error:
@@ -73,7 +78,27 @@ def _metric_named(label: str) -> str:
             f"Kaggle calls the metric {label!r}, which does not settle it. Read the competition's Evaluation page, "
             f"and pass metric= (--metric). {error}"
         ) from None
+    # From Kaggle this is a label like any other, and not our own name in capitals.
+    if label.strip().upper() == "RMSE":
+        return "Root Mean Squared Error"
     return label
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if (size := sum(info.file_size for info in archive.infolist())) > shutil.disk_usage(folder.parent).free:
+            raise BlendError(f"The data unpacks to {size / 1e9:.1f} GB. Make room, or give data.zip as DATA.")
+        archive.extractall(folder)
+
+
+def _holds_hidden_tables(path: Path) -> bool:
+    """Older competitions pack each table again, as train.zip. A name such as train.csv.zip is read as it is."""
+    if File(path).format or not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    is_new = not any((path.parent / name).exists() for name in names)
+    return is_new and 0 < len(names) <= MAX_INNER_TABLES and all(File(Path(name)).format for name in names)
 
 
 def _download(client: KaggleClient, path: Path) -> None:
@@ -88,10 +113,11 @@ def _download(client: KaggleClient, path: Path) -> None:
             files[0].replace(path)
             return
         if files[0].suffix == ".zip":
-            with reading(f"The download of {client.slug!r}"), zipfile.ZipFile(files[0]) as archive:
-                if (size := sum(info.file_size for info in archive.infolist())) > shutil.disk_usage(scratch).free:
-                    raise BlendError(f"The data unpacks to {size / 1e9:.1f} GB. Make room, or give data.zip as DATA.")
-                archive.extractall(got := Path(scratch, "unpacked"))
+            with reading(f"The download of {client.slug!r}"):
+                _unpack(files[0], got := Path(scratch, "unpacked"))
+                for inner in filter(_holds_hidden_tables, sorted(got.glob("*.zip"))):
+                    _unpack(inner, got)
+                    inner.unlink()
         with suppress(OSError):
             got.rename(path)
             return

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kaggle_blend.leaderboard.standings import Standings
+from kaggle_blend.store.ledger.standings import Standings
 
 # Models are chosen and tuned on CV, so its rows count for less than fresh ones.
 CV_ROW_WEIGHT = 0.5
@@ -23,10 +23,8 @@ class Choice:
     chances: np.ndarray
 
 
-def choose_final(standings: Standings, leaky: np.ndarray) -> Choice:
-    """`leaky` flags the entries whose CV score is too good to trust."""
-    trusted = standings.has_cv & ~leaky
-    count = len(standings.entries)
+def choose_final(standings: Standings) -> Choice:
+    trusted, count = standings.has_cv, len(standings.entries)
     if standings.noise is None or count == 1:
         places, chances = _rule_of_thumb(standings, trusted), np.full(count, 1.0 if count == 1 else np.nan)
     else:
@@ -39,19 +37,26 @@ def choose_final(standings: Standings, leaky: np.ndarray) -> Choice:
         if (hedges := np.flatnonzero(trusted & (standings.behind <= MAX_MARGINS_BEHIND * standings.margins))).size:
             hedges = hedges[np.argsort(-means[hedges])][:MAX_CANDIDATES]
             pairs = [(int(hedge), other) for hedge in hedges for other in candidates if other != hedge]
+        pairs = [two for two in pairs if not _may_be_one(standings, *two)] or pairs
         pair = max(pairs, key=lambda two: np.maximum(private[two[0]], private[two[1]]).mean())
         places = sorted(pair, key=lambda place: -means[place])
-    reasons = [
-        _reason(standings, trusted, leaky, place, place == places[0]) + _caveat(trusted[place], leaky[place])
-        for place in places
-    ]
+    reasons = [_reason(standings, place, place == places[0]) + _caveat(trusted[place]) for place in places]
     return Choice(places, reasons, chances)
+
+
+def _may_be_one(standings: Standings, first: int, second: int) -> bool:
+    """The same predictions; or a typed score, and an upload with that score whose predictions only Kaggle has."""
+    one, other = standings.entries[first], standings.entries[second]
+    if one.source and other.source:
+        return one.content == other.content
+    return one.public == other.public and (one.ref is None or other.ref is None)
 
 
 def _rule_of_thumb(standings: Standings, trusted: np.ndarray) -> list[int]:
     by_public = np.argsort(-standings.sign * standings.public, kind="stable").tolist()
     by_cv = [_best_cv(standings, trusted)] if trusted.any() else []
-    return list(dict.fromkeys(by_cv + by_public))[:2]
+    first, *others = dict.fromkeys(by_cv + by_public)
+    return [first, *sorted(others, key=lambda other: _may_be_one(standings, first, other))[:1]]
 
 
 def _best_cv(standings: Standings, trusted: np.ndarray) -> int:
@@ -82,10 +87,12 @@ def _simulate_private(standings: Standings, draws: np.ndarray, trusted: np.ndarr
     return private + (rng.random(private.shape) + trusted[:, None]) * private.std() * 1e-9
 
 
-def _reason(standings: Standings, trusted: np.ndarray, leaky: np.ndarray, place: int, is_first: bool) -> str:
-    best_cv = "CV" if not leaky.any() else "trusted CV"
-    bests = [best_cv] if trusted.any() and place == _best_cv(standings, trusted) else []
-    bests += [] if standings.behind[place] else ["public score"]
+def _reason(standings: Standings, place: int, is_first: bool) -> str:
+    bests = []
+    if standings.has_cv.any() and place == _best_cv(standings, standings.has_cv):
+        bests.append("CV")
+    if not standings.behind[place]:
+        bests.append("public score")
     if bests:
         return "best " + " and best ".join(bests)
     if standings.noise is None:
@@ -93,7 +100,5 @@ def _reason(standings: Standings, trusted: np.ndarray, leaky: np.ndarray, place:
     return "best expected private score" if is_first else "does best where the first falls short"
 
 
-def _caveat(is_trusted: bool, is_leaky: bool) -> str:
-    if is_trusted:
-        return ""
-    return "; its CV is too good to trust" if is_leaky else "; no CV, so it may fit the public rows"
+def _caveat(has_cv: bool) -> str:
+    return "" if has_cv else "; no CV, so it may fit the public rows"

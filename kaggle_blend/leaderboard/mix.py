@@ -19,39 +19,40 @@ from kaggle_blend.leaderboard.candidates import read_predictions
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.ledger.archive import Archive
 from kaggle_blend.store.ledger.ledger import Ledger
+from kaggle_blend.store.ledger.order import only_order_counts
 from kaggle_blend.store.ledger.predictions import predictions_of
 
 
 def mix_in(blend: FittedBlend, held: object, shares: Mapping[str | Path, float]) -> FittedBlend:
     """`held` is `blend.test`, which the user may have changed."""
-    data, test, recipe = blend.origin.data, blend.origin.test, blend.predictor.recipe
+    data, test, decision = blend.origin.data, blend.origin.test, blend.decision
     if data is None or test is None:
         raise BlendError("mix needs a blend with its competition's test predictions. Make it with comp.blend().")
-    own_share, prediction = _own_share(shares), recipe.prediction
+    blend_share, prediction = _blend_share(shares), decision.prediction
     values = test.values if (changed := changed_test(blend, held)) is None else changed
-    own = prediction.encode(values.reshape(len(values), -1).astype(float))
-    blended, weights = own_share * own, blend.predictor.weights
-    named = {key: own_share * float(w) for key, w in ({recipe.method: 1} if weights is None else weights).items()}
+    ours = prediction.encode(values.reshape(len(values), -1).astype(float))
+    blended, weights = blend_share * ours, blend.weights
+    named = {key: blend_share * float(w) for key, w in ({blend.method: 1} if weights is None else weights).items()}
     for name, share in shares.items():
         values = _predictions_named(data, str(name))
-        if values.shape[1] < own.shape[1]:
+        if values.shape[1] < ours.shape[1]:
             values = scales.votes(values, data.artifacts.task.classes)
         values = prediction.encode(values.astype(float))
-        if scales.only_order_counts(data.artifacts) and scales.is_on_other_scale(values, own):
+        if only_order_counts(data.artifacts) and scales.is_on_other_scale(values, ours):
             warn(f"{str(name)!r} is on another scale than the blend, so its ranks were given the blend's values.")
-            values = scales.on_scale_of(values, own)
+            values = scales.on_scale_of(values, ours)
         blended += share * values
         named[str(name)] = named.get(str(name), 0) + float(share)
-    description = f"{own_share:.0%} of the {recipe.method} blend, and fixed shares of {format_list(shares, 4)}"
+    description = f"{blend_share:.0%} of the {blend.method} blend, and fixed shares of {format_list(shares, 4)}"
     output = prediction.decode(blended)
     mixed = unvalidated_blend(
-        data, "mix", description, named, prediction, output, rule=recipe.rule, spread=recipe.spread
+        data, "mix", description, named, prediction, output, rule=decision.rule, spread=decision.spread
     )
     files = [path.absolute() for path in map(expanded, shares) if path.is_file()]
     return replace(mixed, origin=replace(mixed.origin, mixed_files=[*blend.origin.mixed_files, *files]))
 
 
-def _own_share(shares: Mapping[str | Path, float]) -> float:
+def _blend_share(shares: Mapping[str | Path, float]) -> float:
     if not isinstance(shares, Mapping) or not shares or not all(isinstance(name, str | Path) for name in shares):
         raise BlendError('mix takes a share for each entry or file, such as {"public_notebook.csv": 0.3}.')
     if bad := [name for name, share in shares.items() if not isinstance(share, Real) or not 0 <= share <= 1]:

@@ -9,15 +9,17 @@ from pathlib import Path
 from kaggle_blend.blending.write_submission import Submission, write_submission_file
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.output_paths import output_path
+from kaggle_blend.catalog.rename import removable_names
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.files import expanded
 from kaggle_blend.leaderboard.candidates import from_file, from_model, from_values
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.ledger.archive import Archive, Candidate
+from kaggle_blend.store.ledger.archive import CELLS, Archive, Candidate
 from kaggle_blend.store.ledger.content import with_ids
 from kaggle_blend.store.ledger.entry import Entry
 from kaggle_blend.store.ledger.ledger import Ledger
+from kaggle_blend.store.models import ModelStore
 
 ENTRY_PREFIX = "submissions/"
 
@@ -37,10 +39,12 @@ def record_score(artifacts: Artifacts, name: str | Path, public: float, private:
         entry = _entry_to_update(ledger, name, candidate, file, public if test is None and private else None)
         if entry is None:
             entry = _new_entry(ledger, name, candidate, file)
-        # An entry's CV score is not given up for the same file with none.
-        loses_cv = candidate and candidate.source.cv is None and archive.cv(entry.source) is not None
-        if candidate and entry.content in (None, candidate.source.content) and not loses_cv:
+        if candidate and entry.content in (None, candidate.source.content):
+            if entry.source and candidate.source.cv is None and archive.cv(entry.source) is not None:
+                # An entry's CV score is not given up for the same file with none. The file may still mend its cells.
+                candidate = Candidate(entry.source, {CELLS: candidate.parts[CELLS]}, candidate.size)
             entry.source = archive.keep(candidate)
+            entry.size = candidate.size or entry.size
         entry.status, entry.public, entry.error = "scored", public, ""
         entry.private = entry.private if private is None else private
     return entry.name
@@ -117,18 +121,25 @@ def export_entry(data: CompetitionData, name: str, path: str | Path) -> Path:
     artifacts = data.artifacts
     cells = Archive(artifacts).cells(name, Ledger.read(artifacts.root).named(name).source)
     submission = Submission(with_ids(cells, artifacts), artifacts.manifest.submission_format)
-    return write_submission_file(output_path(path, data), submission, None)
+    return write_submission_file(output_path(path, data), submission, data, remember=False)
 
 
 def forget_entries(artifacts: Artifacts, given: Sequence[str]) -> tuple[list[str], list[str]]:
     """Removes those given as `submissions/NAME`, and returns them and the rest. A sync brings back Kaggle's."""
-    own = [name for name in given if str(name).startswith(ENTRY_PREFIX)]
-    if not (names := [name.removeprefix(ENTRY_PREFIX) for name in own]):
-        return [], list(given)
+    forgotten = [name for name in given if str(name).startswith(ENTRY_PREFIX)]
+    rest = [name for name in given if name not in forgotten]
+    if not (names := [name.removeprefix(ENTRY_PREFIX) for name in forgotten]):
+        return [], rest
+    if rest:
+        # If the rest is going to be refused, no entry may go either.
+        removable_names(ModelStore(artifacts), rest)
     with Ledger.editing(artifacts.root) as ledger:
         gone = [ledger.named(name) for name in names]
         ledger.entries = [entry for entry in ledger.entries if entry.name not in names]
-    in_use = {entry.source.key for entry in ledger.entries if entry.source}
-    for source in (entry.source for entry in gone if entry.source and entry.source.key not in in_use):
-        Archive(artifacts).drop(source)
-    return own, [name for name in given if name not in own]
+    # Apart, so that a kill leaves no entry without its predictions; and locked, since `record` may want them again.
+    with Ledger.editing(artifacts.root) as ledger:
+        in_use = {entry.source.key for entry in ledger.entries if entry.source}
+        for entry in gone:
+            if entry.source and entry.source.key not in in_use:
+                Archive(artifacts).drop(entry.source)
+    return forgotten, rest

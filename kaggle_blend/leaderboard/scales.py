@@ -5,30 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from kaggle_blend.leaderboard.public_weights import MIN_PROBABILITY, Scale
-from kaggle_blend.store.artifacts import Artifacts
-from kaggle_blend.tasks.prediction_types import PredictionType, Scores
+from kaggle_blend.store.ledger.order import ranks
+from kaggle_blend.tasks.prediction_types import PredictionType
 
 # Where only the order counts, a file whose spread is further than this from the blend's is on another scale.
 MAX_SPREAD_RATIO = 2.0
 
 
-def only_order_counts(artifacts: Artifacts) -> bool:
-    prediction = artifacts.task.prediction
-    return artifacts.metric.order_only or (isinstance(prediction, Scores) and prediction.order_only)
-
-
 def votes(values: np.ndarray, classes: Sequence[float]) -> np.ndarray:
     """From a value among ordered classes to a column for each class, shared between the two nearest."""
     return np.column_stack([np.interp(values[:, 0], classes, own) for own in np.eye(len(classes))])
-
-
-def ranks(values: np.ndarray) -> np.ndarray:
-    """Between 0 and 1, in each column. Ties share their mean rank."""
-    ranked = np.empty(values.shape)
-    for column, own in zip(values.T, ranked.T, strict=True):
-        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        own[:] = (np.cumsum(counts) - counts / 2)[places] / len(column)
-    return ranked
 
 
 def encode(values: np.ndarray, scale: Scale, prediction: PredictionType) -> np.ndarray:

@@ -2,56 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 import numpy as np
 
+from kaggle_blend.catalog.audit import left_out_of
 from kaggle_blend.catalog.catalog import Catalog
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.final import Choice, choose_final
-from kaggle_blend.leaderboard.noise import Evidence, estimate_noise
-from kaggle_blend.leaderboard.standings import Standings
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.ledger.archive import Archive
 from kaggle_blend.store.ledger.entry import Entry
-from kaggle_blend.store.ledger.ledger import USUAL_PUBLIC_SHARE, Ledger
-from kaggle_blend.store.ledger.predictions import predictions_of
+from kaggle_blend.store.ledger.ledger import Ledger
+from kaggle_blend.store.ledger.noise import Evidence
+from kaggle_blend.store.ledger.public_scores import UnknownDirection
 from kaggle_blend.store.ledger.sampling import sample_oof
+from kaggle_blend.store.ledger.standings import Standings, standings_of
+from kaggle_blend.store.models import ModelSource
 
-# With fewer entries that have OOF predictions, the best models help to measure the noise.
-MIN_WITH_OOF = 4
-
-
-def standings_of(artifacts: Artifacts, ledger: Ledger, leaky: Container[str] = ()) -> Standings:
-    """The `leaky` entries are taken to have no CV score and no OOF predictions."""
-    archive, entries = Archive(artifacts), [entry for entry in ledger.entries if entry.public is not None]
-    sources = [None if entry.name in leaky else entry.source for entry in entries]
-    evidence = [
-        Evidence(archive.oof(source), partial(_test_of, archive, entry))
-        for entry, source in zip(entries, sources, strict=True)
-    ]
-    with_oof = sum(one.oof is not None for one in evidence)
-    needs_models = 1 < len(entries) > with_oof and with_oof < MIN_WITH_OOF and artifacts.can_score
-    models = list(islice(_best_models(artifacts), MIN_WITH_OOF)) if needs_models else []
-    share, test_rows = ledger.public_share or USUAL_PUBLIC_SHARE, max(artifacts.manifest.test_rows, 1)
-    return Standings(
-        entries,
-        np.array([archive.cv(source) for source in sources], float),
-        estimate_noise(artifacts, evidence, models) if artifacts.test_is_real else None,
-        artifacts.metric.sign,
-        cv_rows=int(np.count_nonzero(artifacts.folds.numbers >= 0)),
-        public_rows=share * test_rows,
-        private_rows=(1 - share) * test_rows,
-        share_is_assumed=ledger.public_share is None,
-    )
+MIN_LEAKY_WEIGHT, MAX_LEAKS_NAMED = 0.01, 5
 
 
-def _test_of(archive: Archive, entry: Entry) -> np.ndarray | None:
-    return predictions_of(archive, entry.name, entry.source) if archive.has(entry.source) else None
+def _standings(artifacts: Artifacts, ledger: Ledger, without: Container[str] = (), with_cv: bool = True) -> Standings:
+    return standings_of(artifacts, ledger, without, _best_models(artifacts), with_cv)
 
 
 def _best_models(artifacts: Artifacts) -> Iterator[Evidence]:
@@ -64,7 +40,16 @@ def _best_models(artifacts: Artifacts) -> Iterator[Evidence]:
 
 def ledger_frame(artifacts: Artifacts) -> tuple[pd.DataFrame, Standings]:
     ledger, archive = Ledger.read(artifacts.root), Archive(artifacts)
-    standings = standings_of(artifacts, ledger)
+    try:
+        standings = _standings(artifacts, ledger)
+    except UnknownDirection as error:
+        warn(f"The entries are listed, but not compared. {error}")
+        standings = _standings(artifacts, ledger, without={entry.name for entry in ledger.entries})
+    if damaged := [entry.name for entry in ledger.entries if archive.is_damaged(entry.source)]:
+        warn(
+            f"The stored predictions of {format_list(damaged)} are damaged, and are passed over. The scores are whole. "
+            "To mend an entry, `record` its file or model again."
+        )
     entries = sorted(ledger.entries, key=lambda entry: entry.date)
     judged = pd.DataFrame(
         {"surprise": standings.surprise, "behind": standings.behind, "margin": standings.margins}
@@ -94,16 +79,54 @@ def entry_facts(artifacts: Artifacts, name: str) -> pd.Series:
     entry = Ledger.read(artifacts.root).named(name)
     scores = {"cv": Archive(artifacts).cv(entry.source), "public": entry.public, "private": entry.private}
     facts = {key: getattr(entry, key) for key in ("status", "file", "message", "date")}
-    return pd.Series({"name": name} | {key: np.nan if own is None else own for key, own in scores.items()} | facts)
+    return pd.Series({"name": name} | {key: np.nan if one is None else one for key, one in scores.items()} | facts)
 
 
 def final_two(artifacts: Artifacts) -> tuple[Standings, Choice]:
-    standings = standings_of(artifacts, ledger := Ledger.read(artifacts.root))
-    if not standings.entries:
+    """The standings are of the entries that may be chosen."""
+    ledger = Ledger.read(artifacts.root)
+    if not (entries := [entry for entry in ledger.entries if entry.has_score]):
         raise BlendError("No entry has a public score yet. Run `submit`, `record` or `submissions --sync` first.")
-    if len(standings.entries) == 1:
-        warn("Only one entry has a public score, so there is no second to choose.")
-    # A leak distorts how the OOF predictions move with the others', and not only their score.
-    leaky = {standings.entries[place].name for place in np.flatnonzero(standings.cv_too_good)}
-    choice = choose_final(standings_of(artifacts, ledger, leaky) if leaky else standings, standings.cv_too_good)
-    return standings, choice
+    # A leak distorts the usual gap and the noise too, so the standings are worked out again without it.
+    leaks = audited_leaks(artifacts, entries)
+    standings = _standings(artifacts, ledger, without=leaks)
+    for place in np.flatnonzero(standings.cv_too_good):
+        entry = standings.entries[place]
+        leaks[entry.name] = f"its public score, {entry.public}, is far worse than its CV, {standings.cv[place]:.5g}"
+    sound = [entry for entry in entries if entry.name not in leaks]
+    if not sound:
+        warn("No entry's CV score can be trusted, so the choice rests on the public scores. Look for a leak.")
+        standings = _standings(artifacts, ledger, with_cv=False)
+        return standings, choose_final(standings)
+    if leaks:
+        reasons = [f"{name!r}, since {reason}" for name, reason in islice(leaks.items(), MAX_LEAKS_NAMED)]
+        warn(f"Passed over as {pluralize(len(leaks), 'leak')}: {'; '.join(reasons)}.")
+    if len(sound) < len(standings.entries):
+        standings = _standings(artifacts, ledger, without=leaks)
+    if len(sound) == 1:
+        warn(f"Only one {'other ' if leaks else ''}entry has a public score, so there is no second to choose.")
+    return standings, choose_final(standings)
+
+
+def audited_leaks(artifacts: Artifacts, entries: Sequence[Entry]) -> dict[str, str]:
+    """Why, for each entry that draws on a model which a blend would now leave out as a leak."""
+    if not artifacts.can_score or not any(entry.source and entry.source.inputs for entry in entries):
+        return {}
+    catalog = Catalog.read(artifacts)
+    models = [source for name, source in catalog.sources.items() if name not in catalog.blends]
+    codes = left_out_of(artifacts, models)
+    leaky = [model for model in models if codes.get(model.name) == "leak"]
+    return {
+        entry.name: f"the audit finds that {model.name!r} leaks"
+        for entry in entries
+        for model in leaky
+        if _draws_on(entry, model)
+    }
+
+
+def _draws_on(entry: Entry, model: ModelSource) -> bool:
+    """A model that was saved after the entry only has the name of its input."""
+    if entry.source is None or (model.info.saved or "") > entry.date:
+        return False
+    weight = entry.source.inputs.get(model.name, 0.0)
+    return weight is None or abs(weight) >= MIN_LEAKY_WEIGHT

@@ -14,16 +14,17 @@ from kaggle_blend.blending.check_submission import check_submission
 from kaggle_blend.catalog.unlike_models import warn_if_unlike_models
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.io.files import expanded
+from kaggle_blend.io.lock import locked
 from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.candidates import from_file
 from kaggle_blend.leaderboard.client import KaggleClient, Refused, Rules
 from kaggle_blend.leaderboard.submissions import entry_facts
 from kaggle_blend.leaderboard.sync import holds, merge, tagged
 from kaggle_blend.progress import progress
-from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.artifacts import LEDGER, Artifacts
 from kaggle_blend.store.ledger.archive import CELLS, Archive, Candidate
 from kaggle_blend.store.ledger.entry import Entry, Source
-from kaggle_blend.store.ledger.ledger import Ledger, locked
+from kaggle_blend.store.ledger.ledger import Ledger
 
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS, MAX_WAIT_SECONDS = 1.0, 15.0, 1_800.0
 MAX_FAILED_LOOKS = 3
@@ -57,10 +58,10 @@ def submit_file(artifacts: Artifacts, file: str | Path, message: str | None, for
                 "there with kb.load_blend, submit that on the site, and get its score with `submissions --sync`."
             )
         # Of two scripts with the same file, the second waits here and then finds the first one's entry.
-        with locked(artifacts.root, "upload"):
+        with locked(artifacts.root / LEDGER / ".uploading"):
             ledger = merge(archive, client.submissions())
             if not force:
-                _refuse_repeat(path, candidate, ledger, ["scored", "pending"])
+                _refuse_repeat(path, candidate, ledger, ["scored", "no score", "pending"])
             name = _announce(archive, candidate, path.name, message)
             _upload(archive, client, name, copy, rules)
     ledger = _wait(archive, client, name)
@@ -93,7 +94,12 @@ def _checked_copy(archive: Archive, path: Path, copy: Path) -> Candidate:
 def _refuse_repeat(path: Path, candidate: Candidate, ledger: Ledger, statuses: Sequence[str]) -> None:
     for entry in ledger.entries:
         if entry.status in statuses and holds(entry, candidate.source.content):
-            outcome = "is still being scored" if entry.public is None else f"scored {entry.public}"
+            if entry.status == "pending":
+                outcome = "is still being scored"
+            elif entry.public is None:
+                outcome = "Kaggle took without giving a public score"
+            else:
+                outcome = f"scored {entry.public}"
             raise BlendError(
                 f"{path} has the predictions of the entry {entry.name!r} of {entry.date[:10]}, which {outcome}. "
                 "Nothing was uploaded. Pass force=True (--force) to spend a submission on them again."
@@ -154,6 +160,9 @@ def _wait(archive: Archive, client: KaggleClient, name: str) -> Ledger:
                         ) from None
                 else:
                     if ledger.named(name).status in ("scored", "rejected"):
+                        return ledger
+                    if ledger.named(name).status == "no score":
+                        warn(f"Kaggle has finished with the file, but gives no score. {_SYNC} later.")
                         return ledger
                     if waited >= MAX_WAIT_SECONDS:
                         warn(f"Kaggle has not scored it in {waited / 60:.0f} minutes. {_SYNC} later.")

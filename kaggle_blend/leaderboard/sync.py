@@ -41,6 +41,8 @@ def merge(archive: Archive, listed: Sequence[Listed]) -> Ledger:
             entry.file, entry.date, entry.message = one.file, one.date, one.message
             entry.public = entry.public if one.public is None else one.public
             entry.private = entry.private if one.private is None else one.private
+            if entry.status == "no score" and entry.public is not None:
+                entry.status = "scored"
         for entry in ledger.entries:
             if entry.status == "uploading":
                 # A later sync still finds it, if Kaggle was only slow to list it.
@@ -53,12 +55,18 @@ def _entry_for(one: Listed, ledger: Ledger, notes: Sequence[Note], archive: Arch
     if ours := [entry for entry in unlinked if _has_tag(one.message, entry.content)]:
         return ours[-1]
     source = _written_by_us(one, notes)
-    # An upload by hand, whose score was then typed in.
-    typed = [entry for entry in unlinked if one.public is not None and entry.public == one.public]
-    typed = [entry for entry in typed if entry.content == source.content] if source else typed
-    if len(typed) == 1 and (source or not _TAG.match(one.message)):
-        return typed[0]
+    if typed := [entry for entry in unlinked if _was_typed_in(entry, one, source)]:
+        return typed[-1]
     return ledger.add(Entry(one.file or one.ref, one.status, source and archive.keep(Candidate(source, {}))))
+
+
+def _was_typed_in(entry: Entry, one: Listed, source: Source | None) -> bool:
+    """Whether the entry is this upload by hand. Equal scores are common, so it must be the same file too."""
+    if one.public is None or entry.public != one.public:
+        return False
+    if source:
+        return entry.content == source.content
+    return not _TAG.match(one.message) and (entry.file, entry.size) == (one.file, one.size)
 
 
 def _written_by_us(one: Listed, notes: Sequence[Note]) -> Source | None:

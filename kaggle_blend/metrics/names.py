@@ -3,6 +3,9 @@
 import re
 from collections.abc import Collection
 
+from kaggle_blend.errors import BlendError
+from kaggle_blend.tasks.targets import Target
+
 # In lower case, without separators, and without "neg" before or "score" after.
 _SPELLINGS = {
     "rmse": "rootmeansquarederror rootmeansquareerror mcrmse l2root weightedrootmeansquarederror wrmse",
@@ -66,21 +69,20 @@ _F_SCORE = re.compile(
     r"(?:score|measure)?(?P<after>{0})?(?:@(?P<last>\d*\.?\d+))?".format("|".join(_AVERAGES))
 )
 
+_WEIGHTED = (
+    "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror weightedmeancolumnwiselogloss wrmse nwrmsle "
+    "weightedrootmeansquarederror normalizedweightedrootmeansquaredlogarithmicerror weightedcategorizationaccuracy "
+    "weightedzeromeanr2 sampleweightedzeromeanrsquared"
+)
+_BY_GROUP = "meanpearson meanpearsonold"
 _LOOSE = {
     "meansquaredlogerror meansquaredlogarithmicerror msle": "That is its root, which has the same best blend.",
     "cohenkappa cohenskappa kappa": "That is kappa with quadratic weights. For another, wrap it in kb.Metric.",
-    "weightedmeanabsoluteerror wmae weightedrowwiserootmeansquarederror weightedmeancolumnwiselogloss wrmse nwrmsle "
-    "weightedrootmeansquarederror normalizedweightedrootmeansquaredlogarithmicerror weightedcategorizationaccuracy "
-    "weightedzeromeanr2 sampleweightedzeromeanrsquared": (
-        "Give any weights as weights= (--weights) for rows, or target_weights= (--target-weights) for columns."
-    ),
-    "meanpearson meanpearsonold": "For a mean over groups, add by= (--by). For a mean over rows, choose row_pearson.",
+    _WEIGHTED: "Its weights are those that you give.",
+    _BY_GROUP: "With by= (--by) it is the mean over groups.",
     "stratifiedconcordanceindex": "With by= (--by) it is the mean over strata; their spread is not taken off.",
     "gaussianloglikelihood gll laplaceloglikelihood modifiedlaplaceloglikelihood": (
         "That is the negative log likelihood, so lower is better, and nothing is clipped or rescaled."
-    ),
-    "continuousrankedprobability continuousrankprobability": (
-        "That takes a value and its standard deviation. For quantiles, name their levels: crps@0.1,0.5,0.9."
     ),
     "pauc partialauc partialrocauc": "That is the area above a true positive rate of 0.8. Name another after the @.",
     f"pinball {_SPELLINGS['pinball']}": "That is the median alone. Name the levels as in pinball@0.1,0.5,0.9.",
@@ -110,6 +112,9 @@ def short_name(name: str, known: Collection[str]) -> str:
         both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", str(name))
         found = {short_name(part, known) for part in both.groups()} if both else set()
         return found.pop() if len(found) == 1 else ""
+    if spelling == "recall":
+        # With no K, this is the classifier's recall, and no ranking metric.
+        return ""
     numbers = numbers or _DEFAULTS.get(names[family], "")
     return names[family] + (numbers and f"@{numbers}")
 
@@ -126,3 +131,55 @@ def loose_meaning(name: str) -> str | None:
         if "mean" in (f["before"], f["after"]):
             return "That is the mean of each row's score. For the mean over classes, end the name in _macro."
     return _MEANINGS.get(spelling)
+
+
+def doubt_about(name: object, target: Target | None = None) -> str | None:
+    """The choice to put to the user, if the name has stood for metrics that have different best blends."""
+    if not isinstance(name, str):
+        return None
+    spelling = _spelling(re.sub(r"\s\([A-Z]+\)\s*$", "", name))
+    f_score = _F_SCORE.fullmatch(spelling)
+    if name != "crps" and spelling in ("crps", "continuousrankedprobability", "continuousrankprobability"):
+        return (
+            "Choose crps for a value and its standard deviation, crps@0.1,0.5,0.9 for quantiles, or brier for a "
+            "cumulative distribution, with a 0/1 target for each of its columns."
+        )
+    if f_score and "beta" in spelling and not (f_score["beta"] or f_score["last"]):
+        return "It does not say beta. Give that as in f2 or f0.5_micro."
+    if target is None:
+        return None
+    # Our own names and scikit-learn's have one meaning each.
+    is_label = "_" not in name and not re.search(r"mean ?column", name, re.IGNORECASE)
+    is_micro = f_score and "micro" in spelling and not f_score["soft"]
+    if is_label and is_micro and len(target.names) > 1 and not re.search(r"\d", name):
+        return "Choose f1_micro for all cells together, or f1_samples for the mean of each row's F1."
+    if is_label and spelling in ("rootmeansquarederror", "rootmeansquareerror") and len(target.names) > 1:
+        return "Choose rmse for the mean of the columns' roots, or mse for one root over all cells, which ranks alike."
+    if spelling in _SPELLINGS["gini"].split() and len(target.classes) > 2:
+        return (
+            "Choose gini for classes. For the order of an amount, choose spearman, or wrap the competition's formula "
+            'in kb.Metric with needs="scores".'
+        )
+    return None
+
+
+def check_label(name: object, target: Target | None = None) -> None:
+    if doubt := doubt_about(name, target):
+        raise BlendError(f"The name {name!r} has stood for several metrics, so read the Evaluation page. {doubt}")
+
+
+def check_label_options(name: object, taken_for: str, *, has_weights: bool, has_groups: bool) -> None:
+    """Refuse a name that promises weights or groups, if none were given."""
+    if not isinstance(name, str):
+        return
+    spelling = _spelling(name)
+    if spelling in _WEIGHTED.split() and not has_weights:
+        raise BlendError(
+            f"Metric {name!r} is weighted, and no weights were given. Pass weights= (--weights) for rows or "
+            f"target_weights= (--target-weights) for columns, or choose {taken_for} to do without."
+        )
+    if spelling in (*_BY_GROUP.split(), "stratifiedconcordanceindex") and not has_groups:
+        raise BlendError(
+            f"Metric {name!r} is a mean over groups, and none were given. Pass their column as by= (--by), or choose "
+            f"{taken_for} to score all rows together. For a mean of each row's correlation, choose row_pearson."
+        )

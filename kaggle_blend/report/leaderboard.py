@@ -9,10 +9,10 @@ import numpy as np
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.final import Choice
-from kaggle_blend.leaderboard.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings
 from kaggle_blend.leaderboard.sync import without_tag
 from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
 from kaggle_blend.store.ledger.ledger import USUAL_PUBLIC_SHARE
+from kaggle_blend.store.ledger.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings
 
 MAX_TEXT_LENGTH, MAX_OTHERS = 48, 5
 
@@ -20,16 +20,15 @@ MAX_TEXT_LENGTH, MAX_OTHERS = 48, 5
 class FinalTwo(DisplayMixin, list[str]):
     """The names of the entries to select, the likelier first.
 
-    `table` has every entry with a public score: its scores, its `chance` of the best private score among them,
-    whether it is `selected` and for what `reason`, and the `file`, `date` and `message` under which Kaggle lists it.
+    `table` has every entry with a public score and no leak: its scores, its `chance` of the best private score among
+    them, whether it is `selected` and for what `reason`, and the `file`, `date` and `message` that Kaggle lists.
     """
 
     def __init__(self, standings: Standings, choice: Choice, metric: str) -> None:
         entries, reasons = standings.entries, dict(zip(choice.places, choice.reasons, strict=True))
         super().__init__(entries[place].name for place in choice.places)
-        table = pd.DataFrame(
-            {"name": [entry.name for entry in entries], "cv": standings.cv, "public": standings.public}
-        )
+        table = pd.DataFrame({"name": [entry.name for entry in entries], "cv": standings.cv})
+        table["public"] = [entry.public for entry in entries]
         table = table.assign(chance=choice.chances, selected=table.index.isin(choice.places))
         table["reason"] = [reasons.get(place, "") for place in table.index]
         for key in ("file", "date", "message"):
@@ -41,6 +40,7 @@ class FinalTwo(DisplayMixin, list[str]):
             entry.name for entry in picked if not entry.ref and entry.source and not entry.source.recipe
         ]
         self._metric, self._assumption = metric, _assumption(standings)
+        self._scale = _scale(standings)
 
     def _tables(self) -> list[Table]:
         shown, chosen = self.table[: len(self) + MAX_OTHERS], self.table[self.table["selected"]]
@@ -62,12 +62,13 @@ class FinalTwo(DisplayMixin, list[str]):
                 f"The chance is that of the best private score among your {pluralize(len(self.table), 'submission')}: "
                 f"{chosen['chance'].sum():.0%} for the selection. {self._assumption}"
             )
+        note = f"{odds.strip()} {self._scale}".strip()
         files = [(one.name, one.file or "not known", _when(one.date), one.message) for one in chosen.itertuples()]
         by_hand = "Select them on the competition's Submissions page. `export NAME` writes an entry's file again."
         if self._maybe_not_sent:
             by_hand += f" If you only recorded {format_list(self._maybe_not_sent)}, submit it first, with --force."
         return [
-            Table(("", "entry", f"CV {self._metric}", "public", "chance", "why"), rows, (2, 3, 4), odds.strip()),
+            Table(("", "entry", f"CV {self._metric}", "public", "chance", "why"), rows, (2, 3, 4), note),
             Table(("entry", "file", "date (UTC)", "message"), files, note=by_hand),
         ]
 
@@ -78,6 +79,12 @@ def _when(date: str) -> str:
 
 def _short(text: str) -> str:
     return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 3] + "..."
+
+
+def _scale(standings: Standings) -> str:
+    if not standings.shown:
+        return ""
+    return f"The leaderboard shows {standings.shown} of our metric, and is compared on our scale."
 
 
 def _assumption(standings: Standings) -> str:
@@ -128,6 +135,8 @@ def _note(row: Any, cv_too_good: bool) -> str:
 
 def _reading(standings: Standings, style: str) -> Table:
     lines = []
+    if standings.shown:
+        lines.append(("public", _scale(standings)))
     if standings.has_cv.sum() >= MIN_ENTRIES_FOR_USUAL_GAP:
         lines.append(("usual gap", f"{standings.usual_gap:+{style}} from CV to public"))
     if standings.cv_too_good.any():

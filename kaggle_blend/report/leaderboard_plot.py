@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.leaderboard.standings import Standings
 from kaggle_blend.report.display import printable
 from kaggle_blend.report.plots import BLUE, GREY, ORANGE
+from kaggle_blend.store.ledger.standings import Standings
 
 MAX_NAMED, MAX_NAME_LENGTH = 6, 24
 # An early baseline would squeeze the entries that matter into a corner.

@@ -1,4 +1,4 @@
-"""Arrays that were worked out from a model's file, kept in `.cache/` and mapped into memory.
+"""Arrays that were worked out from a model's file, kept in `.cache/`.
 
 An entry is used only while the model's file, the set-up and this package's code are what they were, and while its
 own checksum holds. Any other is a miss, and a failure to write one is no error.
@@ -9,11 +9,12 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -25,12 +26,42 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.parquet import ChecksummedParquet
 
 CACHE = ".cache"
-SAMPLE, INPUT = KINDS = "sample", "input"
+SAMPLE, INPUT, LEAKS = KINDS = "sample", "input", "leaks"
 PAGE = 4096
 # A temporary file as old as this was left by a process that was killed.
 ABANDONED_SECONDS = 3_600
 # Backup tools pass over a folder with this tag: https://bford.info/cachedir/
 _NOTICES = {"CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n", ".gitignore": "*\n"}
+# Blends that are open at once share one copy of an entry.
+_in_memory: WeakValueDictionary[tuple[Path, int], np.ndarray] = WeakValueDictionary()
+_may_map = False
+
+
+@contextmanager
+def mapping_entries() -> Iterator[None]:
+    """Map entries into memory instead of copying them, which is far quicker. Only for work that keeps no blend open.
+
+    A process ends with a bus error if it touches a mapped file that another program has cut short.
+    """
+    global _may_map
+    _may_map = True
+    try:
+        yield
+    finally:
+        _may_map = False
+
+
+def _bytes_of(path: Path) -> np.ndarray:
+    version = path, path.stat().st_ctime_ns
+    if (data := _in_memory.get(version)) is not None:
+        return data
+    if _may_map:
+        with pa.memory_map(str(path)) as file:
+            return np.frombuffer(file.read_buffer(), np.uint8)
+    with pa.OSFile(str(path)) as file:
+        data = _in_memory[version] = np.frombuffer(file.read_buffer(), np.uint8)
+    data.flags.writeable = False
+    return data
 
 
 @dataclass(frozen=True)
@@ -52,7 +83,6 @@ class ModelCache:
         self._setting = repr([artifacts.manifest, artifacts.metric.order_only, CODE_VERSION, *depends_on])
 
     def _path(self, model: Path, key: str) -> Path:
-        # With the key in the name, a backup copied over the folder cannot put other numbers under an open blend.
         return self.folder / f"{model.stem}.{key}.{self.kind}"
 
     def _key(self, model: ChecksummedParquet) -> str:
@@ -62,8 +92,7 @@ class ModelCache:
         """The arrays are read-only."""
         key = self._key(model)
         with suppress(OSError, ValueError, LookupError, TypeError):
-            with pa.memory_map(str(self._path(model.path, key))) as file:
-                data = np.frombuffer(file.read_buffer(), np.uint8)
+            data = _bytes_of(self._path(model.path, key))
             split = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
             if not 0 <= split < len(data) - 8 or split % PAGE:
                 return None

@@ -5,6 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,11 +20,13 @@ from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.io.arrays import to_numpy
+from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import RowIndex, fingerprint
+from kaggle_blend.io.lock import locked
 from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
 from kaggle_blend.store.cache import drop_entries
 from kaggle_blend.store.model_info import ModelInfo
-from kaggle_blend.store.parquet import ChecksummedParquet, write_parquet
+from kaggle_blend.store.parquet import ChecksummedParquet, sealed_parquet
 from kaggle_blend.tasks.task import Task
 
 MAX_NAME_BYTES = 200
@@ -159,6 +162,10 @@ class ModelStore:
         prediction = manifest.task.prediction
         return manifest.submission_format.class_labels if prediction.has_class_columns else prediction.column_names
 
+    def locked(self) -> AbstractContextManager[None]:
+        """Held to write, rename or remove, so that none of them undoes another. Readers need no lock."""
+        return locked(self.root / ".writing")
+
     def path(self, name: str, folder: str = MODELS) -> Path:
         return saved_path(self.root / folder, name)
 
@@ -237,9 +244,9 @@ class ModelStore:
             parts[f"test_fold_{fold}"] = artifacts.test_rows, values
         dtype = np.result_type(*(values for _, values in parts.values()))
         tables = []
-        for part, (own, values) in parts.items():
-            table = dict(zip(id_names(len(own.ids)), own.ids, strict=True))
-            table["part"] = pa.DictionaryArray.from_arrays(np.zeros(own.count, np.int8), [part])
+        for part, (index, values) in parts.items():
+            table = dict(zip(id_names(len(index.ids)), index.ids, strict=True))
+            table["part"] = pa.DictionaryArray.from_arrays(np.zeros(index.count, np.int8), [part])
             table |= {name: np.ascontiguousarray(column, dtype) for name, column in zip(columns, values.T, strict=True)}
             if arrays.folds is not None and part == "oof":
                 table["fold"] = arrays.folds
@@ -257,7 +264,9 @@ class ModelStore:
             "digest": arrays.digest,
             "saved": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        write_parquet(path, _with_one_schema(tables, columns), {**ModelInfo.from_footer({**info, **facts})}, overwrite)
+        pieces = sealed_parquet(_with_one_schema(tables, columns), ModelInfo.from_footer({**info, **facts}))
+        with self.locked():
+            atomic_write(path, pieces, overwrite, follow_links=False)
 
     def drop_parts(self, name: str) -> None:
         shutil.rmtree(self.parts_folder(name), ignore_errors=True)

@@ -8,7 +8,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kaggle_blend.findings import InputError
-from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.io.atomic import Pieces, atomic_write
 from kaggle_blend.io.files import MAX_ROWS
 
 # Every file is written with this number. Files with an earlier one are read too.
 FORMAT = 3
 INFO_KEY, SEAL_KEY = "kaggle_blend", "kaggle_blend.seal"
+# Small enough to stay in the processor's cache.
+_BLOCK_BYTES = 2**18
 _BLANK = b"0" * 8
 _SEAL = re.compile(rb"crc32:([0-9a-f]{8}):([0-9a-f]{8})")
 
 
-def write_parquet(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], overwrite: bool = True) -> None:
+def write_parquet(path: Path, parts: Sequence[pa.Table], info: Mapping[str, Any], overwrite: bool = True) -> None:
+    # A link in the store leads to another folder's model, which is not ours to replace.
+    atomic_write(path, sealed_parquet(parts, info), overwrite, follow_links=False)
+
+
+def sealed_parquet(parts: Sequence[pa.Table], info: Mapping[str, Any]) -> Pieces:
     """Each part becomes one row group, which can be read without the others."""
     schema, sink = parts[0].schema, pa.BufferOutputStream()
     counters = [field.name for field in schema if pa.types.is_integer(field.type)]
@@ -50,8 +58,7 @@ def write_parquet(path: Path, parts: Sequence[pa.Table], info: dict[str, Any], o
     seal = list(_SEAL.finditer(bytes(footer)))[-1]
     footer[slice(*seal.span(1))] = _crc(data[:split])
     footer[slice(*seal.span(2))] = _crc(footer)
-    # A link in the store leads to another folder's model, which is not ours to replace.
-    atomic_write(path, [data[:split], footer], overwrite, follow_links=False)
+    return [data[:split], footer]
 
 
 def _crc(data: Any) -> bytes:
@@ -99,19 +106,37 @@ class ChecksummedParquet:
         self, groups: Sequence[int], columns: Sequence[str] | None = None, verify_again: bool = True
     ) -> list[pa.Table]:
         """The first read always verifies the whole file."""
+        with self._reopened() as file:
+            if verify_again or not self._is_verified:
+                self._verify(file)
+            reader = pq.ParquetFile(file, metadata=self.metadata)
+            return [reader.read_row_group(group, columns, use_threads=False) for group in groups]
+
+    def verify(self) -> None:
+        with self._reopened() as file:
+            self._verify(file)
+
+    @contextmanager
+    def _reopened(self) -> Iterator[pa.NativeFile]:
+        """Never mapped into memory: if another program then cut the file short, that would end the process."""
+        changed = InputError("changed", f"{self.path} was replaced or removed while it was in use. Run this again.")
         try:
-            with pa.memory_map(str(self.path)) as mapped:
-                data = mapped.read_buffer()
-        except OSError:
-            data = pa.py_buffer(b"")
-        split = len(data) - len(self.footer)
-        if split < 0 or data[split:].to_pybytes() != self.footer:
-            raise InputError("changed", f"{self.path} was replaced or removed while it was in use. Run this again.")
-        if (verify_again or not self._is_verified) and _crc(data[:split]) != self.body_crc:
+            with pa.OSFile(str(self.path)) as file:
+                split = file.size() - len(self.footer)
+                if split < 0 or file.read_at(len(self.footer), split) != self.footer:
+                    raise changed
+                yield file
+        except (OSError, pa.ArrowInvalid):
+            raise changed from None
+
+    def _verify(self, file: pa.NativeFile) -> None:
+        crc, left, block = 0, file.size() - len(self.footer), memoryview(bytearray(_BLOCK_BYTES))
+        file.seek(0)
+        while left and (count := file.readinto(block[:left])):
+            crc, left = zlib.crc32(block[:count], crc), left - count
+        if b"%08x" % crc != self.body_crc:
             raise _damaged(self.path)
         self._is_verified = True
-        file = pq.ParquetFile(pa.BufferReader(data), metadata=self.metadata)
-        return [file.read_row_group(group, columns, use_threads=False) for group in groups]
 
     def rewrite(self, path: Path, info: dict[str, Any]) -> None:
         """Write the same rows under another footer."""

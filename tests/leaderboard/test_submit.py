@@ -193,13 +193,8 @@ def test_sync_reads_every_page_and_knows_uploads_by_hand(site, comp):
     for day in range(20):
         site.add(0.5 + day / 100, date=later - timedelta(days=30 - day))
     site.add(0.8, "submission.csv", size=Path("submission.csv").stat().st_size, date=later)["privateScore"] = "0.79"
-    site.add(0.77, date=later)
-    comp.record("m0", public=0.77)
     comp.submissions(sync=True)
     ledger = comp.submissions(sync=True).set_index("name")
-    assert len(ledger) == 22
-    assert ledger["cv"].dropna().to_dict() == {
-        "submission.csv": comp.blend("mean").score,
-        "m0": comp.load("m0").info["score"],
-    }
+    assert len(ledger) == 21
+    assert ledger["cv"].dropna().to_dict() == {"submission.csv": comp.blend("mean").score}
     assert ledger.loc["submission.csv", "private"] == 0.79

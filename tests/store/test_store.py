@@ -123,22 +123,24 @@ def test_a_later_format_is_refused_by_name(monkeypatch):
 
 
 @pytest.mark.parametrize(("call", "survivor"), [("fsync", "old"), ("replace", "old"), ("path.exists", "new")])
-def test_a_killed_save_leaves_the_old_model_or_the_new(call, survivor):
+def test_a_killed_save_leaves_the_old_model_or_the_new(call, survivor, monkeypatch):
     comp, made = competition()
     script = f"""
 import os, kaggle_blend as kb
-from kaggle_blend.store import parquet
-comp, publish = kb.Competition(), parquet.atomic_write
+from kaggle_blend.store import models
+comp, publish = kb.Competition(), models.atomic_write
 oof, test = comp.load("m1")
 def doomed(*arguments, **options):
     os.{call} = lambda *_: os._exit(9)
     publish(*arguments, **options)
-parquet.atomic_write = doomed
+models.atomic_write = doomed
 comp.save("m0", oof=oof, test=test, overwrite=True)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     assert np.array_equal(comp.load("m0").oof, made.oof["m0" if survivor == "old" else "m1"])
     assert len(comp.models()) == 4
+    monkeypatch.setattr("kaggle_blend.io.lock.STALE_SECONDS", 0.05)
+    assert comp.remove("m0") == ["m0"]
 
 
 def test_of_many_saves_at_once_each_name_has_one_winner():

@@ -46,10 +46,11 @@ class Note:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A submission that may become an entry, with those of its parts that are at hand."""
+    """A submission that may become an entry, with those of its parts that are at hand, and its `telling_size`."""
 
     source: Source
     parts: Mapping[str, pa.Table]
+    size: int | None = None
 
 
 class Archive:
@@ -86,8 +87,7 @@ class Archive:
         else:
             small = {part: table for part, table in candidate.parts.items() if table.nbytes <= MAX_RECENT_PART_BYTES}
             self._write(RECENT, source, small)
-        # Files of labels are often all of one size.
-        size = path.stat().st_size if _count_numbers(candidate.parts[CELLS]) else None
+        size = telling_size(path, candidate.parts[CELLS])
         fields = {"format": FORMAT, "source": source.to_json(), "file": path.name, "size": size}
         atomic_write(self._note_path(source.content), [json.dumps(fields | {"date": now()}).encode()])
         _prune(self.folder / RECENT, MAX_RECENT_FILES, MAX_RECENT_BYTES)
@@ -109,13 +109,15 @@ class Archive:
     def keep(self, candidate: Candidate) -> Source:
         """For good. Call it before the entry is written, so that a kill never leaves one without its predictions."""
         source = candidate.source
+        (self.folder / KEPT).mkdir(parents=True, exist_ok=True)
         for part in PARTS:
+            if self.has(source, part):
+                self._path(RECENT, source, part).unlink(missing_ok=True)
+                continue
             with suppress(FileNotFoundError):
-                (self.folder / KEPT).mkdir(parents=True, exist_ok=True)
                 os.replace(self._path(RECENT, source, part), self._path(KEPT, source, part))
-        self._write(
-            KEPT, source, {part: table for part, table in candidate.parts.items() if not self.has(source, part)}
-        )
+            if part in candidate.parts and not self.has(source, part):
+                self._write(KEPT, source, {part: candidate.parts[part]})
         return source
 
     def drop(self, source: Source) -> None:
@@ -132,16 +134,26 @@ class Archive:
             )
 
     def _open(self, source: Source, part: str) -> ChecksummedParquet | None:
-        """None if it is gone, or is for rows that `init` has changed since."""
+        """None if it is gone or damaged, or is for rows that `init` has changed since."""
         rows = "rows" if part == OOF else "test"
         with suppress(InputError):
             file = ChecksummedParquet.open(self._path(KEPT, source, part))
             if file.info["fingerprints"][rows] == self.artifacts.manifest.fingerprints[rows]:
+                file.verify()
                 return file
         return None
 
     def has(self, source: Source | None, part: str = CELLS) -> bool:
         return source is not None and self._open(source, part) is not None
+
+    def is_damaged(self, source: Source | None) -> bool:
+        paths = [self._path(KEPT, source, part) for part in PARTS] if source else []
+        try:
+            for path in filter(Path.exists, paths):
+                ChecksummedParquet.open(path).verify()
+        except InputError as error:
+            return error.code == "damaged"
+        return False
 
     def cv(self, source: Source | None) -> float | None:
         return source.cv if source and source.scoring == self.scoring else None
@@ -149,25 +161,36 @@ class Archive:
     def cells(self, name: str, source: Source | None) -> pa.Table:
         if not source or not (file := self._open(source, CELLS)):
             raise BlendError(
-                f"The ledger has the scores of {name!r}, but not its predictions. Get its file from the "
-                "competition's Submissions page, and give it to `record` as test= (--file) under this name."
+                f"The ledger has the scores of {name!r}, but its predictions are missing or damaged. Get its file from "
+                "the competition's Submissions page, and give it to `record` as test= (--file) under this name."
             )
-        return file.read([0])[0]
+        return _table(file)
 
     def test(self, source: Source | None) -> np.ndarray | None:
         """The predictions from which the cells were decided, if they say more than the cells."""
         file = self._open(source, TEST) if source else None
-        return _matrix(file.read([0])[0]) if file else None
+        return _matrix(_table(file)) if file else None
 
     def oof(self, source: Source | None) -> OOFSample | None:
         if not source or not (file := self._open(source, OOF)):
             return None
-        (table,) = file.read([0])
+        table = _table(file)
         return OOFSample(to_numpy(table["row"]), _matrix(table.drop_columns("row")))
+
+
+def telling_size(path: Path, cells: pa.Table) -> int | None:
+    """The file's size, if that tells it from others. Files of labels are often all of one size."""
+    if not _count_numbers(cells):
+        return None
+    return path.stat().st_size
 
 
 def _count_numbers(cells: pa.Table) -> int:
     return sum(pa.types.is_floating(column.type) for column in cells.columns) * len(cells)
+
+
+def _table(file: ChecksummedParquet) -> pa.Table:
+    return file.read([0], verify_again=False)[0]
 
 
 def _columns(values: np.ndarray) -> dict[str, pa.ChunkedArray]:

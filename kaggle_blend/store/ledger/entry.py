@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 # "uploading" is written before the upload starts, so that one which was cut short is looked for later.
-Status = Literal["scored", "pending", "uploading", "not received", "rejected"]
+Status = Literal["scored", "no score", "pending", "uploading", "not received", "rejected"]
 
 
 def now() -> str:
@@ -47,7 +47,10 @@ class Source:
 
 @dataclass
 class Entry:
-    """One submission. `ref` is Kaggle's number for it, and `source` is None if only Kaggle has its predictions."""
+    """One submission. `ref` is Kaggle's number for it, and `source` is None if only Kaggle has its predictions.
+
+    `size` is that of a recorded file, if it tells the file from others.
+    """
 
     name: str
     status: Status
@@ -59,6 +62,12 @@ class Entry:
     date: str = field(default_factory=now)
     ref: str | None = None
     error: str = ""
+    size: int | None = None
+
+    @property
+    def has_score(self) -> bool:
+        """Whether it stands on the public leaderboard. One that is rejected in a rescoring keeps its old score."""
+        return self.public is not None and self.status != "rejected"
 
     @property
     def content(self) -> str | None:
@@ -76,6 +85,7 @@ class Entry:
             "date": self.date,
             "ref": self.ref,
             "error": self.error,
+            "size": self.size,
         }
 
     @classmethod
@@ -83,4 +93,4 @@ class Entry:
         source = Source.from_json(fields["source"]) if fields["source"] else None
         public, private = (None if fields[name] is None else float(fields[name]) for name in ("public", "private"))
         rest = (fields[name] for name in ("file", "message", "date", "ref", "error"))
-        return cls(fields["name"], fields["status"], source, public, private, *rest)
+        return cls(fields["name"], fields["status"], source, public, private, *rest, size=fields.get("size"))

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.atomic import atomic_write
+from kaggle_blend.io.lock import locked
 from kaggle_blend.store.artifacts import LEDGER
 from kaggle_blend.store.ledger.entry import Entry
 from kaggle_blend.store.parquet import FORMAT, check_known_format
@@ -48,7 +49,7 @@ class Ledger:
     @contextmanager
     def editing(cls, root: Path) -> Iterator["Ledger"]:
         """One process at a time. Nothing is changed if the block raises."""
-        with locked(root, "entries"):
+        with locked(root / LEDGER / ".editing"):
             yield (ledger := cls.read(root))
             fields = {"format": FORMAT, "kaggle": ledger.kaggle, "public_share": ledger.public_share}
             text = json.dumps(fields | {"entries": [entry.to_json() for entry in ledger.entries]}, indent=1)
@@ -70,20 +71,3 @@ class Ledger:
         entry.name = next(name for name in names if name not in taken)
         self.entries.append(entry)
         return entry
-
-
-@contextmanager
-def locked(root: Path, name: str) -> Iterator[None]:
-    """The system frees the lock if its holder is killed."""
-    from filelock import FileLock
-
-    with ExitStack() as stack:
-        try:
-            (root / LEDGER).mkdir(exist_ok=True)
-            stack.enter_context(FileLock(root / LEDGER / f".{name}.lock"))
-        except OSError as error:
-            raise BlendError(
-                f"Cannot write the ledger in {root} ({error.strerror or error}). "
-                "Copy that folder to a writable place, and pass it as artifacts= (--artifacts)."
-            ) from error
-        yield

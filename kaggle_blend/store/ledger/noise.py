@@ -11,9 +11,9 @@ from functools import reduce
 import numpy as np
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.leaderboard.scales import only_order_counts, ranks
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.ledger.order import only_order_counts, ranks
 from kaggle_blend.store.ledger.sampling import OOFSample, draw_rows, sample_size, ties_of
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
