@@ -170,11 +170,11 @@ def _contained() -> Iterator[None]:
         return send(adapter, request, **options | {"timeout": options.get("timeout") or TIMEOUT_SECONDS})
 
     with _ONE_CALL, redirect_stdout(printed := io.StringIO()):
-        send, HTTPAdapter.send = HTTPAdapter.send, send_in_time  # type: ignore[method-assign, assignment]
+        send, HTTPAdapter.send = HTTPAdapter.send, send_in_time
         try:
             yield
         finally:
-            HTTPAdapter.send = send  # type: ignore[method-assign]
+            HTTPAdapter.send = send
     if "readable by other users" in printed.getvalue():
         warn(f"Other users of this machine can read your Kaggle key. Run `chmod 600 {_key_file()}`.")
 

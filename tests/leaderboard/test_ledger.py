@@ -131,7 +131,7 @@ def test_a_submission_is_written_where_the_ledger_cannot_be():
     # Permissions would not stop root.
     Path("artifacts/ledger").write_text("")
     assert comp.check(comp.blend("mean").to_csv()) == []
-    with pytest.raises(kb.BlendError, match="Cannot write in .*ledger"):
+    with pytest.raises(kb.BlendError, match=r"Cannot write in .*ledger"):
         comp.record("m0", public=0.8)
 
 

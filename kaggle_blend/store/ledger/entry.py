@@ -92,5 +92,5 @@ class Entry:
     def from_json(cls, fields: Mapping[str, Any]) -> "Entry":
         source = Source.from_json(fields["source"]) if fields["source"] else None
         public, private = (None if fields[name] is None else float(fields[name]) for name in ("public", "private"))
-        rest = (fields[name] for name in ("file", "message", "date", "ref", "error"))
-        return cls(fields["name"], fields["status"], source, public, private, *rest, size=fields.get("size"))
+        rest = {name: fields[name] for name in ("file", "message", "date", "ref", "error")}
+        return cls(fields["name"], fields["status"], source, public, private, **rest, size=fields.get("size"))
