@@ -38,6 +38,9 @@ class Folds:
         fitted = ~held if self.steps is None else self.steps < self.steps[held].min() - self.gap
         return np.flatnonzero(fitted), np.flatnonzero(held)
 
+    def keep_whole(self, groups: np.ndarray) -> bool:
+        return is_constant_within(groups, self.numbers)
+
     def sorted_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The validated rows, fold after fold, and where each fold starts and ends among them."""
         if not self.numbers.any():
@@ -56,7 +59,13 @@ class Folds:
         return np.searchsorted(steps, steps[starts] - self.gap)
 
 
-def _check_count(count: int, units: int, unit: str) -> None:
+def is_constant_within(groups: np.ndarray, values: np.ndarray) -> bool:
+    one_of_each = np.empty(groups.max() + 1, values.dtype)
+    one_of_each[groups] = values
+    return bool((one_of_each[groups] == values).all())
+
+
+def check_count(count: int, units: int, unit: str) -> None:
     if not 2 <= count <= MAX_FOLDS:
         raise BlendError(f"There must be 2 to {MAX_FOLDS} folds, not {count}. Change folds= (--folds).")
     if units < count:
@@ -67,7 +76,7 @@ def _check_count(count: int, units: int, unit: str) -> None:
 
 def shuffled_folds(rows: int, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:
     """The folds of scikit-learn's shuffled KFold or StratifiedKFold, without the cost of importing it."""
-    _check_count(count, rows, "rows")
+    check_count(count, rows, "rows")
     random, numbers = np.random.RandomState(seed), np.empty(rows, np.int8)
     dealt = np.arange(count, dtype=np.int8)
     if strata is None:
@@ -89,7 +98,7 @@ def _dealt_to_each(cards: int, players: int) -> np.ndarray:
 def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:
     """Whole groups, largest first, each to the fold that is shortest of the group's classes."""
     sizes = np.bincount(groups)
-    _check_count(count, len(sizes), "groups")
+    check_count(count, len(sizes), "groups")
     strata = np.zeros(len(groups), int) if strata is None else strata
     classes = np.bincount(strata)
     cells, rows = np.unique(groups.astype(np.int64) * len(classes) + strata, return_counts=True)
@@ -100,19 +109,37 @@ def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | 
     filled = np.zeros((len(classes), count))
     fold_of = np.empty(len(sizes), np.int8)
     for place, group in enumerate(order[np.argsort(-sizes[order], kind="stable")]):
-        own = slice(starts[group], starts[group + 1])
-        fold = place if place < count else (shares[own] @ filled[cell_classes[own]]).argmin()
-        filled[cell_classes[own], fold] += shares[own]
+        in_group = slice(starts[group], starts[group + 1])
+        fold = place if place < count else (shares[in_group] @ filled[cell_classes[in_group]]).argmin()
+        filled[cell_classes[in_group], fold] += shares[in_group]
         fold_of[group] = fold
+    return Folds(fold_of[groups])
+
+
+def dealt_group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | None = None) -> Folds:
+    """Whole groups dealt in turn, by class and size. Of many small groups, that is as even and far quicker."""
+    sizes = np.bincount(groups)
+    check_count(count, len(sizes), "groups")
+    classes = np.zeros(len(sizes), np.int64)
+    if strata is not None:
+        classes[groups] = strata
+    shuffled = np.random.RandomState(seed).permutation(len(sizes))
+    order = shuffled[np.argsort((classes * (len(groups) + 1) - sizes)[shuffled], kind="stable")]
+    fold_of = np.empty(len(sizes), np.int8)
+    fold_of[order] = np.arange(len(sizes)) % count
     return Folds(fold_of[groups])
 
 
 def time_folds(steps: np.ndarray, count: int, gap: int) -> Folds:
     """TimeSeriesSplit over the distinct timestamps, so that none is split."""
     distinct = int(steps.max()) + 1
-    _check_count(count, distinct - 1, "timestamps after the first")
-    span = distinct // (count + 1)
-    first = distinct - count * span
+    check_count(count, distinct - 1, "timestamps after the first")
+    return last_periods(steps, count, distinct // (count + 1), gap)
+
+
+def last_periods(steps: np.ndarray, count: int, span: int, gap: int) -> Folds:
+    """Each fold validates `span` timestamps, and the last ends where train does."""
+    first = int(steps.max()) + 1 - count * span
     if not 0 <= gap < first:
         raise BlendError(f"--gap must be from 0 to {first - 1} timestamps, or the first fold has no training rows.")
     return Folds(np.where(steps < first, UNVALIDATED, (steps - first) // span).astype(np.int8), steps, gap)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kaggle_blend.audit.single_model import other_folds
 from kaggle_blend.errors import BlendError
-from kaggle_blend.folds import UNVALIDATED, given_folds
+from kaggle_blend.folds import UNVALIDATED, given_folds, is_constant_within
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, carried_ids
 from kaggle_blend.lazy import pd
@@ -52,8 +52,24 @@ def _labels(who: str, folds: Any, rows: int) -> np.ndarray:
     return np.ravel(folds)
 
 
-def fold_order(own: np.ndarray | None, frozen: np.ndarray) -> list[int]:
+def leak_in_folds(artifacts: Artifacts, numbers: np.ndarray) -> str | None:
+    """How a model with these folds saw what the competition's folds hide from it, in words that follow "its folds"."""
+    folds, groups = artifacts.folds, artifacts.truth.groups
+    if groups is not None and folds.keep_whole(groups) and not is_constant_within(groups, numbers):
+        return f"split groups that this competition's keep whole ({artifacts.manifest.scheme})"
+    if folds.steps is not None:
+        validated = numbers != UNVALIDATED
+        by_fold = pd.Series(folds.steps[validated]).groupby(numbers[validated])
+        # Periods may overlap at their edges. Shuffled folds each cover the whole time.
+        if (by_fold.quantile(0.9) - by_fold.quantile(0.1)).sum() > 1.5 * np.ptp(folds.steps[validated]):
+            return f"mix earlier and later rows, and this competition's are {artifacts.manifest.scheme}"
+    return None
+
+
+def fold_order(numbers: np.ndarray | None, frozen: np.ndarray) -> list[int]:
     """The model's folds in the order of ours, if they are ours under other numbers, and otherwise in its own."""
-    if own is None or other_folds(own, frozen) is not None:
-        return list(range(int((frozen if own is None else own).max()) + 1))
-    return [int(own[frozen == fold].max()) for fold in range(int(frozen.max()) + 1)]
+    if numbers is None:
+        return list(range(int(frozen.max()) + 1))
+    if other_folds(numbers, frozen) is not None:
+        return list(range(int(numbers.max()) + 1))
+    return [int(numbers[frozen == fold].max()) for fold in range(int(frozen.max()) + 1)]

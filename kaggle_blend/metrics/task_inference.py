@@ -8,16 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.errors import BlendError, format_list, pluralize
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.tasks import targets
+from kaggle_blend.tasks.label_order import natural_ranks
 from kaggle_blend.tasks.label_sets import evident_separator, named_separator, separator_of
 from kaggle_blend.tasks.targets import MAX_CLASSES, Target
 from kaggle_blend.tasks.task import Task
 
 MAX_FRACTIONAL_CLASSES = 20
 MAX_LABELS = 10_000
+# Names of a column that is 1 where the event did not happen, and of one that data sets code either way.
+_NO_EVENT = re.compile(r"(?<!un)(?<!not)(?<!non)(censored|alive|living|survived|survivor)|cnsr|eventfree|^noevent")
+_EITHER_WAY = re.compile(r"cens(?!ored|us)|^survival$")
+# So many rows that end together, at the last time, were cut off by the end of the study.
+MIN_CUT_OFF = 10
 _ONE_LABEL = (targets.Binary(classes=(0, 1)), targets.Multiclass(classes=(0, 1, 2)))
 
 
@@ -30,13 +36,11 @@ def infer_task(
     has_candidates: bool = False,
     separator: str | None = None,
     submitted: Sequence[str] = (),
-    plainly: bool = False,
 ) -> tuple[Task, Scorer, np.ndarray]:
     """The task, the metric as it applies to that task, and `y`.
 
     `has_candidates` says that a row is a candidate within a group. `separator` says that cells list labels, or if it
-    is empty that they do not. `submitted` are the sample's columns for predictions. If `plainly`, each column is a
-    target of its own and each value a class.
+    is empty that they do not. `submitted` are the sample's columns for predictions.
     """
     names = tuple(map(str, answers.columns))
     for name, column in answers.items():
@@ -45,11 +49,11 @@ def infer_task(
     target: Target
     if event is not None:
         answers = _times_and_events(answers, event, metric)
-        target = targets.Survival(names, (), str(event.name))
+        target = targets.Survival(names, (), str(event.name), _marks_censored(answers, positive))
     elif has_candidates or metric.reads_numbers:
         answers = _numbers(answers, metric)
         target = (targets.Relevance if has_candidates else targets.Continuous)(names)
-    elif plainly or positive is not None:
+    elif positive is not None:
         target = _classes(answers, names, metric, positive)
     elif separator := _separator(answers, metric, submitted) if separator is None else separator:
         answers, target = _label_sets(answers, separator)
@@ -95,14 +99,32 @@ def _times_and_events(answers: pd.DataFrame, event: pd.Series, metric: Scorer) -
             f"The event column {event.name!r} holds {format_list(others, 3)}. Make it 1 where the event happened, "
             "and 0 where the row was censored."
         )
-    if re.match(r"(is_?)?(right_?)?cens", str(event.name), re.IGNORECASE):
-        warn(
-            f"{event.name!r} is read as 1 where the event happened and 0 where the row was censored. "
-            "If it is the other way round, as its name suggests, turn the column over."
-        )
-    if not (event == 1).any():
-        raise BlendError(f"The event column {event.name!r} is never 1, so no two rows can be compared. Check event=.")
     return _numbers(pd.concat([answers, event.astype(float)], axis=1), metric)
+
+
+def _marks_censored(answers: pd.DataFrame, positive: Any) -> bool:
+    """Whether the second column is 0 where the event happened. `positive` is the value that it has there."""
+    name, times, flags = str(answers.columns[1]), answers.iloc[:, 0], answers.iloc[:, 1]
+    letters, last = re.sub("[^a-z]", "", name.lower()), flags[times == times.max()]
+    if positive is not None:
+        if _whole(positive) not in ("0", "1", "false", "true"):
+            raise BlendError(f"positive= (--positive) is the value of {name!r} where the event happened: 0 or 1.")
+        marks_censored = _whole(positive) in ("0", "false")
+    elif not _EITHER_WAY.search(letters):
+        marks_censored = bool(_NO_EVENT.search(letters))
+    elif len(last) >= MIN_CUT_OFF and last.nunique() == 1:
+        marks_censored = bool(last.max())
+    else:
+        raise BlendError(
+            f"Cannot tell whether {name!r} is 1 where the event happened, or where the row was censored. "
+            "Give its value for an event: --positive 1 or --positive 0 (in Python, positive=)."
+        )
+    if not (flags == int(not marks_censored)).any():
+        raise BlendError(
+            f"The event column {name!r} is never {int(not marks_censored)}, so no two rows can be compared. "
+            "Check event=."
+        )
+    return marks_censored
 
 
 def _variant(metric: Scorer, target: Target) -> Scorer | None:
@@ -214,6 +236,8 @@ def _sorted_classes(found: list[Any], names: tuple[str, ...], metric: Scorer, po
         raise BlendError(f"The target {format_list(names)} has only one class, {format_list(found)}. Check --target.")
     numbers = pd.to_numeric(pd.Series(found, dtype=object), errors="coerce")
     if metric.ordinal and len(found) > 2 and numbers.isna().any():
+        if positive is None and (ranks := natural_ranks(list(map(str, found)))):
+            return tuple(found[place] for place in np.argsort(ranks))
         raise BlendError(
             f"Metric {metric.name!r} needs ordered classes, but {format_list(names)} holds text "
             f"({format_list(found)}). Replace the labels by numbers in their order."

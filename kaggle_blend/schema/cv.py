@@ -1,75 +1,123 @@
-"""The folds that `init`'s options ask for, from train's columns."""
+"""The folds that `init`'s options ask for, or else that the test rows call for."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from kaggle_blend import folds as schemes
 from kaggle_blend.errors import BlendError, format_list, warn
-from kaggle_blend.folds import DEFAULT_FOLDS, DEFAULT_SEED, Folds
+from kaggle_blend.folds import DEFAULT_FOLDS, DEFAULT_SEED, Folds, is_constant_within
 from kaggle_blend.io.dtypes import ambiguous_dates, as_ids, as_values, date_readings, is_text
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.task_inference import checked_weights
 from kaggle_blend.schema.options import OWN_FOLDS, Options
-from kaggle_blend.schema.splitters import NamedFolds, OwnFolds, own_folds
+from kaggle_blend.schema.split.imitate import ChosenFolds, Imitation
+from kaggle_blend.schema.splitters import OwnFolds, own_folds
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.task import Task
 
 
-def make_folds(
-    table: pa.Table,
-    reserved: dict[str, str],
-    options: Options,
-    truth: GroundTruth,
-    units: tuple[str, np.ndarray] | None,
-    given: OwnFolds | NamedFolds | None,
-) -> tuple[Folds, str, dict[str, np.ndarray]]:
-    """The folds, their description, and the columns to keep beside them.
+@dataclass(frozen=True)
+class Tie:
+    """Rows that belong in one fold. `name` is quoted."""
 
-    `units` names and numbers the rows that share a submission row. `given` may be folds that were made before.
-    """
-    seed = DEFAULT_SEED if options.seed is None else options.seed
-    _check_options(reserved, options, seed)
-    count, strata = (
-        options.folds if isinstance(options.folds, int) else DEFAULT_FOLDS,
-        truth.task.target.strata(truth.y),
-    )
-    columns = _role_columns(table, reserved)
-    ties = {repr(reserved[role]): columns[key] for role, key in (("groups", "group"), ("by", "by")) if key in columns}
-    if "by" in columns and columns["by"].max() + 1 < count and "group" not in columns and given is None:
-        # Too few to keep whole, so each fold gets its share of each.
-        strata = columns["by"] if strata is None else strata.astype(int) * count + columns["by"]
-        ties = {}
-    ties |= dict([units] if units else [])
-    if given is not None:
-        labels = truth.y if strata is None or (truth.y.ndim == 1 and truth.known is None) else strata
-        groups, steps = next(iter(ties.values()), None), columns.get("time_step")
-        folds, scheme = given if isinstance(given, NamedFolds) else own_folds(given, labels, groups, steps)
-        columns.pop("time_step", None)
-        columns |= {} if folds.steps is None else {"time_step": folds.steps}
-    elif name := reserved.get("folds"):
-        folds, scheme = (
-            schemes.given_folds(as_values(table[name]).to_numpy(), f"Column {name!r}"),
-            f"from column {name!r}",
-        )
-    elif name := reserved.get("time"):
-        folds = schemes.time_folds(columns["time_step"], count, options.gap or 0)
-        scheme = f"in time order of {name!r}" + (f", gap {options.gap}" if options.gap else "")
-    elif ties:
-        name, whole = _widest(ties, "group" in columns)
-        folds, scheme = schemes.group_folds(whole, count, seed, strata), f"by groups of {name}, seed {seed}"
-    else:
-        folds = schemes.shuffled_folds(len(truth), count, seed, strata)
-        scheme = f"{'shuffled' if strata is None else 'stratified'}, seed {seed}"
-    for name, tied in ties.items():
-        if not _is_constant_within(tied, folds.numbers):
-            warn(f"The folds ({scheme}) split some groups of {name}, so scores may be too hopeful.")
-    if "weight" in columns and not np.bincount(folds.numbers + 1, columns["weight"])[1:].all():
-        raise BlendError(f"One fold has only weights of zero in {reserved['weights']!r}. Choose other folds.")
-    if truth.scored_rows is not None and len(set(range(folds.count)) - set(folds.numbers[truth.scored_rows].tolist())):
-        raise BlendError("One fold has only empty target cells. Choose fewer folds, or other ones.")
-    return folds, scheme, columns
+    name: str
+    codes: np.ndarray
+
+
+class FoldMaker:
+    """`units` are the rows that share a submission row."""
+
+    def __init__(
+        self, table: pa.Table, reserved: dict[str, str], options: Options, truth: GroundTruth, units: Tie | None
+    ) -> None:
+        self.table, self.reserved, self.options, self.truth, self.units = table, reserved, options, truth, units
+        self.seed = DEFAULT_SEED if options.seed is None else options.seed
+        self.asked_count = options.folds if isinstance(options.folds, int) else None
+        self.count = DEFAULT_FOLDS if self.asked_count is None else self.asked_count
+        _check_options(reserved, options, self.seed)
+        self.columns = _role_columns(table, reserved)
+        self.strata = truth.task.target.strata(truth.y)
+        self.groups, self.by = self._tie("groups", "group"), self._tie("by", "by")
+        if self.by and self.by.codes.max() + 1 < self.count and not self.groups and options.folds != OWN_FOLDS:
+            # Too few to keep whole, so each fold gets its share of each.
+            classes = 0 if self.strata is None else self.strata.astype(int)
+            self.strata, self.by = classes * self.count + self.by.codes, None
+
+    def _tie(self, role: str, key: str) -> Tie | None:
+        if key not in self.columns:
+            return None
+        return Tie(repr(self.reserved[role]), self.columns[key])
+
+    def from_options(self, given: OwnFolds | None) -> ChosenFolds:
+        ties = [tie for tie in (self.groups, self.by, self.units) if tie]
+        steps, gap = self.columns.get("time_step"), self.options.gap or 0
+        if given is not None:
+            labels = self.truth.y
+            if self.strata is not None and (labels.ndim > 1 or self.truth.known is not None):
+                labels = self.strata
+            return ChosenFolds(*own_folds(given, labels, ties[0].codes if ties else None, steps))
+        if name := self.reserved.get("folds"):
+            numbers = as_values(self.table[name]).to_numpy()
+            return ChosenFolds(schemes.given_folds(numbers, f"Column {name!r}"), f"from column {name!r}")
+        if steps is not None:
+            scheme = f"in time order of {self.reserved['time']!r}" + (f", gap {gap}" if gap else "")
+            return ChosenFolds(schemes.time_folds(steps, self.count, gap), scheme)
+        if ties:
+            tie = ties[0]
+            if not self.groups and is_constant_within(tie.codes, ties[-1].codes):
+                tie = ties[-1]
+            folds = schemes.group_folds(tie.codes, self.count, self.seed, self.strata)
+            return ChosenFolds(folds, f"by groups of {tie.name}, seed {self.seed}")
+        folds = schemes.shuffled_folds(len(self.truth), self.count, self.seed, self.strata)
+        return ChosenFolds(folds, f"{'shuffled' if self.strata is None else 'stratified'}, seed {self.seed}")
+
+    def imitating(self, imitation: Imitation) -> ChosenFolds | None:
+        """None where what is scored as one decides the folds: such folds would split it, or would add nothing."""
+        chosen = imitation.folds(self.asked_count, self.options.gap, self.seed, self.strata)
+        if self.units and not chosen.folds.keep_whole(self.units.codes):
+            return None
+        if chosen.groups is not None:
+            if self.by and not chosen.folds.keep_whole(self.by.codes):
+                return None
+            if any(is_constant_within(chosen.groups, tie.codes) for tie in (self.by, self.units) if tie):
+                return None
+        return chosen
+
+    def check(self, chosen: ChosenFolds, are_stored: bool) -> None:
+        """Folds that models were made on stay, whatever they split."""
+        folds, scheme = chosen.folds, chosen.scheme
+        if self.options.gap and not folds.in_time_order:
+            raise BlendError("gap= (--gap) counts timestamps between training and validation. Pass time= (--time) too.")
+        if self.groups and not are_stored and not folds.keep_whole(self.groups.codes):
+            raise BlendError(
+                f"The folds ({scheme}) split some groups of {self.groups.name}, so models would be scored on groups "
+                "that they have seen. Pass folds='none' (--folds none) for folds that keep them whole, "
+                "or groups='none' (--groups none) if test has rows of the same groups."
+            )
+        # Where time goes on within a group, its past is known for test's rows too.
+        for tie in (self.groups, self.units, None if folds.in_time_order else self.by):
+            if tie and not folds.keep_whole(tie.codes):
+                warn(f"The folds ({scheme}) split some groups of {tie.name}, so scores may be too hopeful.")
+        if "weight" in self.columns and not np.bincount(folds.numbers + 1, self.columns["weight"])[1:].all():
+            raise BlendError(
+                f"One fold ({scheme}) has only weights of zero in {self.reserved['weights']!r}. Choose other folds."
+            )
+        scored = self.truth.scored_rows
+        if scored is not None and not np.bincount(folds.numbers[scored] + 1, minlength=folds.count + 1)[1:].all():
+            raise BlendError(f"One fold ({scheme}) has only empty target cells. Choose fewer folds, or other ones.")
+
+    def stored_columns(self, chosen: ChosenFolds) -> dict[str, np.ndarray]:
+        """Those to keep beside the fold numbers."""
+        columns = {key: column for key, column in self.columns.items() if key != "time_step"}
+        if chosen.groups is not None:
+            columns["group"] = chosen.groups
+        if chosen.folds.steps is not None:
+            columns["time_step"] = chosen.folds.steps
+        return columns
 
 
 def _check_options(reserved: dict[str, str], options: Options, seed: int) -> None:
@@ -77,8 +125,6 @@ def _check_options(reserved: dict[str, str], options: Options, seed: int) -> Non
         raise BlendError(f"seed= (--seed) must be from 0 to {2**32 - 1}, not {seed}.")
     if options.gap and options.folds == OWN_FOLDS:
         raise BlendError("gap= does not apply to folds of your own. Set the splitter's gap, and pass gap='none'.")
-    if options.gap and "time" not in reserved:
-        raise BlendError("gap= (--gap) counts timestamps between training and validation. Pass time= (--time) too.")
     if "time" in reserved and ("folds" in reserved or "groups" in reserved):
         raise BlendError("time= (--time) makes its own folds. Pass it without groups= (--groups) or a column of folds.")
 
@@ -95,18 +141,6 @@ def _role_columns(table: pa.Table, reserved: dict[str, str]) -> dict[str, np.nda
     if name := reserved.get("time"):
         columns["time_step"] = _ranks(name, _times(name, as_values(table[name])))
     return columns
-
-
-def _is_constant_within(groups: np.ndarray, values: np.ndarray) -> bool:
-    one_of_each = np.empty(groups.max() + 1, values.dtype)
-    one_of_each[groups] = values
-    return bool((one_of_each[groups] == values).all())
-
-
-def _widest(ties: dict[str, np.ndarray], is_chosen: bool) -> tuple[str, np.ndarray]:
-    """The first grouping, unless the user did not choose it and it lies within the last."""
-    first, last = next(iter(ties.items())), next(reversed(ties.items()))
-    return last if not is_chosen and _is_constant_within(first[1], last[1]) else first
 
 
 def _ranks(name: str, values: pd.Series) -> np.ndarray:

@@ -1,7 +1,8 @@
 """What the user told `init`."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from kaggle_blend.errors import BlendError
 from kaggle_blend.schema.splitters import OwnFolds
 
-# As an option's value, this clears it. As a file, it says to use none.
+# As an option's value, this clears it. As a file, a time or groups, it says to use none.
 NONE = "none"
 # Stands for a splitter or an array, whose folds are stored and which itself is not.
 OWN_FOLDS = "<given in Python>"
@@ -34,31 +35,23 @@ class Options:
     target_weights: dict[str, float] | str | None = None
     separator: str | None = None
 
+    @property
+    def name_the_folds(self) -> bool:
+        """Whether they say how to split the rows, and not only into how many folds."""
+        return any(isinstance(value, str) and value != NONE for value in (self.folds, self.groups, self.time))
+
+    def have_same_folds(self, other: "Options") -> bool:
+        return all(
+            getattr(self, key) == getattr(other, key) for key in ("folds", "groups", "time", "gap", "seed", "by")
+        )
+
     def to_json(self) -> dict[str, Any]:
-        later = {key: value for key in LATER_KEYS if (value := getattr(self, key)) is not None}
-        return {key: getattr(self, key) for key in _FORMAT_1_KEYS} | later
+        """The attributes' names are the file format, so one that is renamed needs its old key mapped here."""
+        return asdict(self)
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Options":
-        return cls(**{key: fields.get(key) for key in (*_FORMAT_1_KEYS, *LATER_KEYS)})
-
-
-# These are the file format, so an attribute that is renamed needs its old key mapped here.
-_FORMAT_1_KEYS = (
-    "train",
-    "test",
-    "sample",
-    "id",
-    "target",
-    "positive",
-    "folds",
-    "groups",
-    "time",
-    "gap",
-    "weights",
-    "seed",
-)
-LATER_KEYS = ("by", "event", "target_weights", "separator")
+    def from_json(cls, stored: dict[str, Any]) -> "Options":
+        return cls(**{field.name: stored.get(field.name) for field in dataclasses.fields(cls)})
 
 
 def given_options(

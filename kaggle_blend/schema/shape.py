@@ -15,7 +15,7 @@ from kaggle_blend.metrics.task_inference import infer_task
 from kaggle_blend.schema import rows as layouts
 from kaggle_blend.schema.answers import answers_in, is_yes_or_no
 from kaggle_blend.schema.columns import CompetitionFiles
-from kaggle_blend.schema.options import OWN_FOLDS, Options
+from kaggle_blend.schema.options import NONE, OWN_FOLDS, Options
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.infer import Sample, infer_format
 from kaggle_blend.submission.layouts import Aggregated, Candidates, SubmissionRows
@@ -48,7 +48,8 @@ class Shape:
     @classmethod
     def infer(cls, files: CompetitionFiles, metric: Scorer, options: Options) -> "Shape":
         train = files.train
-        named = {role: name for role in ROLES if isinstance(name := getattr(options, role), str) and name != OWN_FOLDS}
+        given = {role: getattr(options, role) for role in ROLES}
+        named = {role: name for role, name in given.items() if isinstance(name, str) and name not in (OWN_FOLDS, NONE)}
         reserved = {role: train.require(name, f"{role}= (--{role})") for role, name in named.items()}
         targets = [train.require(name, "target= (--target)") for name in options.target or ()]
         melted, id_columns = layouts.melted_sample(files, options.id) or (None, {})
@@ -92,10 +93,8 @@ class Shape:
     def _predicted(self) -> list[str]:
         return [name for name in self.files.header if name not in self.rows.id_columns]
 
-    def task(
-        self, table: pa.Table, metric: Scorer, options: Options, plainly: bool = False
-    ) -> tuple[Task, Scorer, np.ndarray]:
-        """From train's `table`. If `plainly`, each column is a target of its own, and each value a class."""
+    def task(self, table: pa.Table, metric: Scorer, options: Options) -> tuple[Task, Scorer, np.ndarray]:
+        """From train's `table`."""
         reserved = self.columns.reserved
         has_candidates = bool(metric.k) and "by" in reserved
         answers = answers_in(table, self.columns.targets, metric.reads_numbers or has_candidates)
@@ -108,7 +107,6 @@ class Shape:
             has_candidates=has_candidates,
             separator=options.separator,
             submitted=self._predicted,
-            plainly=plainly,
         )
 
     def units(self, table: pa.Table, task: Task, y: np.ndarray) -> tuple[np.ndarray | None, bool]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,11 +16,6 @@ Split = tuple[np.ndarray, np.ndarray]
 
 class Splitter(Protocol):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterable[Split]: ...
-
-
-class NamedFolds(NamedTuple):
-    folds: Folds
-    scheme: str
 
 
 OwnFolds = Splitter | Iterable[Any]

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +20,14 @@ from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.schema.answers import rows_fingerprint, target_weights
 from kaggle_blend.schema.columns import CompetitionFiles
-from kaggle_blend.schema.cv import make_folds, warn_of_rare_classes
+from kaggle_blend.schema.cv import FoldMaker, Tie, warn_of_rare_classes
 from kaggle_blend.schema.discover import data_root, label_files, locate, stored_name
 from kaggle_blend.schema.metric_numbers import completed_metric
-from kaggle_blend.schema.options import OWN_FOLDS, Options
+from kaggle_blend.schema.options import Options
 from kaggle_blend.schema.shape import Shape
-from kaggle_blend.schema.splitters import NamedFolds, OwnFolds
-from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE, Artifacts
+from kaggle_blend.schema.splitters import OwnFolds
+from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE
+from kaggle_blend.store.fold_choice import Earlier, choose_folds
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.models import has_other_columns
 from kaggle_blend.store.options import earlier_set_up, merged_options
@@ -45,8 +45,7 @@ def init_competition(
     options = merged_options(options, before)
     files, found = _open_files(data, before, options)
     scorer = scorer_of(completed_metric(metric, files) if isinstance(metric, str) else metric)
-    ids = [] if _must_stay_without_id(root, before, files, options) else options.id
-    shape = Shape.infer(files, scorer, replace(options, id=ids))
+    shape = Shape.infer(files, scorer, options)
     train, columns, test_rows = files.train, shape.columns, shape.rows.test
     extra = [train.require(name, f"metric {scorer.name!r}") for name in getattr(metric, "columns", ())]
 
@@ -57,15 +56,17 @@ def init_competition(
     _refuse_totals(train.file, table)
     rows.check_unique(train.file, "Remove the repeats, or pass id= (--id) with other columns, or --id none.")
     try:
-        task, scorer, y = _task(shape, table, scorer, options, rows, before if _has_models(root) else None)
+        task, scorer, y = shape.task(table, scorer, options)
         units, scores_units = shape.units(table, task, y)
-        given = own_folds if own_folds is not None else _kept_folds(root, options, before, rows)
-        tied = None if units is None else (format_list(columns.units), units)
-        folds, scheme, kept = make_folds(table, columns.reserved, options, GroundTruth(task, y), tied, given)
+        tie = None if units is None else Tie(format_list(columns.units), units)
+        maker = FoldMaker(table, columns.reserved, options, GroundTruth(task, y), tie)
+        answers_print = rows_fingerprint(rows, task, y)
+        choice = choose_folds(maker, shape, own_folds, Earlier(root, before, rows, answers_print))
     except BlendError as error:
         raise BlendError(f"{train.file}: {error}") from None
     weights = target_weights(options.target_weights, task) if isinstance(options.target_weights, dict) else None
     submission_format, submission_rows = shape.submission(table, task, scorer, options.positive is not None)
+    folds, kept = choice.chosen.folds, maker.stored_columns(choice.chosen)
     warn_of_rare_classes(task, y, folds)
 
     if units is not None and scores_units:
@@ -74,12 +75,12 @@ def init_competition(
     if weights or kept.keys() & {"by", "unit"}:
         scoring += [kept.get("by"), kept.get("unit"), str(weights)]
     prints = {
-        "rows": rows_fingerprint(rows, task, y),
+        "rows": answers_print,
         "folds": fingerprint(folds.numbers, folds.steps, str(folds.gap)),
         "test": test_rows.fingerprint if test_rows else "",
         "scoring": fingerprint(*scoring),
     }
-    _check_models_stay_valid(root, prints, task)
+    _check_models_stay_valid(root, prints, task, before)
     manifest = Manifest(
         metric=scorer.name,
         custom=metric_traits(metric) if isinstance(metric, Metric) else None,
@@ -88,11 +89,11 @@ def init_competition(
         train_ids=columns.ids,
         test_ids=list(test_rows.names) if test_rows else [],
         train_columns=train.names,
-        reserved=columns.reserved,
+        reserved=columns.reserved | choice.reserved,
         train_rows=rows.count,
         test_rows=test_rows.count if test_rows else 0,
         fold_count=folds.count,
-        scheme=scheme,
+        scheme=choice.chosen.scheme,
         gap=folds.gap,
         fingerprints=prints,
         data=_places_of(data.resolve(), root.resolve()),
@@ -101,6 +102,8 @@ def init_competition(
         units=columns.units if scores_units else [],
         target_weights=weights,
         empty_cells=int(np.count_nonzero(~task.target.known(y))),
+        split=choice.split,
+        imitates_split=choice.imitates_split,
     )
     frozen = dict(zip(id_names(len(rows.ids)), rows.ids, strict=True))
     answers = zip(task.target.y_columns, y.reshape(len(y), -1).T, strict=True)
@@ -109,10 +112,10 @@ def init_competition(
     write_parquet(root / FOLDS, [pa.table(frozen)], {"fingerprints": prints})
     if test_rows and submission_rows:
         tables = rows_to_tables(submission_rows, test_rows, submission_format)
-        write_parquet(
-            root / SAMPLE, tables, {"fingerprints": prints} | ({"format": 2, "tables": 2} if tables[1:] else {})
-        )
+        write_parquet(root / SAMPLE, tables, {"fingerprints": prints, "tables": len(tables)})
     manifest.write(root)
+    if choice.remark:
+        warn(choice.remark)
 
 
 def _refuse_totals(file: File, table: pa.Table) -> None:
@@ -136,51 +139,11 @@ def _open_files(
     return files, found | {"labels": files.join_labels(label_files(data, files.train.file), options.target or ())}
 
 
-def _has_models(root: Path) -> bool:
-    return any(any((root / folder).rglob("*.parquet")) for folder in (MODELS, BLENDS, PARTS))
-
-
-def _task(
-    shape: Shape, table: pa.Table, scorer: Scorer, options: Options, rows: RowIndex, before: Manifest | None
-) -> tuple[Task, Scorer, np.ndarray]:
-    """If the models saved `before` took each column for a target and each value for a class, that reading stays."""
-    task, _, y = found = shape.task(table, scorer, options)
-    if before is None or rows_fingerprint(rows, task, y) == before.fingerprints["rows"]:
-        return found
-    with suppress(BlendError):
-        old, _, y = plain = shape.task(table, scorer, options, plainly=True)
-        if rows_fingerprint(rows, old, y) == before.fingerprints["rows"]:
-            warn(
-                f"The saved models take {format_list(old.target.columns)} as {old}, so that reading stays. "
-                f"It looks like {task}, which {scorer.name} scores differently. For that, run `init` with another "
-                "folder as artifacts= (--artifacts), and `add` the models there."
-            )
-            return plain
-    return found
-
-
-def _kept_folds(root: Path, options: Options, before: Manifest | None, rows: RowIndex) -> NamedFolds | None:
-    """Those that an earlier call was given as a splitter or an array."""
-    if options.folds != OWN_FOLDS or before is None:
-        return None
-    with suppress(BlendError):
-        if (artifacts := Artifacts(root)).train_rows.same_as(rows):
-            return NamedFolds(artifacts.folds, before.scheme)
-    raise BlendError(f"The earlier folds ({before.scheme}) are lost or for other rows. Pass folds= again, or 'none'.")
-
-
 def _is_our_own_submission(sample: File | None, before: Manifest | None, options: Options) -> bool:
     """A submission that turned up beside the data since the last `init` is no sample."""
     if sample is None or before is None or options.sample or "sample" in before.files:
         return False
     return not re.search("sample|example|format|template", sample.stem, re.IGNORECASE)
-
-
-def _must_stay_without_id(root: Path, before: Manifest | None, files: CompetitionFiles, options: Options) -> bool:
-    """Finding an id where an earlier `init` found none would invalidate the saved models."""
-    if before is None or before.submission_format.id_columns or options.id is not None or files.sample:
-        return False
-    return "sample" not in before.files and any(root.glob(f"{MODELS}/*.parquet"))
 
 
 def _scoring_name(metric: str | Metric, scorer: Scorer) -> str:
@@ -199,9 +162,13 @@ def _places_of(data: Path, root: Path) -> list[str]:
         return [str(data)]
 
 
-def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task) -> None:
+def _check_models_stay_valid(root: Path, prints: dict[str, str], task: Task, before: Manifest | None) -> None:
     """Judged by each model's own footer, so that it holds even if `competition.json` was lost."""
     words = {"rows": "train's ids, target or classes", "folds": "the folds", "test": "the test rows"}
+    if before and before.task.target.columns == task.target.columns and str(before.task) != str(task):
+        words["rows"] = f"how the target is read, from {before.task} to {task}"
+    if before is None:
+        words["folds"] += " (--time none and --groups none keep them from being inferred)"
     spoilt: dict[str, str] = {}
     for path in (path for folder in (MODELS, BLENDS, PARTS) for path in sorted((root / folder).rglob("*.parquet"))):
         with suppress(InputError):

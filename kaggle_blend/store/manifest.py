@@ -1,7 +1,6 @@
 """`competition.json`: what `init` found."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,14 @@ from kaggle_blend.io.ids import fingerprint
 from kaggle_blend.metrics.custom import Metric, scorer_of
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
-from kaggle_blend.schema.options import LATER_KEYS, Options
-from kaggle_blend.store.parquet import check_known_format
+from kaggle_blend.schema.options import Options
+from kaggle_blend.schema.split.data_split import DataSplit
+from kaggle_blend.store.parquet import FORMAT, check_known_format
 from kaggle_blend.submission.formats import SubmissionFormat
-from kaggle_blend.tasks.codecs import task_format, task_from_json, task_to_json
+from kaggle_blend.tasks.codecs import task_from_json, task_to_json
 from kaggle_blend.tasks.task import Task
 
 MANIFEST = "competition.json"
-_FORMAT_1_METRICS = re.compile(
-    r"r?mse|rmsle|r2|mae|s?mape|auc|gini|average_precision|logloss|brier|(balanced_)?accuracy|f1(_m[ai]cro)?|mcc|qwk"
-    r"|map@\d+"
-)
-_FORMAT_1_ROLES = {"folds", "groups", "time", "weights"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +26,8 @@ class Manifest:
     """`custom` holds the arguments of a custom metric, but for its function. `options` are those given to `init`.
 
     `reserved` has the train column for each role, such as "weights" or "by". `units` are the train columns within
-    which rows are averaged before they are scored. `empty_cells` counts the answers that train lacks.
+    which rows are averaged before they are scored. `empty_cells` counts the answers that train lacks. `split` is how
+    test differs from train, if `init` looked, and `imitates_split` says that the folds were chosen by it.
     """
 
     metric: str
@@ -54,34 +50,12 @@ class Manifest:
     units: list[str] = field(default_factory=list)
     target_weights: list[float] | None = None
     empty_cells: int = 0
-
-    @property
-    def _later_fields(self) -> dict[str, Any]:
-        fields = {"units": self.units, "target_weights": self.target_weights, "empty_cells": self.empty_cells}
-        return {key: value for key, value in fields.items() if value}
-
-    @property
-    def format(self) -> int:
-        """2 where a reader of format 1 would score, train or write otherwise."""
-        scorer = stored_scorer(self.metric, self.custom).for_target(self.task.target)
-        if self.custom is None:
-            is_known = _is_in_format_1(self.metric)
-        else:
-            is_known = "joint" not in self.custom and scorer.response == self.custom["needs"] != "scores"
-            is_known &= self.custom["stand_in"] is None or _is_in_format_1(self.custom["stand_in"])
-        is_later = (
-            not is_known
-            or scorer.revision
-            or "labels" in self.files
-            or self._later_fields
-            or self.reserved.keys() - _FORMAT_1_ROLES
-            or self.options.to_json().keys() & LATER_KEYS
-        )
-        return max(2 if is_later else 1, self.submission_format.format, task_format(self.task))
+    split: DataSplit | None = None
+    imitates_split: bool = False
 
     def write(self, root: Path) -> None:
         fields = {
-            "format": self.format,
+            "format": FORMAT,
             "metric": self.metric,
             "custom": self.custom,
             "task": task_to_json(self.task),
@@ -99,7 +73,11 @@ class Manifest:
             "data": self.data,
             "files": self.files,
             "options": self.options.to_json(),
-            **self._later_fields,
+            "units": self.units,
+            "target_weights": self.target_weights,
+            "empty_cells": self.empty_cells,
+            "split": self.split and self.split.to_json(),
+            "imitates_split": self.imitates_split,
         }
         atomic_write(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
@@ -145,11 +123,9 @@ class Manifest:
             units=fields.get("units", []),
             target_weights=fields.get("target_weights"),
             empty_cells=fields.get("empty_cells", 0),
+            split=DataSplit.from_json(fields["split"]) if fields.get("split") else None,
+            imitates_split=fields.get("imitates_split", False),
         )
-
-
-def _is_in_format_1(metric: str) -> bool:
-    return bool(_FORMAT_1_METRICS.fullmatch(built_in(metric, quiet=True).name))
 
 
 def stored_scorer(name: str, custom: dict[str, Any] | None) -> Scorer:

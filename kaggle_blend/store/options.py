@@ -6,8 +6,11 @@ from pathlib import Path
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.schema.discover import locate
-from kaggle_blend.schema.options import LATER_KEYS, NONE, OWN_FOLDS, Options
+from kaggle_blend.schema.options import NONE, OWN_FOLDS, Options
 from kaggle_blend.store.manifest import Manifest
+
+# For these, "none" says to look for no file, id, time or groups. A class may well be called so.
+_NONE_IS_A_VALUE = {"test", "sample", "id", "time", "groups", "positive"}
 
 
 def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
@@ -31,8 +34,7 @@ def merged_options(given: Options, before: Manifest | None) -> Options:
     for name in _outdated(given, Options.from_json(kept)):
         kept.pop(name, None)
     options = kept | {name: value for name, value in given.to_json().items() if value is not None}
-    # `positive` is not among them, since a class may well be called "none".
-    for name in ("train", "target", "folds", "groups", "time", "gap", "weights", "seed", *LATER_KEYS):
+    for name in options.keys() - _NONE_IS_A_VALUE:
         if options.get(name) in (NONE, [NONE]):
             del options[name]
     if options.get("id") == [NONE]:
@@ -45,7 +47,7 @@ def _outdated(given: Options, kept: Options) -> list[str]:
     names = []
     if given.time not in (None, NONE):
         names += ["groups", "folds"] if isinstance(kept.folds, str) else ["groups"]
-    elif given.time == NONE or any(isinstance(name, str) and name != NONE for name in (given.groups, given.folds)):
+    elif given.time == NONE or given.name_the_folds:
         names += ["time", "gap"]
     if given.target and kept.target and given.target != kept.target:
         names += ["positive", "target_weights", "separator"]

@@ -63,7 +63,10 @@ class CellChecks:
             for name, column in texts.items():
                 yield from self.labels(name, column, is_constant)
         else:
-            yield from self.numbers(cells)
+            found = list(self.numbers(cells))
+            for name in self.format.repeats:
+                found += [finding for finding in self.numbers({name: columns[name]}) if finding not in found]
+            yield from found
 
     def unusable(self, columns: Columns) -> Iterator[Finding]:
         """What can be told of a cell without knowing what it is for."""

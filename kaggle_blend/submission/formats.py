@@ -17,12 +17,13 @@ from kaggle_blend.submission.layouts import Columns, Layout, Melted, SubmissionR
 from kaggle_blend.tasks.targets import OneHot
 from kaggle_blend.tasks.task import Task
 
-# The keys that format 1 lacks, and what their absence means.
+# The keys that may be absent, and what their absence means.
 _LATER_KEYS = {
     "has_header": True,
     "codes": None,
     "label_column": None,
     "separator": None,
+    "repeats": [],
     "layout": layout_to_json(Layout()),
 }
 
@@ -34,7 +35,8 @@ class SubmissionFormat:
     If the layout is melted, they are the columns that it melts. `id_columns` maps the header's ids to their names in
     the test file. `class_labels` are the classes as the submission writes them, unless it wants `codes` in their
     place. A `label_column` takes the label, beside `columns` of probabilities. A `separator` is what a cell lists
-    labels with. `task` and `response` are stored elsewhere.
+    labels with. `repeats` are more columns that hold what the first of `columns` does. `task` and `response` are stored
+    elsewhere.
     """
 
     task: Task
@@ -49,6 +51,7 @@ class SubmissionFormat:
     label_column: str | None = None
     separator: str | None = None
     layout: Layout = field(default_factory=Layout)
+    repeats: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -63,6 +66,7 @@ class SubmissionFormat:
             "codes": self.codes,
             "label_column": self.label_column,
             "separator": self.separator,
+            "repeats": self.repeats,
             "layout": layout_to_json(self.layout),
         }
         return fields | {key: value for key, value in later.items() if value != _LATER_KEYS[key]}
@@ -83,12 +87,8 @@ class SubmissionFormat:
             label_column=fields["label_column"],
             separator=fields["separator"],
             layout=layout_from_json(fields["layout"]),
+            repeats=list(fields["repeats"]),
         )
-
-    @property
-    def format(self) -> int:
-        """The oldest file format that can hold this."""
-        return 2 if _LATER_KEYS.keys() & self.to_json().keys() else 1
 
     @property
     def labels(self) -> list[str]:
@@ -118,7 +118,9 @@ class SubmissionFormat:
     @property
     def value_columns(self) -> list[str]:
         """The header's columns that hold predictions."""
-        return list(self.layout.values) if isinstance(self.layout, Melted) else self.cell_names
+        if isinstance(self.layout, Melted):
+            return list(self.layout.values)
+        return [*self.cell_names, *self.repeats]
 
     @property
     def test_columns(self) -> list[str]:
@@ -148,6 +150,7 @@ class SubmissionFormat:
     def write(self, rows: SubmissionRows, decided: np.ndarray, probabilities: kinds.Probabilities) -> pa.Table:
         """From predictions in the test file's order, already averaged over `layout.units(rows)`."""
         written = dict(zip(self.cell_names, self.cells.write(decided, probabilities), strict=True))
+        written |= dict.fromkeys(self.repeats, written[self.cell_names[0]])
         return pa.table(rows.ids | self.layout.write(rows, written)).select(self.header)
 
     def read(self, rows: SubmissionRows, table: pa.Table, who: object = "The submission") -> np.ndarray:

@@ -14,6 +14,7 @@ from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.lists import separator_in
 from kaggle_blend.tasks.column_names import column_groups
 from kaggle_blend.tasks.distribution_columns import distribution_columns
+from kaggle_blend.tasks.label_order import natural_ranks
 from kaggle_blend.tasks.targets import MAX_CLASSES, LabelSets
 from kaggle_blend.tasks.task import Task
 from kaggle_blend.tasks.validation import class_code
@@ -21,8 +22,9 @@ from kaggle_blend.tasks.validation import class_code
 SET_ASIDE = 'set the sample aside with sample="none" (--sample none)'
 _PROBABILITY_NAME = re.compile(r"prob|chance|likel|score|auc|loss|brier|risk", re.IGNORECASE)
 _LABEL_NAME = re.compile(r"label|class|f1|accuracy|binary|decision", re.IGNORECASE)
+_PROBABILITY_METRIC = re.compile(r"auc|roc|log_? ?loss|brier|gini|entropy", re.IGNORECASE)
+_VALUE_METRIC = re.compile(r"r?msl?e|ma[ep]|r2", re.IGNORECASE)
 _TRUTH_VALUES = (("False", "True"), ("false", "true"), ("FALSE", "TRUE"))
-_PLAINLY_CODED = (["no", "yes"], ["n", "y"], ["false", "true"])
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ def infer_format(
     found = SubmissionFormat(task, metric.response, header, predicted, id_columns, False, labels, sample.has_header)
     if len(predicted) == 1 and metric.scores_labels and (separator := _set_separator(sample, task, *predicted)):
         return replace(found, separator=separator)
+    if repeats := _repeats(task, metric, predicted):
+        found = replace(found, repeats=repeats)
+        predicted = [name for name in predicted if name not in repeats]
     label_column = _label_beside_probabilities(sample, task, metric, predicted)
     predicted = [name for name in predicted if name != label_column]
     per_class = bool(task.classes) and len(task.targets) == 1 and len(predicted) > 1
@@ -79,13 +84,8 @@ def infer_format(
         elif any(" " in label for label in labels):
             warn("Some classes hold spaces, which also separate the guesses. Check how the competition spells them.")
     if response in ("labels", "top") and (codes := _codes(task, shown, response)):
-        if not has_positive and [label.lower() for label in labels] not in _PLAINLY_CODED:
-            meanings = ", ".join(f"{code} for {label!r}" for code, label in zip(codes[:8], labels, strict=False))
-            cure = "name the class that is 1: positive= (--positive)" if len(codes) == 2 else "put its numbers in train"
-            warn(
-                f"{sample.file} holds numbers in place of train's labels, so the submission has {meanings}. "
-                f"If the competition numbers them otherwise, {cure}. To submit the labels, {SET_ASIDE}."
-            )
+        if not has_positive:
+            codes = _by_meaning(sample, task, labels, codes)
         return replace(found, codes=codes)
     if response == "labels" and task.classes == (0, 1) and len(task.targets) > 1:
         words = next((pair for pair in _TRUTH_VALUES if shown and set(shown) <= set(pair)), None)
@@ -142,6 +142,18 @@ def _in_model_order(sample: Sample, task: Task, metric: Scorer, predicted: list[
     )
 
 
+def _repeats(task: Task, metric: Scorer, predicted: list[str]) -> list[str]:
+    """Where columns are named for the metrics that score them, those that want what an earlier one holds."""
+    if task.width > 1 or len(predicted) < 2 or any(len(group) > 1 for group in column_groups(task, predicted).values()):
+        return []
+    if not task.classes:
+        return predicted[1:] * all(map(_VALUE_METRIC.search, predicted))
+    named = [name for name in predicted if _PROBABILITY_METRIC.search(name)]
+    if len(named) == len(predicted) and metric.scores_labels:
+        return []
+    return named[1:]
+
+
 def _label_beside_probabilities(sample: Sample, task: Task, metric: Scorer, predicted: list[str]) -> str | None:
     """The column for the label, if the sample wants probabilities too."""
     if not task.classes or len(task.targets) > 1 or len(predicted) < 2 or metric.response == "top":
@@ -175,6 +187,21 @@ def _codes(task: Task, shown: list[str], response: str) -> list[str] | None:
     # Beside classes that are numbers themselves, a lone 0 only fills the column.
     are_numbers = pd.to_numeric(pd.Series(map(str, task.classes)), errors="coerce").notna().any()
     return codes if (cells == set(codes) if are_numbers else cells <= set(codes)) else None
+
+
+def _by_meaning(sample: Sample, task: Task, labels: list[str], codes: list[str]) -> list[str]:
+    """Each class's number. The alphabet is no guide: it puts high before low."""
+    if pd.to_numeric(pd.Series(labels), errors="coerce").notna().all():
+        return codes
+    if ranks := natural_ranks(labels):
+        return [codes[rank] for rank in ranks]
+    cure = "Put the competition's numbers in train's target"
+    if task.target.is_binary:
+        cure = f"Name the class that is {codes[1]} with positive= (--positive)"
+    raise BlendError(
+        f"{sample.file} holds numbers in place of train's labels ({format_list(labels)}), and nothing shows which is "
+        f"which. {cure}. If the numbers only fill the column, {SET_ASIDE} to submit the labels."
+    )
 
 
 def _as_the_sample_spells(sample: Sample, task: Task, metric: Scorer, shown: list[str], labels: list[str]) -> list[str]:

@@ -29,7 +29,6 @@ TARGETS: dict[str, tuple[type[targets.Target], type[PredictionType]]] = {
     "relevance": (targets.Relevance, Scores),
     "survival": (targets.Survival, Scores),
 }
-FORMAT_1_KINDS = ("regression", "binary", "multiclass", "ordinal")
 
 
 def _kind(target: targets.Target) -> str:
@@ -46,8 +45,10 @@ def task_to_json(task: Task) -> dict[str, Any]:
     match task.target:
         case targets.LabelSets(column=column, separator=separator):
             fields |= {"column": column, "separator": separator}
-        case targets.Survival(event=event):
+        case targets.Survival(event=event, marks_censored=marks_censored):
             fields["event"] = event
+            if marks_censored:
+                fields["marks_censored"] = True
     match task.prediction:
         case Scores(order_only=order_only):
             fields["prediction"] = {"type": "scores", "order_only": order_only}
@@ -56,12 +57,6 @@ def task_to_json(task: Task) -> dict[str, Any]:
         case ValueAndSpread():
             fields["prediction"] = {"type": "value_and_spread"}
     return fields
-
-
-def task_format(task: Task) -> int:
-    """The oldest file format whose readers understand this task."""
-    fields = task_to_json(task)
-    return 1 if fields["kind"] in FORMAT_1_KINDS and "prediction" not in fields else 2
 
 
 def task_from_json(fields: dict[str, Any], in_log_space: bool = False) -> Task:
@@ -85,7 +80,7 @@ def _target(fields: dict[str, Any]) -> targets.Target:
     if kind == "label_sets":
         return targets.LabelSets(names, classes, fields["column"], fields["separator"])
     if kind == "survival":
-        return targets.Survival(names, classes, fields["event"])
+        return targets.Survival(names, classes, fields["event"], fields.get("marks_censored", False))
     return TARGETS[kind][0](names, classes)
 
 

@@ -116,9 +116,13 @@ class Relevance(Target):
 
 @dataclass(frozen=True)
 class Survival(Target):
-    """`y` is `(n, 2)`: a time, and 1 if the event happened then or 0 if the row was last seen then."""
+    """`y` is `(n, 2)`: a time, and 1 if the event happened then or 0 if the row was last seen then.
+
+    With `marks_censored`, train's column `event` has 0 and 1 the other way round.
+    """
 
     event: str = "event"
+    marks_censored: bool = False
 
     higher_means = "a higher risk, and so an earlier event"
     expected_name = "earliness of the event (-1 to 1)"
@@ -130,6 +134,17 @@ class Survival(Target):
     @property
     def y_columns(self) -> tuple[str, ...]:
         return self.columns
+
+    def encode(self, answers: pd.DataFrame) -> np.ndarray:
+        return self._turned(super().encode(answers))
+
+    def decode(self, y: np.ndarray) -> pd.DataFrame:
+        return super().decode(self._turned(y))
+
+    def _turned(self, y: np.ndarray) -> np.ndarray:
+        if self.marks_censored:
+            return np.column_stack([y[:, 0], 1 - y[:, 1]])
+        return y
 
     def known(self, y: np.ndarray) -> np.ndarray:
         return ~np.isnan(y).any(axis=1)
@@ -146,6 +161,8 @@ class Survival(Target):
         return PlainRows(Continuous(self.names), after[times] + y[:, 1] * before[times] - 1)
 
     def __str__(self) -> str:
+        if self.marks_censored:
+            return f"survival (event: where {self.event!r} is 0)"
         return f"survival (event: {self.event!r})"
 
 

@@ -169,7 +169,14 @@ def test_decimals_become_the_nearest_floats():
         (TRAIN, "20,0\n21,0\n", {"metric": "accuracy"}, "20,0\n21,1\n"),
         (TRAIN, "0\n0\n", {"metric": "accuracy"}, "1\n0\n"),
         (WORDS, "20,late\n21,late\n", {"metric": "accuracy"}, "20,late\n21,paid\n"),
-        (WORDS, "id,y\n20,0\n21,0\n", {"metric": "accuracy"}, "id,y\n20,0\n21,1\n"),
+        (TRAIN.assign(y=["low", "high"] * 10), "id,y\n20,0\n21,0\n", {"metric": "accuracy"}, "id,y\n20,1\n21,0\n"),
+        (TRAIN, "id,yAUC,yLogLoss\n20,0,0\n21,0,0\n", {}, "id,yAUC,yLogLoss\n20,0.125,0.125\n21,0.875,0.875\n"),
+        (
+            TRAIN,
+            "id,AUC,F1,Brier\n20,0,0,0\n21,0,0,0\n",
+            {"target": "y"},
+            "id,AUC,F1,Brier\n20,0.125,0,0.125\n21,0.875,1,0.875\n",
+        ),
         (WORDS, "id,y\n20,1\n21,1\n", {"metric": "accuracy", "positive": "late"}, "id,y\n20,0\n21,1\n"),
         (TRAIN.assign(y=[-1, 1] * 10), "id,y\n20,1\n21,0\n", {"metric": "accuracy"}, "id,y\n20,0\n21,1\n"),
         (TRAIN.assign(y=[1, 2] * 10), "id,y\n20,0\n21,0\n", {"metric": "accuracy"}, "id,y\n20,1\n21,2\n"),
@@ -204,14 +211,9 @@ def test_samples_for_three_classes(sample, metric, wanted, findings):
     assert codes(comp.check("submission.csv")) == findings
 
 
-def test_a_guessed_coding_is_announced_and_only_then_needs_format_2():
-    with pytest.warns(kb.BlendWarning, match=r"0 for 'late', 1 for 'paid'.*--positive"):
+def test_numbers_for_words_with_no_order_are_not_guessed():
+    with pytest.raises(kb.BlendError, match=r"'late', 'paid'.*--positive.*--sample none"):
         with_sample("id,y\n20,0\n21,0\n", WORDS, metric="accuracy")
-    assert '"format": 2' in Path("artifacts/competition.json").read_text()
-    kb.init("data", metric="auc")
-    stored = Path("artifacts/competition.json").read_text()
-    assert '"format": 1' in stored
-    assert "codes" not in stored
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_top_labels_share_a_cell():
         ((TRAIN.assign(Sold=-1), TEST, SAMPLE), {"metric": "rmsle"}, "never negative"),
         ((TRAIN.assign(Sold=list("abcd") * 5), TEST, SAMPLE), {}, "one column for them"),
         ((TRAIN.assign(Sold=list("abcd") * 5), TEST, SAMPLE), {"metric": "f1"}, "f1_macro"),
-        ((TRAIN.assign(Sold=list("abcd") * 5), TEST, SAMPLE), {"metric": "qwk"}, "ordered classes"),
+        ((TRAIN.assign(Sold=list("wxyz") * 5), TEST, SAMPLE), {"metric": "qwk"}, "ordered classes"),
         ((TRAIN.assign(other=1), TEST, None), {}, "'Sold', 'other'. Pass --target"),
         ((TRAIN, TEST, SAMPLE.assign(Id=[20, 99])), {}, "first id 99"),
         ((TRAIN, TEST, SAMPLE[:1]), {}, "must hold the same rows"),

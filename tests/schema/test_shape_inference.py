@@ -1,8 +1,6 @@
 """What `init` makes of targets, groups and candidates."""
 
-import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,10 +23,6 @@ Y, P = np.arange(N) % 2, RANDOM.random(N)
 def init(answers, metric, sample=None, **options):
     sample = None if sample is None else {"id": TEST["id"], **sample}
     return kb.init(write(TRAIN.assign(**answers), TEST, sample), metric=metric, **options)
-
-
-def stored_format():
-    return json.loads(Path("artifacts/competition.json").read_text())["format"]
 
 
 @pytest.mark.filterwarnings("ignore:Each cell of")
@@ -67,14 +61,13 @@ def test_empty_cells_are_counted_and_not_scored():
     comp = init({"y": np.where(np.arange(N) < 7, np.nan, Y)}, "auc")
     assert "7, not trained on or scored" in str(comp)
     assert comp.score(P) == pytest.approx(metrics.roc_auc_score(Y[7:], P[7:]))
-    assert (comp.y.isna().sum(), len(comp.train), stored_format()) == (7, N, 2)
+    assert (comp.y.isna().sum(), len(comp.train)) == (7, N)
 
 
 @pytest.mark.filterwarnings("ignore:.m. predicts 0")
 def test_by_and_target_weights_are_kept_cleared_and_part_of_the_score(cli):
     answers, oof = {"a": P, "b": 3 * P}, np.zeros((N, 2))
     init(answers, "rmse", {"a": 0, "b": 0}).save("m", oof=oof)
-    assert stored_format() == 1
     cli("init", "data", "--metric", "rmse", "--target-weights", "b=3")
     plain = np.sqrt(np.mean(P**2))
     assert kb.init("data", metric="rmse").models()["score"][0] == pytest.approx(plain * (1 + 3 * 3) / 4)
@@ -130,13 +123,60 @@ def test_with_a_time_column_a_splitter_splits_the_timestamps():
     assert days == [(set(range(8)), {9, 10, 11}), (set(range(11)), {12, 13, 14})]
 
 
-def test_models_saved_for_separate_targets_keep_that_reading():
-    answers, oof = {"a": Y, "b": 1 - Y}, np.column_stack([P, P])
-    init(answers, "auc", {"a": 0.5, "b": 0.5}).save("m", oof=oof)
-    with pytest.warns(kb.BlendWarning, match="reading stays.*one-hot"):
-        comp = kb.init("data", metric="logloss")
-    assert comp.score(oof) == pytest.approx((metrics.log_loss(Y, P) + metrics.log_loss(1 - Y, P)) / 2)
-    assert stored_format() == 1
+def test_a_metric_that_reads_the_target_otherwise_is_refused_while_models_are_saved():
+    comp = init({"a": Y, "b": 1 - Y}, "auc", {"a": 0.5, "b": 0.5})
+    comp.save("m", oof=(oof := np.column_stack([P, 1 - P])))
+    with pytest.raises(kb.BlendError, match=r"how the target is read, from binary.* to one-hot"):
+        kb.init("data", metric="logloss")
+    comp.remove("m")
+    assert kb.init("data", metric="logloss").score(oof) == pytest.approx(metrics.log_loss(Y, P))
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "options"),
+    [
+        *((name, 0, {}) for name in ("censored", "is_censored", "RightCensored", "alive", "CNSR", "event_free")),
+        *((name, 1, {}) for name in ("died", "status", "uncensored", "not_censored")),
+        ("censored", 0, {"event": "censored"}),
+        ("censored", 1, {"positive": 1}),
+        ("cens", 0, {"positive": 0}),
+    ],
+)
+def test_the_event_column_is_read_as_its_name_says(name, event, options):
+    comp = init({"time": P, name: Y}, "c_index", {"risk": 0}, **options)
+    risk = np.random.default_rng(0).normal(size=N)
+    pairs = (event == Y)[:, None] & (P[:, None] < P)
+    assert comp.score(risk) == pytest.approx((risk[:, None] > risk)[pairs].mean())
+    assert np.array_equal(kb.Competition().train[name], Y)
+    assert np.array_equal(comp.y[name], Y)
+
+
+@pytest.mark.parametrize("censored", [0, 1])
+def test_rows_cut_off_together_show_which_value_is_censored(censored):
+    times = np.where(np.arange(N) < 15, 2, P)
+    flags = np.where(times == 2, censored, Y)
+    comp = init({"time": times, "censor": flags}, "c_index", {"risk": 0})
+    assert np.array_equal(comp._artifacts.truth.y[:, 1], flags != censored)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["low", "medium", "high"],
+        ["Low Risk", "High Risk"],
+        ["poor", "fair", "good", "Very Good"],
+        ["class_2", "class_10", "class_11"],
+        ["Not Approved", "Approved"],
+    ],
+)
+def test_words_are_numbered_by_their_meaning(labels):
+    y = np.resize(labels, N)
+    form = init(
+        {"y": y}, "accuracy", {"y": np.resize(range(len(labels)), len(TEST))}
+    )._artifacts.manifest.submission_format
+    assert dict(zip(form.class_labels, map(int, form.codes), strict=True)) == {w: n for n, w in enumerate(labels)}
+    if len(labels) > 2:
+        assert list(init({"y": y}, "qwk", {"y": labels[0]}).classes) == labels
 
 
 def test_the_sample_completes_the_metrics_name():
@@ -221,8 +261,8 @@ def test_slips_in_the_files_are_named():
         init({"y": ["['a', 'b']", "[]", "['b']"] * (N // 3)}, "f1_samples", {"y": "['a']"})
     with pytest.raises(kb.BlendError, match="no 'id' in data row 1"):
         init({"y": ["a", "b", "c"] * (N // 3)}, "logloss", {"id": [None, *TEST["id"][1:]], "a": P[:12], "b": 0, "c": 0})
-    with pytest.warns(kb.BlendWarning, match="other way round"):
-        init({"time": P, "censored": Y}, "c_index", {"risk": 0})
+    with pytest.raises(kb.BlendError, match=r"Cannot tell whether 'cens'.*--positive 0"):
+        init({"time": P, "cens": Y}, "c_index", {"risk": 0})
 
 
 def test_a_melted_sample_may_be_for_groups_under_any_name():

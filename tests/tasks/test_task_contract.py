@@ -8,7 +8,7 @@ import pytest
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.tasks import targets
-from kaggle_blend.tasks.codecs import TARGETS, task_format, task_from_json, task_to_json, usual_task
+from kaggle_blend.tasks.codecs import TARGETS, task_from_json, task_to_json, usual_task
 from kaggle_blend.tasks.distributions import Quantiles, ValueAndSpread
 from kaggle_blend.tasks.ground_truth import GroundTruth, group_means
 from kaggle_blend.tasks.prediction_types import LogValues, OrdinalValues, Scores
@@ -111,9 +111,7 @@ def test_a_task_is_read_as_it_was_written(prediction):
     assert task_from_json(json.loads(json.dumps(task_to_json(task))), prediction.in_log_space) == task
 
 
-def test_only_the_first_four_tasks_are_format_1_and_an_unknown_one_is_refused():
-    assert [task_format(usual_task(target)) for target, _ in ANSWERS.values()] == [1] * 4 + [2] * 6
-    assert task_format(Task(Quantiles(TWO))) == 2
+def test_an_unknown_task_is_refused():
     with pytest.raises(BlendError, match=r"'boxes'.*Upgrade"):
         task_from_json({"kind": "boxes", "targets": ["a"], "classes": []})
 

@@ -50,8 +50,10 @@ def _setup_options(command: ArgumentParser) -> None:
     shape.add_argument("--separator", metavar="S", help="what the target's cells list labels with; '' if they do not")
     folds = command.add_argument_group("folds")
     folds.add_argument("--folds", metavar="N|COLUMN", help="how many (default 5), or the train column that holds them")
-    folds.add_argument("--groups", metavar="C", help="keep the rows of a group in one fold")
-    folds.add_argument("--time", metavar="C", help="train on earlier rows only")
+    folds.add_argument(
+        "--groups", metavar="C", help="keep the rows of a group in one fold, or none (default: as test calls for)"
+    )
+    folds.add_argument("--time", metavar="C", help="train on earlier rows only, or none (default: as test calls for)")
     folds.add_argument("--gap", metavar="N", help="timestamps to leave between training and validation")
     folds.add_argument("--weights", metavar="C", help="the column of sample weights")
     folds.add_argument("--seed", metavar="N", help="for the shuffle (default 42)")
