@@ -1,98 +1,133 @@
-"""Raw columns as plain numbers, categories and text, with the kinds decided on the training rows."""
+"""Each column's type, decided once from train and test and without the target. Every encoder starts from it."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Literal
 
-import numpy as np
-
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.features.column_inference import infer_column
+from kaggle_blend.features.column_kinds import CodeColumn, ColumnType, ListColumn, UnusedColumn
+from kaggle_blend.features.unused_columns import is_constant, is_empty_in_test, is_filled_in_test, is_row_number
+from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
 
-Kind = Literal["number", "date", "category", "code", "text"]
-MISSING = "(missing)"
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
-_CODE_SEPARATORS = "/_|:"
-_DATE_PARTS = ("year", "month", "day", "day_of_week", "day_of_year", "hour", "minute")
-# Parts that go round, which a linear model can only follow as categories.
-CYCLES = ("month", "day_of_week", "hour")
+EMPTY_IN_TEST = "empty in all of test"
 
 
 @dataclass(frozen=True)
-class Column:
-    """A `code` such as `B/12/S` is split at `separator` into `parts`."""
+class ColumnTypes:
+    """Each of `columns` has a `name`, a `kind` and a `description`.
 
-    kind: Kind
-    separator: str = ""
-    parts: tuple[Kind, ...] = ()
+    The kinds are number, category, date, text, code, list and unused.
+    """
+
+    columns: list[ColumnType]
+
+    @classmethod
+    def infer(cls, train: pd.DataFrame, test: pd.DataFrame | None = None, keep: Collection[str] = ()) -> ColumnTypes:
+        """The columns in `keep` are used even if they look like a row number or a constant."""
+        names = unique_names(train.columns)
+        frames = [_find_columns(train, names, "train")]
+        if test is not None and len(test):
+            frames.append(_find_columns(test, names, "test"))
+        types = [infer_column(name, [frame[name] for frame in frames]) for name in names]
+        timed = [column for column in types if column.kind == "date" or column.name in keep]
+        for place, column in enumerate(types):
+            if column.name in keep or isinstance(column, UnusedColumn):
+                continue
+            parts = [_read_all(column, frame[column.name], "the rows") for frame in frames]
+            # Read only if they are needed, which is seldom.
+            times = (time.read(frames[0][time.name], "train") for time in timed)
+            if reason := _reason_not_to_use(column, parts, times, is_alone=len(types) == 1):
+                types[place] = UnusedColumn(column.name, reason)
+        return cls(types)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the input columns."""
+        return [column.name for column in self.columns]
+
+    @property
+    def further_names(self) -> dict[str, list[str]]:
+        """For each list and code, the typed columns that it adds after all the input columns."""
+        split = [column for column in self.columns if isinstance(column, CodeColumn | ListColumn)]
+        names = unique_names([*self.names, *(part.name for column in split for part in column.further)])
+        further = iter(names[len(self.columns) :])
+        return {column.name: [next(further) for _ in column.further] for column in split}
+
+    def conform(self, frame: pd.DataFrame, who: str = "the rows") -> pd.DataFrame:
+        """The typed frame, which may share memory with `frame`. Unused columns may be absent from it."""
+        optional = {column.name for column in self.columns if column.kind == "unused"}
+        given, further_names = _find_columns(frame, self.names, who, optional), self.further_names
+        first, further = {}, {}
+        for column in self.columns:
+            if isinstance(column, UnusedColumn):
+                first[column.name] = column.gaps(len(frame))
+                continue
+            raw, names = given[column.name], further_names.get(column.name, [])
+            if isinstance(column, CodeColumn | ListColumn) and _is_typed(raw, frame, names):
+                parts = [part.read(frame[name], who) for part, name in zip(column.further, names, strict=True)]
+                typed = [column.read(raw, who), *parts]
+            else:
+                typed = _read_all(column, raw, who)
+            first[column.name] = typed[0]
+            further |= dict(zip(names, typed[1:], strict=True))
+        return pd.DataFrame(first | further, index=pd.RangeIndex(len(frame)), copy=False)
 
 
-def kind_of(column: pd.Series) -> Column:
-    if column.dtype.kind in "biufm" or _holds_decimals(column):
-        return Column("number")
-    if column.dtype.kind == "M":
-        return Column("date")
-    seen = column.dropna().astype(str)
-    seen = seen.iloc[:: 1 + len(seen) // 5_000]
-    if not len(seen) or seen.nunique() <= 20:
-        return Column("date" if len(seen) and seen.str.fullmatch(_ISO_DATE).all() else "category")
-    if seen.str.fullmatch(_ISO_DATE).all():
-        return Column("date")
-    if seen.str.count(r"\s+").mean() >= 0.9 and seen.nunique() > len(seen) / 2:
-        return Column("text")
-    for separator in _CODE_SEPARATORS:
-        counts = seen.str.count(re.escape(separator))
-        if 1 <= counts.min() == counts.max() <= 4:
-            pieces = seen.str.split(separator, expand=True, regex=False)
-            return Column(
-                "code", separator, tuple("number" if pieces[p].str.isdigit().all() else "category" for p in pieces)
-            )
-    return Column("category")
+def unique_names(labels: Iterable[object]) -> list[str]:
+    """As text. A repeated name gets a number, as pandas gives it."""
+    names: dict[str, None] = {}
+    for label in labels:
+        name, repeats = str(label), 0
+        while name in names:
+            repeats += 1
+            name = f"{label}.{repeats}"
+        names[name] = None
+    return list(names)
 
 
-def _holds_decimals(column: pd.Series) -> bool:
-    """Parquet's and databases' exact numbers, and floats beside None, come as objects."""
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
-        return False
-    known = column.dropna()
-    types = set(map(type, known.iloc[:: 1 + len(known) // 5_000]))
-    return bool(types - {int}) and all(issubclass(kind, Decimal | float | int) and kind is not bool for kind in types)
+def _find_columns(
+    frame: pd.DataFrame, names: list[str], who: str, optional: Collection[str] = ()
+) -> dict[str, pd.Series]:
+    columns = dict(zip(unique_names(frame.columns), (column for _, column in frame.items()), strict=True))
+    wanted = set(names)
+    spare = {label.strip(): label for label in columns if label not in wanted}
+    for name in names:
+        if name not in columns and (label := find_column(name, spare)):
+            columns[name] = columns[spare.pop(label)]
+    if missing := [name for name in names if name not in columns and name not in optional]:
+        raise BlendError(f"There is no column {format_list(missing)} in {who}. Add it, with gaps if it is unknown.")
+    return columns
 
 
-def as_category(column: pd.Series) -> pd.Series:
-    """As text, so that a category reads the same whatever type each file gave it."""
-    return column.astype(str).str.removesuffix(".0").astype(object).where(column.notna(), MISSING)
+def _is_typed(column: pd.Series, frame: pd.DataFrame, further_names: list[str]) -> bool:
+    has_type = column.dtype.kind == "f" or isinstance(column.dtype, pd.CategoricalDtype)
+    return has_type and all(name in frame for name in further_names)
 
 
-def as_number(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind == "O":
-        column = pd.to_numeric(column.astype(object), errors="coerce")
-    values = column.to_numpy(float, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
+def _read_all(column: ColumnType, raw: pd.Series, who: str) -> list[pd.Series]:
+    if isinstance(column, CodeColumn | ListColumn):
+        return column.read_all(raw, who)
+    return [column.read(raw, who)]
 
 
-def expanded(column: pd.Series, how: Column) -> Iterator[tuple[str, Kind, np.ndarray | pd.Series]]:
-    """The plain columns that one raw column gives, each with a suffix for its name."""
-    if how.kind == "number":
-        yield "", "number", as_number(column)
-    elif how.kind == "date":
-        dates = pd.to_datetime(
-            column, errors="coerce", utc=True, format=None if column.dtype.kind == "M" else "ISO8601"
-        )
-        yield "days", "number", as_number(dates - pd.Timestamp(0, tz="UTC")) / 86_400
-        yield from ((part, "number", as_number(getattr(dates.dt, part))) for part in _DATE_PARTS)
-    elif how.kind == "text":
-        text = column.astype(object).where(column.notna(), "").astype(str)
-        yield "", "text", text
-        yield "length", "number", as_number(text.str.len())
-    else:
-        yield "", "category", (text := as_category(column))
-        if how.kind == "code":
-            pieces = text.str.split(how.separator, expand=True, regex=False).reindex(columns=range(len(how.parts)))
-            for place, kind in enumerate(how.parts):
-                yield (str(place), kind, as_number(pieces[place]) if kind == "number" else as_category(pieces[place]))
+def _reason_not_to_use(
+    column: ColumnType, parts: list[list[pd.Series]], times: Iterable[pd.Series], is_alone: bool
+) -> str | None:
+    """`parts` has train's typed columns and then test's."""
+    if all(map(is_constant, parts[0])):
+        return "empty in train" if parts[0][0].isna().all() else "a constant in train"
+    if is_alone:
+        return None
+    if column.kind == "number" and is_row_number(column.name, [part[0] for part in parts]):
+        return "a row number"
+    if len(parts) == 1:
+        return None
+    train, test = parts[0][-1], parts[1][-1]
+    if all(typed.isna().all() for typed in parts[1]) and is_empty_in_test(train, test):
+        return EMPTY_IN_TEST
+    if len(parts[0]) == 1 and is_filled_in_test(train, test, times):
+        return "one value in all of test, though it varies in train"
+    return None

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
 from kaggle_blend.estimators import target_encoder
-from kaggle_blend.features.column_types import CYCLES, Kind, as_category, expanded, kind_of
+from kaggle_blend.features.old_column_types import CYCLES, Kind, as_category, expanded, kind_of
 from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.lazy import pd
 

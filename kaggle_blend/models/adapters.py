@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.estimators import is_classifier, library_of
-from kaggle_blend.features.column_types import Column, as_category, as_number, expanded, kind_of
+from kaggle_blend.features.old_column_types import Column, as_category, as_number, expanded, kind_of
 from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.lazy import pd
 

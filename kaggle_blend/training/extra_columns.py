@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kaggle_blend.errors import BlendError, format_list
-from kaggle_blend.features.column_types import as_category
+from kaggle_blend.features.old_column_types import as_category
 from kaggle_blend.io.dtypes import date_readings
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd

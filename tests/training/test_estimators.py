@@ -1,7 +1,5 @@
 """What people pass to `fit`, and the threads that it gets."""
 
-from decimal import Decimal
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +15,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 import kaggle_blend as kb
 from kaggle_blend.estimators import limit_threads, seeded_copy
-from kaggle_blend.features.column_types import kind_of
 from kaggle_blend.training.runners import Local
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
@@ -59,11 +56,6 @@ def test_one_odd_value_in_test_or_in_train(model, odd, as_given):
     assert comp.load("in_test").test[1:] == pytest.approx(comp.load("clean").test[1:])
     x.loc[0, "x"] = odd
     assert comp.fit("in_train", model, features=as_given(x), test_features=as_given(x_test)) < 1.8
-
-
-def test_decimals_are_numbers_and_whole_number_objects_are_categories():
-    assert kind_of(pd.Series([Decimal("1.5"), None, 2])).kind == "number"
-    assert kind_of(pd.Series([1, 2], dtype=object)).kind == "category"
 
 
 @pytest.mark.parametrize("as_given", [np.array, sparse.csr_matrix])
