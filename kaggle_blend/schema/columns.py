@@ -44,7 +44,9 @@ class CompetitionFiles:
         self.has_header = True
         if self.sample:
             self.has_header = not self._lacks_header(self.sample)
-            reader = self.sample if self.has_header else TableReader(self.sample.file, header=False)
+            reader = self.sample
+            if reader.has_header != self.has_header:
+                reader = TableReader(self.sample.file, self.has_header)
             self.sample_table = reader.read(real_columns(reader))
             if not self.has_header:
                 self.sample_table = self.sample_table.rename_columns([f"column {int(n) + 1}" for n in reader.names])
@@ -66,8 +68,12 @@ class CompetitionFiles:
     def _lacks_header(self, sample: TableReader) -> bool:
         """A first row of whole numbers or labels looks like a header, but starts as the other rows do."""
         first = sample.names[0]
-        if not sample.is_csv or not sample.has_header:
-            return sample.is_csv
+        if not sample.is_csv:
+            return False
+        if not sample.has_header:
+            # It may yet be one of numbers, such as `sample,0.5,1.5`.
+            first = sample.read_rows([first], np.arange(1))[first][0].as_py()
+            return not (self.train.find(first) and not first[:1].isdigit())
         if self.train.find(first) or (self.test and self.test.find(first)) or PANDAS_INDEX.fullmatch(first):
             return False
         below = sample.read([first])[first]

@@ -73,6 +73,8 @@ def locate(root: Path, role: str, given: str | Path | None) -> File | None:
         if nearest:
             return nearest[0]
     if role == "train":
+        if root.is_dir() and (packed := sorted(root.glob("*train*.zip"))):
+            raise BlendError(f"There is no train file in {root}, but there is {packed[0].name}. Unpack it there.")
         found = format_list(file.name for _, file in tables) or "no CSV or parquet file"
         raise BlendError(
             f"There is no train file in {root}, which holds {found}. Pass --train FILE (in Python, train=)."

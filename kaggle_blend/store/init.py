@@ -16,6 +16,7 @@ from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.table import TableReader
 from kaggle_blend.metrics.custom import Metric, metric_traits, scorer_of
+from kaggle_blend.metrics.names import check_label, check_label_options
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.schema.answers import rows_fingerprint, target_weights
@@ -65,6 +66,9 @@ def init_competition(
     except BlendError as error:
         raise BlendError(f"{train.file}: {error}") from None
     weights = target_weights(options.target_weights, task) if isinstance(options.target_weights, dict) else None
+    check_label(metric, task.target)
+    has_weights = bool(weights) or "weights" in columns.reserved
+    check_label_options(metric, scorer.name, has_weights=has_weights, has_groups="by" in columns.reserved)
     submission_format, submission_rows = shape.submission(table, task, scorer, options.positive is not None)
     folds, kept = choice.chosen.folds, maker.stored_columns(choice.chosen)
     warn_of_rare_classes(task, y, folds)

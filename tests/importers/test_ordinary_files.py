@@ -105,6 +105,14 @@ def test_a_first_row_with_a_long_quoted_cell(line, lines):
     assert read(f'id,code,y\n1,"{quoted}",0\n2,5" disk,1\n') == {"id": [1, 2], "code": [cell, '5" disk'], "y": [0, 1]}
 
 
+def test_a_sample_whose_header_is_an_id_and_numbers():
+    train, test = (
+        part.assign(id="s" + part["id"].astype(str)).rename(columns={"id": "sample"}) for part in (TRAIN, TEST)
+    )
+    comp = with_sample("sample,0.5,1.5\ns20,0,0\ns21,0,0\n", train.assign(y=[0.5, 1.5] * 10), test)
+    assert submitted(comp) == "sample,0.5,1.5\ns20,0.875,0.125\ns21,0.125,0.875\n"
+
+
 def test_chosen_rows_are_counted_without_the_empty_ones():
     Path("file.csv").write_text("a,b\n0,x\n,\n1,\n\n2,z\n3,w\n")
     assert TableReader(File(Path("file.csv"))).read_rows(["b"], np.array([1, 3])).to_pydict() == {"b": ["", "w"]}

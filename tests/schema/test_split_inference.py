@@ -103,6 +103,14 @@ def test_a_panel_whose_series_differ_far_more_than_its_days():
     assert found(comp) == ("time", "day")
 
 
+def test_series_that_move_against_each_other():
+    store, day = np.arange(ROWS) % 2, np.arange(ROWS) // 2
+    assert found(started(table((2 * store - 1) * np.sin(day / 30), store=np.array(["a", "b"])[store], day=day))) == (
+        "time",
+        "day",
+    )
+
+
 def test_a_slope_that_changes_with_time():
     assert found(started(table(noise(2) * (DAY / 50 - 4), date=DATES))) == ("time", "date")
 
@@ -181,7 +189,7 @@ HARMLESS = {
     "people who do not differ": table(who=PERSON),
     "a nearly unique id": table(noise(7)[COUNT - (COUNT % 50 == 1)], ticket=(COUNT - (COUNT % 50 == 1)) * 7 % 1201),
     "natural repeats": table(FEW.sum(axis=0), a=FEW[0], b=FEW[1]).assign(x=FEW[2]),
-    "a respelt category": table(FEW[0], a=np.where(FIRST, FEW[0], FEW[0] + 10), b=FEW[1]).assign(x=FEW[2]),
+    "a respelt flag": table(FEW[0] > 0, a=(FEW[0] > 0) + 10 * ~FIRST, b=FEW[1]).assign(x=FEW[2]),
     "a sorted file": pd.concat([table()[:900].sort_values("y"), table()[900:]]).assign(id=COUNT, serial=COUNT),
     "a trend in the id": table(COUNT / 200),
     "a shifted feature": table(noise(8), size=noise(8) + 9 * ~FIRST),

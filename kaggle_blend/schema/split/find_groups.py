@@ -17,8 +17,7 @@ from kaggle_blend.schema.split.signals import Signals
 MAX_SEEN = 0.35
 # The share of train's rows that repeat a value. With less, a column is an id with a few accidents in it.
 MIN_GROUPED, MIN_COPIED = 0.2, 0.01
-# A handful of values that test lacks may as well be a category in another spelling.
-MIN_GROUPS, MIN_UNNAMED_GROUPS = 3, 8
+MIN_GROUPS = 3
 _GROUP_WORDS = {
     *("id", "key", "code", "group", "batch", "site", "center", "centre", "hospital", "clinic", "lab", "school"),
     *("shop", "store", "city", "country", "region", "station", "farm", "plant", "machine", "device"),
@@ -125,8 +124,8 @@ def _holds_groups(column: Column, sampled: float) -> bool:
     overlap = column.overlap
     if overlap.repeated * overlap.train_rows < MIN_GROUPED * sampled * column.train_rows or not is_unshared(overlap):
         return False
-    if is_group_name(column.name):
-        return column.levels >= MIN_GROUPS
+    if column.levels < MIN_GROUPS:
+        return False
     # Numbers that only train has rounded repeat there alone.
     is_rounded = column.has_fractions and not _repeats_in_test(column)
-    return column.levels >= MIN_UNNAMED_GROUPS and not is_rounded and not _is_blank_in_test(column)
+    return is_group_name(column.name) or not (is_rounded or _is_blank_in_test(column))

@@ -53,6 +53,13 @@ def steps_of(times: np.ndarray) -> np.ndarray:
     return steps
 
 
+def steps_to_a_common_end(times: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """The same within each series, with the series laid side by side so that they end together."""
+    from_end = pd.Series(times).groupby(series).rank(method="dense", ascending=False)
+    steps: np.ndarray = (from_end.max() - from_end).fillna(MISSING).to_numpy(np.int32)
+    return steps
+
+
 def share_later(times: Times) -> float:
     """A few slips in train do not count, and test may start in the period in which train ends."""
     end, test = np.nanquantile(times.train, 0.99, method="lower"), times.test[np.isfinite(times.test)]
@@ -73,10 +80,12 @@ def find_named_time(
     found.sort(key=lambda later: (later.share >= NEARLY_ALL, later.times.kind, _count(later.times)), reverse=True)
     for later in found:
         steps = steps_of(later.times.train)
+        if later.series:
+            steps = steps_to_a_common_end(later.times.train, joint_codes(later.series)[: len(steps)])
         # Folds keep such periods whole anyway, which is enough unless one period tells of the next.
         are_scored_apart = by is not None and is_constant_within(by, steps) and steps.max() + 1 == len(np.unique(by))
         has_effect = signals.drift_along if are_scored_apart else signals.move_along
-        if has_effect(steps):
+        if has_effect(steps) or signals.move_within(steps, map(joint_codes, _possible_series(later.times, features))):
             return later
     return None
 

@@ -13,7 +13,7 @@ from kaggle_blend.io.table import TableReader
 from kaggle_blend.lazy import pd
 from kaggle_blend.schema.split.columns import MISSING, Column, id_prefix, joint_codes
 from kaggle_blend.schema.split.data_split import DataSplit
-from kaggle_blend.schema.split.find_time import Stretches, steps_of
+from kaggle_blend.schema.split.find_time import Stretches, steps_of, steps_to_a_common_end
 from kaggle_blend.schema.split.times import Times, read_times
 
 # A blend is scored from the second time fold on, so it needs a few.
@@ -139,10 +139,8 @@ def _of_one_series(times: Times) -> _Timeline:
 
 
 def _of_series(times: Times, series: np.ndarray) -> _Timeline:
-    """The series are laid side by side so that they end together."""
     rows = times.train_rows
-    from_end = pd.Series(times.train).groupby(series[:rows]).rank(method="dense", ascending=False)
-    steps = (from_end.max() - from_end).fillna(0).to_numpy(np.int32)
+    steps = steps_to_a_common_end(times.train, series[:rows]).clip(min=0)
     horizon = pd.Series(times.test).groupby(series[rows:]).nunique().median()
     return _Timeline(steps, max(1, round(horizon)))
 

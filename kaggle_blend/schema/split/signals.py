@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +52,18 @@ class Signals:
         """At any pace: from each time to the next, or over long stretches."""
         scales = [steps, *(_blocks(steps, count) for count in (3, 12, 50, 400, 5_000) if count < steps.max())]
         return min(map(self._least_chance, scales)) * len(scales) < 10 * FALSE_ALARMS
+
+    def move_within(self, steps: np.ndarray, all_series: Iterable[np.ndarray]) -> bool:
+        """Series that each go their own way cancel out when they are taken together."""
+        known = steps != MISSING
+        chances, blocks = [], [_blocks(steps, count)[known] for count in (4, 16)]
+        for codes in all_series:
+            series = codes[: len(steps)][known]
+            cells = [series * (block.max() + 1) + block for block in blocks]
+            for row in self.residuals[:, known]:
+                centred = row - _means(row, series)[series]
+                chances += [_chance_of_likeness(centred, groups) for groups in cells]
+        return bool(chances) and min(chances) * len(chances) < FALSE_ALARMS
 
     def drift_along(self, steps: np.ndarray) -> bool:
         """Whether one stretch is like the next, as times are and batches are not."""
