@@ -15,8 +15,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 SLUG = "toy-cup"
 HOST = "http://localhost/"
-# As a fault: do the work, then drop the connection. Or drop it first.
-HANG_UP_AFTER, HANG_UP = "hang up after", "hang up"
+# As a fault: do the work, then drop the connection. Or drop it first. Or keep it open and say nothing.
+HANG_UP_AFTER, HANG_UP, SILENCE = "hang up after", "hang up", "silence"
 
 
 class StandIn(HTTPServer):
@@ -28,6 +28,9 @@ class StandIn(HTTPServer):
         self.archive, self.grade = b"", lambda content: 0.75
         self.rows, self.received, self.calls, self.other_hosts = [], [], [], []
         self.faults, self.looks_until_scored, self.page_size = {}, 0, 200
+        # For each call, how many more times it is answered with 429, and after how many seconds to ask again.
+        self.busy, self.retry_after = {}, "0"
+        self.live_tokens, self.released = [], threading.Event()
         self.thread = threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True)
 
     def environment(self, home):
@@ -78,6 +81,8 @@ class StandIn(HTTPServer):
             self.blob = body
             return 200, b""
         request = json.loads(body)
+        if call == "IntrospectToken":
+            return 200, {"active": request["token"] in self.live_tokens, "username": "toy"}
         if request.get("competitionName") != SLUG or not hasattr(self, call):
             return 404, {"error": {"code": 404, "message": "No such thing."}}
         return getattr(self, call)(request)
@@ -92,8 +97,13 @@ class Exchange(BaseHTTPRequestHandler):
             return
         server.calls.append(call := self.path.rpartition("/")[2])
         fault = server.faults.get(call)
-        if fault == HANG_UP:
+        if fault == SILENCE:
+            server.released.wait()
+        if fault in (HANG_UP, SILENCE):
             return
+        if server.busy.get(call):
+            server.busy[call] -= 1
+            fault = 429
         if isinstance(fault, int):
             status, content = fault, {"error": {"code": fault, "message": "A planned fault."}}
         else:
@@ -101,6 +111,8 @@ class Exchange(BaseHTTPRequestHandler):
         if fault == HANG_UP_AFTER:
             return
         self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", server.retry_after)
         if isinstance(content, str):
             self.send_header("Location", content)
             content = b""
@@ -131,5 +143,6 @@ def serving(monkeypatch, home):
         try:
             yield server
         finally:
+            server.released.set()
             server.shutdown()
     assert not server.other_hosts

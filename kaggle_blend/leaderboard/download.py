@@ -8,7 +8,7 @@ from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError
 from kaggle_blend.io.files import File, expanded, reading
 from kaggle_blend.leaderboard.client import KaggleClient, slug_of
 from kaggle_blend.metrics.custom import Metric
@@ -36,13 +36,17 @@ def data_and_metric(
             raise BlendError("init needs the data and metric=, or kaggle= to get them from Kaggle.")
         return expanded(data), metric
     slug, path, ledger = slug_of(kaggle), expanded(data or DATA), Ledger.read(root)
+    is_there = path.is_file() or any(path.glob("[!.]*"))
     if ledger.kaggle not in (None, slug):
         if any(entry.ref for entry in ledger.entries):
             raise BlendError(f"{root} holds submissions to {ledger.kaggle!r}. Use another folder for {slug!r}.")
-        warn(f"{root} was for {ledger.kaggle!r}. Check that {path} holds the files of {slug!r}.")
+        if data is None and is_there:
+            raise BlendError(
+                f"{root} was for {ledger.kaggle!r}, and {path} may hold that competition's files. "
+                f"Give a new folder as DATA to download those of {slug!r}, or give {path} if it has them."
+            )
     if metric is None and ledger.kaggle in (None, slug):
         metric = _earlier_metric(root)
-    is_there = path.is_file() or any(path.glob("[!.]*"))
     if metric is None or not is_there:
         client = KaggleClient(slug)
         metric = metric or _metric_named(client.rules().metric)

@@ -20,7 +20,7 @@ from kaggle_blend.store.ledger.ledger import Ledger
 from kaggle_blend.store.ledger.noise import Evidence
 from kaggle_blend.store.ledger.public_scores import UnknownDirection
 from kaggle_blend.store.ledger.sampling import sample_oof
-from kaggle_blend.store.ledger.standings import Standings, standings_of
+from kaggle_blend.store.ledger.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings, standings_of
 from kaggle_blend.store.models import ModelSource
 
 MIN_LEAKY_WEIGHT, MAX_LEAKS_NAMED = 0.01, 5
@@ -90,7 +90,7 @@ def final_two(artifacts: Artifacts) -> tuple[Standings, Choice]:
     # A leak distorts the usual gap and the noise too, so the standings are worked out again without it.
     leaks = audited_leaks(artifacts, entries)
     standings = _standings(artifacts, ledger, without=leaks)
-    for place in np.flatnonzero(standings.cv_too_good):
+    for place in np.flatnonzero(standings.leaked):
         entry = standings.entries[place]
         leaks[entry.name] = f"its public score, {entry.public}, is far worse than its CV, {standings.cv[place]:.5g}"
     sound = [entry for entry in entries if entry.name not in leaks]
@@ -103,6 +103,9 @@ def final_two(artifacts: Artifacts) -> tuple[Standings, Choice]:
         warn(f"Passed over as {pluralize(len(leaks), 'leak')}: {'; '.join(reasons)}.")
     if len(sound) < len(standings.entries):
         standings = _standings(artifacts, ledger, without=leaks)
+    if standings.cv_too_good.any() and standings.has_cv.sum() < MIN_ENTRIES_FOR_USUAL_GAP:
+        # Too few to tell a leak from drift, and either way CV cannot be set against the others' public scores.
+        standings = _standings(artifacts, ledger, without=leaks, with_cv=False)
     if len(sound) == 1:
         warn(f"Only one {'other ' if leaks else ''}entry has a public score, so there is no second to choose.")
     return standings, choose_final(standings)

@@ -145,3 +145,15 @@ def test_every_command_speaks_json_and_so_do_its_errors(cli):
 
 def test_the_help_of_blend_names_the_methods(cli):
     assert all(name in cli("blend", "--help").out for name in METHODS)
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("std::bad_alloc"), OSError(12, "Cannot allocate memory")]
+)
+def test_running_out_of_memory_is_one_line(cli, monkeypatch, error):
+    def exhaust(*_, **__):
+        raise error
+
+    monkeypatch.setattr("kaggle_blend.competition.Competition.__init__", exhaust)
+    (line,) = cli("models", code=1).err.splitlines()
+    assert line.startswith("error: The machine ran out of memory")

@@ -146,10 +146,45 @@ def test_parallel_records_are_all_kept():
     assert comp.submissions().set_index("name")["public"].to_dict() == {f"file{n}": n / 100 for n in range(12)}
 
 
-def test_a_damaged_ledger_is_named_and_left_alone():
+def test_a_damaged_list_of_entries_is_mended_from_its_spare():
     comp, _ = competition(**SMALL)
     comp.record("m0", public=0.8)
     (path := Path("artifacts/ledger/entries.json")).write_text(cut := path.read_text()[:-9])
+    with pytest.warns(kb.BlendWarning, match="spare copy"):
+        comp.record("m1", public=0.7)
+    assert [entry["public"] for entry in json.loads(path.read_text())["entries"]] == [0.8, 0.7]
+    assert path.with_suffix(".damaged").read_text() == cut
+
+
+@pytest.mark.parametrize("part", ["cells", "oof"])
+def test_a_damaged_part_is_passed_over_and_recording_again_mends_it(part):
+    comp, _ = competition(**SMALL)
+    comp.record("m0", public=0.8)
+    (path,) = Path("artifacts/ledger/kept").glob(f"*.{part}")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:100] + bytes([whole[100] ^ 1]) + whole[101:])
+    comp.record("m1", public=0.81)
+    with pytest.warns(kb.BlendWarning, match="predictions of 'm0' are damaged"):
+        assert comp.submissions()["public"].tolist() == [0.8, 0.81]
+    assert set(comp.final()) == {"m0", "m1"}
+    comp.record("m0", public=0.8)
+    assert path.read_bytes() == whole
+
+
+def test_a_refused_remove_keeps_the_entry():
+    comp, _ = competition(**SMALL)
+    comp.record("m0", public=0.8)
+    for names in (["submissions/m0", "m9"], ["submissions/m9", "m0"]):
+        with pytest.raises(kb.BlendError, match="m9"):
+            comp.remove(*names)
+    assert (comp.submissions()["name"].tolist(), len(comp.models())) == (["m0"], 3)
+
+
+def test_a_ledger_with_no_sound_copy_is_named_and_left_alone():
+    comp, _ = competition(**SMALL)
+    comp.record("m0", public=0.8)
+    (path := Path("artifacts/ledger/entries.json")).write_text(cut := path.read_text()[:-9])
+    path.with_suffix(".spare").unlink()
     with pytest.raises(kb.BlendError, match=r"entries\.json is damaged"):
         comp.record("m1", public=0.8)
     assert path.read_text() == cut

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, softmax
 from scipy.stats import norm, rankdata
-from simulation import competition
+from simulation import competition, write
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, root_mean_squared_log_error
 
 import kaggle_blend as kb
@@ -157,3 +157,73 @@ def test_a_draw_keeps_groups_whole():
     rows = draw_rows(len(groups), 500, groups, np.random.default_rng(1))
     assert len(set(groups[rows])) == 25
     assert np.array_equal(rows, np.flatnonzero(np.isin(groups, groups[rows])))
+
+
+def with_leaks(leaky, models):
+    """Entries with true public scores, and no models for the audit. The `leaky` have the target in their OOF."""
+    comp, made = competition("regression", rows=2_000, test_rows=2_000, models=models, init={"public_share": 0.5})
+    for name, values in made.test.items():
+        if name in leaky:
+            comp.save(name, oof=0.5 * made.oof[name] + 0.5 * made.y, test=values, overwrite=True)
+        comp.record(name, public=round(rmse(made.y_test[:1_000], values[:1_000]), 5))
+    comp.remove("m*")
+    return comp, made
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+@pytest.mark.parametrize(("leaky", "models"), [(["m0"], 4), (["m0", "m1", "m2"], 5), (["m0"], 2)])
+def test_final_never_picks_an_entry_whose_public_score_shows_a_leak(leaky, models):
+    comp, made = with_leaks(leaky, models)
+    with pytest.warns(kb.BlendWarning) as said:
+        chosen = comp.final()
+    assert sorted(chosen) == [name for name in made.oof if name not in leaky][:2]
+    assert "'m0', since its public score" in str(said[0].message)
+
+
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+def test_final_never_picks_an_entry_that_draws_on_what_the_audit_calls_a_leak():
+    comp, made = competition("regression", rows=1_000, test_rows=60, models=5)
+    comp.save("m0", oof=0.1 * made.oof["m0"] + 0.9 * made.y, test=made.test["m0"], overwrite=True)
+    comp.blend({"m0": 1, "m1": 1}, keep="m0").to_csv("mixed.csv")
+    comp.record("mixed.csv", public=0.6)
+    for name in ("m1", "m2"):
+        comp.record(name, public=round(comp.score(made.oof[name]), 5))
+    assert list(comp.final()) == ["m1", "m2"]
+
+
+def test_a_gap_that_every_entry_shares_is_no_leak():
+    comp, made = competition("regression", rows=1_000, test_rows=1_000)
+    for name in ("m0", "m1"):
+        comp.record(name, public=round(0.5 + comp.score(made.oof[name]), 5))
+    comp.record("theirs", public=2.5, test=made.test["m3"])
+    assert sorted(comp.final()) == ["m0", "m1"]
+
+
+@pytest.mark.filterwarnings("ignore:.*target's units")
+@pytest.mark.parametrize(
+    ("metric", "shown"),
+    [("rmse", np.negative), ("mse", np.sqrt), ("rmsle", np.square), ("mape", lambda score: 100 * score)],
+)
+def test_public_scores_on_another_scale_are_compared_on_ours(metric, shown):
+    comp, made = competition("regression", metric, saved=False)
+    for size, name in enumerate(["best", "good", "poor"], 1):
+        oof, test = (part["m0"] + 2 + size for part in (made.oof, made.test))
+        comp.record(name, public=round(float(shown(comp.save(name, oof=oof, test=test))), 6))
+    ledger = comp.submissions()
+    assert ledger["behind"].tolist() == pytest.approx(ledger["cv"] - ledger["cv"][0], abs=1e-4)
+    assert not ledger["surprise"].any() and comp.final()[0] == "best"
+
+
+@pytest.mark.filterwarnings("ignore:.*target's units")
+def test_a_likelihoods_sign_is_told_from_cv_or_else_final_stops():
+    y = np.random.default_rng(0).laplace(size=260) * 200
+    data = write({"id": range(200), "y": y[:200]}, {"id": range(200, 260)})
+    comp = kb.init(data, metric="laplace_nll", target="y")
+    for name, public in {"worst": -12.0, "best": -6.8, "poor": -8.0, "good": -6.9}.items():
+        comp.record(name, public=public, test=np.c_[y[200:] / public, np.full(60, 300)])
+    with pytest.raises(kb.BlendError, match="or its negative"):
+        comp.final()
+    with pytest.warns(kb.BlendWarning, match="listed, but not compared"):
+        assert len(comp.submissions()) == 4
+    comp.save("ours", oof=np.c_[y[:200] / 9, np.full(200, 300)], test=np.c_[y[200:] / 9, np.full(60, 300)])
+    assert list(comp.final()) == ["best", "good"]

@@ -1,26 +1,33 @@
 """The real `kaggle` package against the stand-in. Every test counts the uploads."""
 
+import base64
+import io
 import json
 import shutil
 import sys
 import time
+import traceback
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from kaggle_stand_in import HANG_UP, HANG_UP_AFTER, SLUG, serving
+from kaggle_stand_in import HANG_UP, HANG_UP_AFTER, SILENCE, SLUG, serving
 from simulation import competition, write
 
 import kaggle_blend as kb
-from kaggle_blend.leaderboard import submit
+from kaggle_blend.leaderboard import client, submit
 from kaggle_blend.leaderboard.client import KaggleClient
 
 
 @pytest.fixture
 def site(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(submit, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.001)
+    # The package's last resort is the `exit` of `site`, which closes stdin.
+    monkeypatch.setattr("builtins.exit", sys.exit, raising=False)
     with serving(monkeypatch, tmp_path_factory.mktemp("home")) as server:
         yield server
 
@@ -54,6 +61,7 @@ def test_init_downloads_once_and_asks_for_the_metric(site, bundle, cli):
     ("faults", "cure"),
     [
         ({"DownloadDataFiles": 403}, f"accept its rules at https://www.kaggle.com/competitions/{SLUG}/rules"),
+        ({"GetCompetition": 403}, "open to the account that is logged in"),
         ({"GetCompetition": 401}, "KAGGLE_API_TOKEN"),
         ({"GetCompetition": 404}, "with the right name"),
         ({"GetCompetition": HANG_UP}, "Check the network"),
@@ -82,11 +90,9 @@ def test_an_unknown_metric_is_asked_for_before_the_download(site):
 
 def test_no_login(site, monkeypatch, cli):
     monkeypatch.delenv("KAGGLE_KEY")
-    # The package's last resort is the `exit` of `site`, which closes stdin.
-    monkeypatch.setattr("builtins.exit", sys.exit, raising=False)
     printed = cli("init", "--kaggle", SLUG, code=1)
     assert (printed.out, site.calls) == ("", [])
-    assert "not logged in" in printed.err
+    assert "not logged in" in printed.err and "kaggle auth login" in printed.err
 
 
 def test_without_the_stand_in_there_is_no_package(cli):
@@ -121,10 +127,8 @@ def test_a_teammates_upload_of_the_same_content_counts(site, comp):
 
 def test_two_scripts_upload_one_file_once(site, comp):
     KaggleClient(SLUG)
-    stdout = sys.stdout
     with ThreadPoolExecutor(2) as pool:
         errors = [job.exception() for job in [pool.submit(comp.submit) for _ in range(2)]]
-    sys.stdout = stdout
     assert (errors.count(None), len(site.received)) == (1, 1)
 
 
@@ -198,3 +202,120 @@ def test_sync_reads_every_page_and_knows_uploads_by_hand(site, comp):
     assert len(ledger) == 21
     assert ledger["cv"].dropna().to_dict() == {"submission.csv": comp.blend("mean").score}
     assert ledger.loc["submission.csv", "private"] == 0.79
+
+
+def forget_the_package(monkeypatch):
+    """It reads its settings once, at import."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "kaggle"]:
+        monkeypatch.delitem(sys.modules, name)
+
+
+@pytest.mark.parametrize("setting", ["VERBOSE", "VERBOSE_OUTPUT", "imported before"])
+def test_no_setting_prints_the_key(site, bundle, cli, monkeypatch, setting):
+    if setting == "imported before":
+        monkeypatch.setattr(type(KaggleClient(SLUG)._api), "args", ["--local", "--verbose"])
+    else:
+        forget_the_package(monkeypatch)
+        monkeypatch.setenv(setting, "1")
+    printed = cli("init", "--kaggle", SLUG)
+    assert base64.b64encode(b"toy:no-key").decode() not in printed.out + printed.err
+    assert KaggleClient(SLUG)._api.args == ["--local"]
+
+
+def test_an_error_does_not_quote_a_malformed_token(site, monkeypatch):
+    monkeypatch.setenv("KAGGLE_API_TOKEN", "made-up\ntoken")
+    with pytest.raises(kb.BlendError, match="stray characters") as raised:
+        kb.init(kaggle=SLUG)
+    assert "Bearer" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(("fault", "said"), [(None, "does not accept the token in KAGGLE_API_TOKEN"), (503, "503")])
+def test_a_dead_token_and_an_outage_are_told_apart(site, cli, monkeypatch, fault, said):
+    monkeypatch.delenv("KAGGLE_KEY")
+    monkeypatch.setenv("KAGGLE_API_TOKEN", "made-up-token")
+    site.faults["IntrospectToken"] = fault
+    error = cli("init", "--kaggle", SLUG, code=1).err
+    assert said in error and "not logged in" not in error and "made-up-token" not in error
+
+
+def test_a_key_file_that_is_broken_or_open_to_others_is_named(site, bundle, cli, monkeypatch):
+    monkeypatch.setattr(type(KaggleClient(SLUG)._api), "config", "kaggle.json")
+    monkeypatch.delenv("KAGGLE_KEY")
+    (key_file := Path("kaggle.json")).write_text('{"username": "toy", "key": "no-k')
+    key_file.chmod(0o644)
+    assert "kaggle.json is damaged" in cli("init", "--kaggle", SLUG, code=1).err
+    key_file.write_text('{"username": "toy", "key": "no-key"}')
+    assert "chmod 600 kaggle.json" in cli("init", "--kaggle", SLUG).err
+
+
+def test_a_silent_connection_times_out(site, cli, monkeypatch):
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.05)
+    site.faults["GetCompetition"] = SILENCE
+    assert "ReadTimeout" in cli("init", "--kaggle", SLUG, code=1).err
+
+
+def test_a_429_is_waited_out_on_a_read_within_reason_and_never_on_an_upload(site, comp, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    site.add(0.6)
+    site.busy, site.retry_after = {"ListSubmissions": 2}, "7"
+    assert (comp.submissions(sync=True)["public"].tolist(), pauses) == ([0.6], [7, 7])
+    for call, seconds in (("ListSubmissions", "3600"), ("CreateSubmission", "1")):
+        site.busy, site.retry_after = {call: 1}, seconds
+        with pytest.raises(kb.BlendError, match="429"):
+            comp.submit()
+    assert (site.received, pauses) == ([], [7, 7])
+
+
+def test_tables_that_are_packed_twice_are_unpacked(site, bundle):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as outer:
+        for name in ("train.csv", "test.csv", "sample_submission.csv", "photos.jpg"):
+            with zipfile.ZipFile(inner := io.BytesIO(), "w") as archive:
+                archive.writestr(name, Path("source", name).read_bytes() if name.endswith("csv") else b"")
+            outer.writestr(f"{Path(name).stem}.zip", inner.getvalue())
+    site.archive = packed.getvalue()
+    assert len(kb.init(kaggle=SLUG).train) == 40
+    assert {path.name for path in Path("data").iterdir()} == {
+        *("photos.zip", "sample_submission.csv", "test.csv", "train.csv")
+    }
+
+
+def test_another_competition_is_not_given_the_old_ones_files(comp):
+    with pytest.raises(kb.BlendError, match="may hold that competition's files"):
+        kb.init(kaggle="other-cup", metric="auc")
+
+
+def test_a_finished_upload_with_no_score_says_so(site, comp, monkeypatch):
+    add = site.add
+    monkeypatch.setattr(site, "add", lambda *given: (row := add(*given)).update(publicScore="") or row)
+    with pytest.warns(kb.BlendWarning, match="gives no score"):
+        assert comp.submit()["status"] == "no score"
+    with pytest.raises(kb.BlendError, match="without giving a public score"):
+        comp.submit()
+    assert len(site.received) == 1
+
+
+def test_final_passes_over_an_entry_that_a_rescoring_rejects(site, comp):
+    rows = [site.add(score, f"{score}.csv") for score in (0.7, 0.8, 0.9)]
+    comp.submissions(sync=True)
+    rows[2].update(status="ERROR", publicScore="")
+    comp.submissions(sync=True)
+    assert list(comp.final()) == ["0.8.csv", "0.7.csv"]
+
+
+def test_sync_joins_a_typed_score_only_to_the_same_file(site, comp):
+    pd.read_csv("submission.csv").eval("target = target / 2").to_csv("theirs.csv", index=False)
+    comp.record("notebook", public=0.77, test="theirs.csv")
+    comp.record("m0", public=0.78)
+    size = Path("theirs.csv").stat().st_size
+    site.add(0.78)
+    site.add(0.77, "theirs.csv", size=size + 1)
+    site.add(0.77, "theirs.csv", "by hand", size=size)
+    ledger = comp.submissions(sync=True)
+    assert dict(zip(ledger["name"], ledger["message"], strict=True)) == {
+        "notebook": "by hand",
+        "m0": "",
+        "web.csv": "",
+        "theirs.csv": "",
+    }
+    assert set(comp.final()) != {"m0", "web.csv"}

@@ -1,6 +1,8 @@
 import warnings
 
+import numpy as np
 import pytest
+from simulation import write
 
 import kaggle_blend as kb
 from kaggle_blend.metrics.registry import built_in, lacks_k, with_k
@@ -53,7 +55,7 @@ def test_a_loose_name_says_once_what_it_was_taken_for(spelling, name):
 
 
 def test_an_unknown_metric_lists_the_known_ones():
-    for name in ("acuracy", "", "rmse@3", "f0", "pf1_macro", "Accuracy (balanced)", None):
+    for name in ("acuracy", "", "rmse@3", "f0", "pf1_macro", "Accuracy (balanced)", "Recall Score", None):
         with pytest.raises(kb.BlendError, match=r"no metric.*balanced_accuracy.*ndcg@"):
             built_in(name)
 
@@ -72,3 +74,41 @@ def test_k_is_filled_in_only_where_it_is_missing():
     names = ["MAP@{K}", "NDCG@{K}", "Mean Average Precision at K", "map@3", "rmse"]
     assert [lacks_k(name) for name in names] == [True, True, True, False, False]
     assert [with_k(name, 12) for name in names] == ["map@12", "ndcg@12", "map@12", "map@3", "rmse"]
+
+
+ROW = np.arange(60)
+
+
+@pytest.mark.parametrize(
+    ("label", "answers", "options", "choice"),
+    [
+        ("CRPS", {"y": ROW / 7}, {}, "crps"),
+        ("FScoreBetaMicro", {"y": ROW % 2}, {}, "f2"),
+        ("NormalizedGini", {"y": ROW % 4}, {}, "spearman"),
+        ("F-Score (Micro)", {"y": ["a b", "b", "c a"] * 20}, {"separator": " "}, "f1_samples"),
+        ("Root Mean Squared Error", {"y": ROW / 7, "z": ROW % 9}, {}, "mse"),
+        ("Weighted Mean Absolute Error", {"y": ROW / 7}, {}, "mae"),
+        ("MeanPearson", {"y": ROW / 7}, {}, "pearson"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+def test_init_asks_where_a_label_has_meant_two_things(label, answers, options, choice):
+    data = write({"id": ROW, **answers})
+    with pytest.raises(kb.BlendError, match=rf"\b{choice}\b"):
+        kb.init(data, metric=label, target=list(answers), **options)
+    assert f"{choice} " in repr(kb.init(data, metric=choice, target=list(answers), **options)).replace(",", " ")
+
+
+@pytest.mark.parametrize(
+    ("label", "answers"),
+    [
+        ("NormalizedGini", {"y": ROW % 2}),
+        ("F-Score (Micro)", {"y": ROW % 3}),
+        ("Root Mean Squared Error", {"y": ROW / 7}),
+        ("Mean Columnwise Root Mean Squared Error", {"y": ROW / 7, "z": ROW % 9}),
+        ("neg_root_mean_squared_error", {"y": ROW / 7, "z": ROW % 9}),
+    ],
+)
+def test_init_does_not_ask_where_the_target_settles_a_label(label, answers):
+    comp = kb.init(write({"id": ROW, **answers}), metric=label, target=list(answers))
+    assert built_in(label).name in repr(comp)

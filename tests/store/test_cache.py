@@ -228,3 +228,11 @@ def test_check_reads_every_file(reads):
     comp = warmed()[0]
     reads.clear()
     assert comp.check() == [] and len(reads) == 4
+
+
+def test_an_open_blend_outlives_files_that_are_cut_short():
+    comp, _, _ = warmed()
+    wanted, blend = comp.blend("linear").drop_one.tolist(), comp.blend("linear")
+    for path in CACHE.glob("*.input"):
+        os.truncate(path, 0)
+    assert blend.drop_one.tolist() == wanted

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
-from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.lock import locked
 from kaggle_blend.store.artifacts import LEDGER
 from kaggle_blend.store.ledger.entry import Entry
 from kaggle_blend.store.parquet import FORMAT, check_known_format
 
-ENTRIES = "entries.json"
+# Typed scores exist nowhere else, so they are written twice.
+ENTRIES, SPARE, DAMAGED = "entries.json", "entries.spare", "entries.damaged"
 # That of Kaggle's Playground series.
 USUAL_PUBLIC_SHARE = 0.2
 
@@ -30,30 +31,45 @@ class Ledger:
     @classmethod
     def read(cls, root: Path) -> "Ledger":
         """It needs no lock, since the file is replaced in one step."""
-        path = root / LEDGER / ENTRIES
+        path, spare = root / LEDGER / ENTRIES, root / LEDGER / SPARE
         if not path.is_file():
             return cls()
+        if ledger := cls._parse(path):
+            return ledger
+        if spare.is_file() and (ledger := cls._parse(spare)):
+            warn(f"{path} is damaged, so its spare copy is used. The next change to the ledger mends it.")
+            return ledger
+        raise BlendError(
+            f"{path} is damaged. Mend it or restore a copy; or move it away, "
+            "and run `init --kaggle SLUG` and `submissions --sync`."
+        )
+
+    @classmethod
+    def _parse(cls, path: Path) -> "Ledger | None":
+        """None if the file is damaged."""
         try:
             fields = json.loads(path.read_bytes())
             check_known_format(path, fields)
             return cls(fields["kaggle"], fields["public_share"], [Entry.from_json(one) for one in fields["entries"]])
         except BlendError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise BlendError(
-                f"{path} is damaged ({type(error).__name__}: {error}). Mend it or restore a copy; or move it away, "
-                "and run `init --kaggle SLUG` and `submissions --sync`."
-            ) from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
 
     @classmethod
     @contextmanager
     def editing(cls, root: Path) -> Iterator["Ledger"]:
         """One process at a time. Nothing is changed if the block raises."""
-        with locked(root / LEDGER / ".editing"):
+        folder = root / LEDGER
+        with locked(folder / ".editing"):
             yield (ledger := cls.read(root))
+            if (folder / ENTRIES).is_file() and not cls._parse(folder / ENTRIES):
+                # It may hold an edit by hand.
+                atomic_write(folder / DAMAGED, [(folder / ENTRIES).read_bytes()])
             fields = {"format": FORMAT, "kaggle": ledger.kaggle, "public_share": ledger.public_share}
             text = json.dumps(fields | {"entries": [entry.to_json() for entry in ledger.entries]}, indent=1)
-            atomic_write(root / LEDGER / ENTRIES, [text.encode()])
+            for name in (ENTRIES, SPARE):
+                atomic_write(folder / name, [text.encode()])
 
     def find(self, name: str) -> Entry | None:
         return next((entry for entry in self.entries if entry.name == name), None)

@@ -100,6 +100,14 @@ class Standings:
         return self.surprise & (self.sign * (self.public - self.expected_public) < 0)
 
     @cached_property
+    def leaked(self) -> np.ndarray:
+        """Those whose CV is too good beside another entry's. A gap that all share may only be drift."""
+        if self.has_cv.sum() >= MIN_ENTRIES_FOR_USUAL_GAP or not self.has_cv.any():
+            return self.cv_too_good
+        gaps = self.sign * (self.public - self.comparable_cv)
+        return self.cv_too_good & (np.nanmax(gaps) - gaps > self.band)
+
+    @cached_property
     def leader(self) -> int:
         return int(np.argmax(self.sign * self.public))
 
