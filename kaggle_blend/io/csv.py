@@ -137,7 +137,9 @@ def _likeliest_head(lines: list[str], header: bool) -> _Head:
         line = lines[head.rows[head.first].place].strip()
         if head.first and len(head.rows[head.first - 1].cells) == 1 and _DECIMAL.fullmatch(line):
             return _read_head(lines, ";")._replace(first=head.first - 1)
-        if re.fullmatch(r"-?\d+,\d{4,}", line) and not _counts_up([row.cells[0] for row in head.rows[head.first :]]):
+        rows = head.rows[head.first :]
+        has_points = any("." in lines[row.place] for row in rows)
+        if re.fullmatch(r"-?\d+,\d{4,}", line) and not has_points and not _counts_up([row.cells[0] for row in rows]):
             return _read_head(lines, ";")._replace(first=head.first)
     return head
 

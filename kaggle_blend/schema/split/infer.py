@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +67,11 @@ def infer_split(
     if later := find_unnamed_time(counters, signals, grouping.column.train_codes if grouping else None):
         return later.split
     if grouping:
-        return grouping.split
+        split = grouping.split
+        if sampled < 1:
+            # Fewer rows have a mate in a sample than in the whole.
+            return replace(split, evidence=f"in a sample of {len(train):,}, {split.evidence}")
+        return split
     return DataSplit(evidence="no time, group or copy that matters to the target sets test's rows apart")
 
 

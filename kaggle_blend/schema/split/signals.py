@@ -62,7 +62,11 @@ class Signals:
             cells = [series * (block.max() + 1) + block for block in blocks]
             for row in self.residuals[:, known]:
                 centred = row - _means(row, series)[series]
-                chances += [_chance_of_likeness(centred, groups) for groups in cells]
+                # Rows that were centred together are a little unlike by that alone.
+                unlikeness = (_means(centred**2, series) / (np.bincount(series) - 1).clip(min=1))[series]
+                for groups in cells:
+                    expected = -unlikeness @ (np.bincount(groups)[groups] - 1)
+                    chances.append(_chance_of_likeness(centred, groups, expected))
         return bool(chances) and min(chances) * len(chances) < FALSE_ALARMS
 
     def drift_along(self, steps: np.ndarray) -> bool:
@@ -127,11 +131,11 @@ def _blocks(steps: np.ndarray, count: int) -> np.ndarray:
     return np.append(block_of, MISSING)[steps]
 
 
-def _chance_of_likeness(values: np.ndarray, groups: np.ndarray) -> float:
+def _chance_of_likeness(values: np.ndarray, groups: np.ndarray, expected: float = 0) -> float:
     """The sum of products over pairs within groups, against its own spread, so that variances may differ."""
     squares = values * values
     sum_of_squares = np.bincount(groups, squares)
-    products = np.sum(np.bincount(groups, values) ** 2 - sum_of_squares)
+    products = np.sum(np.bincount(groups, values) ** 2 - sum_of_squares) - expected
     variances = (sum_of_squares**2 - np.bincount(groups, squares * squares)).clip(min=0)
     if variances.sum() < 1e-12:
         return 1
