@@ -33,9 +33,8 @@ def dataset_from_arrays(
     method: Method,
     crossfit: bool,
 ) -> OOFDataset:
-    # Beside a column for each of them, fractions are classes and not soft labels.
-    has_class_columns = any(np.shape(values)[1:] > (2,) for values in list(models.values())[:1])
-    truth, metric = _truth(y, metric, sample_weight, features, has_class_columns)
+    width = math.prod(np.shape(next(iter(models.values()), ()))[1:])
+    truth, metric = _truth(y, metric, sample_weight, features, width)
     method.check(metric, truth)
     task, names = truth.task, list(models)
     # Without folds to tell apart, the rows can be read in the order that they lie in.
@@ -88,16 +87,18 @@ def _check_rows(who: str, found: int, wanted: int) -> None:
         raise BlendError(f"{who} has {found:,} rows, but y has {wanted:,}. Give one for each row of y.")
 
 
-def _truth(
-    y: Any, metric: Scorer, sample_weight: Any, features: Any, has_class_columns: bool
-) -> tuple[GroundTruth, Scorer]:
+def _truth(y: Any, metric: Scorer, sample_weight: Any, features: Any, width: int) -> tuple[GroundTruth, Scorer]:
+    """`width` is how many columns the models have."""
     if np.ndim(y) not in (1, 2) or not len(y):
         raise BlendError(f"y has shape {np.shape(y)}. Give the target of each row, with a column for each target.")
     targets = pd.DataFrame(y)
     if targets.shape[1] == 1 and not isinstance(targets.columns[0], str):
         targets.columns = ["y"]
-    plainly = has_class_columns and targets.shape[1] == 1 and not metric.reads_numbers
-    task, metric, encoded = infer_task(targets, metric, plainly=plainly)
+    if width > 2 and targets.shape[1] == 1:
+        # Beside a column for each of them, fractions are classes and not soft labels.
+        task, metric, encoded = infer_task(targets, metric, separator="", submitted=list(map(str, range(width))))
+    else:
+        task, metric, encoded = infer_task(targets, metric)
     weight = None if sample_weight is None else checked_weights(sample_weight, len(encoded), "sample_weight")
     if features is not None:
         features = pd.DataFrame(features)

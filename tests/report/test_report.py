@@ -61,7 +61,7 @@ def test_each_shape_has_its_own_plot_of_the_fit(shape, title):
 def test_the_report_of_a_saved_blend_has_its_members_and_findings(monkeypatch):
     monkeypatch.setattr("kaggle_blend.report.html._pictures", lambda *_: [])
     comp, _ = competition(models=2)
-    comp.save("twin", *comp.load("m0"))
+    comp.save("twin", oof=comp.load("m0").oof, test=comp.load("m0").test)
     blend = comp.blend("mean")
     blend.save("final")
     text = Page(comp.blend(models="final").report().read_text()).text
