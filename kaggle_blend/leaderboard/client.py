@@ -192,23 +192,21 @@ def _logged_in() -> Any:
         api.authenticate()
     except ImportError as error:
         raise _not_installed(error) from None
-    except (SystemExit, OSError) as error:
-        # An OSError of the network's, or one with Kaggle's answer, says nothing about the login.
-        if _is_network_error(error) or getattr(error, "response", None) is not None:
+    except (SystemExit, ValueError) as error:
+        # Version 2.0 raises this for a key file that it cannot use.
+        if isinstance(error, ValueError) and "in configuration" not in str(error):
             raise
-        raise Refused(f"{_why_no_login(error)} {_LOG_IN}") from None
+        raise Refused(f"{_why_no_login()} {_LOG_IN}") from None
     finally:
         os.environ.update(hidden)
     return api
 
 
-def _why_no_login(error: BaseException) -> str:
+def _why_no_login() -> str:
     """The package passes over a dead token and a broken file without a word."""
-    if not isinstance(error, SystemExit):
-        return f"Your Kaggle login cannot be read ({type(error).__name__})."
     if os.environ.get("KAGGLE_API_TOKEN"):
         return "Kaggle does not accept the token in KAGGLE_API_TOKEN: it is wrong or has expired."
-    for token_file in Path("~/.kaggle").expanduser().glob("access_token*"):
+    if token_file := next(Path("~/.kaggle").expanduser().glob("access_token*"), None):
         return f"Kaggle does not accept the token in {token_file}: it is wrong or has expired."
     if os.path.exists(_key_file()):
         return f"{_key_file()} is damaged, or lacks the username or the key."
@@ -253,7 +251,9 @@ def _unanswered(error: Exception) -> BlendError:
             "in a Kaggle notebook, turn Internet on."
         )
     if isinstance(error, OSError) and error.errno:
-        return BlendError(f"The kaggle package failed ({os.strerror(error.errno)}). Check the disk and the folder.")
+        return BlendError(
+            f"The kaggle package failed ({os.strerror(error.errno)}). Check the disk, the folder and your login."
+        )
     return BlendError(
         f"The kaggle package failed ({type(error).__name__}). Check your token and any proxy's address for stray "
         "characters, or upgrade the package with `pip install -U kaggle`."

@@ -29,7 +29,21 @@ MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
 LEDGER, FEATURES, ORIGINAL = "ledger", "features", "original.parquet"
 STALE, SEARCH, KEPT = "stale", "search", "kept"
 # Every file and folder that we keep in `artifacts/`. None is searched for predictions, and none is an output's place.
-STORED_NAMES = (MANIFEST, FOLDS, SAMPLE, ORIGINAL, MODELS, BLENDS, PARTS, STUDIES, LEDGER, FEATURES, STALE, SEARCH, KEPT)
+STORED_NAMES = (
+    MANIFEST,
+    FOLDS,
+    SAMPLE,
+    ORIGINAL,
+    MODELS,
+    BLENDS,
+    PARTS,
+    STUDIES,
+    LEDGER,
+    FEATURES,
+    STALE,
+    SEARCH,
+    KEPT,
+)
 # A code competition ships a few placeholder test rows.
 STUB_ROWS = 20
 
