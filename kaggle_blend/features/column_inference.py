@@ -73,11 +73,18 @@ def infer_column(name: str, parts: Sequence[pd.Series]) -> ColumnType:
     return _words(name, parts, tally)
 
 
+def infer_written_dates(name: str, parts: Sequence[pd.Series]) -> DateColumn | None:
+    """Like `infer_column`, but quick to tell that a column of text holds no dates."""
+    if not could_be_dates(Tally.of([parts[0].dropna().iloc[:: 1 + len(parts[0]) // 200]]).text).any():
+        return None
+    return _dates(name, Tally.of(parts))
+
+
 def _numeric(name: str, parts: Sequence[pd.Series]) -> NumberColumn | DateColumn:
     if any(part.dtype.kind == "m" for part in parts):
         return NumberColumn(name, "durations, in seconds")
     if parts[0].dtype.kind == "b":
-        return NumberColumn(name, "a flag")
+        return NumberColumn(name, "a flag", is_plain=True)
     sample = as_floats(parts[0].iloc[:: 1 + len(parts[0]) // SAMPLE_SIZE])
     sample = sample[sample > 0]
     if len(sample) and np.median(sample) > 190_000 and (sample == np.floor(sample)).all():
@@ -87,7 +94,8 @@ def _numeric(name: str, parts: Sequence[pd.Series]) -> NumberColumn | DateColumn
     column = NumberColumn(name, "numbers")
     if all(part.dtype in (np.float32, np.int8, np.uint8, np.int16, np.uint16) for part in parts):
         column = replace(column, dtype="float32")
-    return _with_stand_ins(column, [as_floats(part, column.dtype) for part in parts])
+    values = [as_floats(part, column.dtype) for part in parts]
+    return _with_stand_ins(replace(column, is_plain=not any(np.isinf(part).any() for part in values)), values)
 
 
 def _with_stand_ins(column: NumberColumn, values: Sequence[np.ndarray]) -> NumberColumn:

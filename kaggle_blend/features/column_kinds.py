@@ -21,7 +21,10 @@ WRITTEN_LIST = r"^[\[(]([-+\d.eE,;\s]|nan|NaN|None|null)*[\])]$"
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """Flags and durations too. `stand_ins` and `gap_words` are what the files write for a gap."""
+    """Flags and durations too. `stand_ins` and `gap_words` are what the files write for a gap.
+
+    It `is_plain` if it came as numbers in train and in test, with no infinity.
+    """
 
     kind: ClassVar[str] = "number"
     name: str
@@ -30,6 +33,7 @@ class NumberColumn:
     stand_ins: list[float] = field(default_factory=list)
     gap_words: list[str] = field(default_factory=list)
     dtype: str = "float64"
+    is_plain: bool = False
 
     def read(self, column: pd.Series, who: str) -> pd.Series:
         if column.dtype.kind == "m":
@@ -141,11 +145,13 @@ def _text_series(text: pa.Array) -> pd.Series:
 
 @dataclass(frozen=True)
 class UnusedColumn:
-    """Its `description` is the reason."""
+    """Its `description` is the reason. It `is_plain` if a model could take it as it came."""
 
     kind: ClassVar[str] = "unused"
     name: str
     description: str
+    is_constant: bool = False
+    is_plain: bool = False
 
     def read(self, column: pd.Series, who: str) -> pd.Series:
         return self.gaps(len(column))

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.features.column_inference import infer_column
-from kaggle_blend.features.column_kinds import CodeColumn, ColumnType, ListColumn, UnusedColumn
+from kaggle_blend.features.column_kinds import CodeColumn, ColumnType, ListColumn, NumberColumn, UnusedColumn
 from kaggle_blend.features.unused_columns import is_constant, is_empty_in_test, is_filled_in_test, is_row_number
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
-
-EMPTY_IN_TEST = "empty in all of test"
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,11 @@ class ColumnTypes:
             parts = [_read_all(column, frame[column.name], "the rows") for frame in frames]
             # Read only if they are needed, which is seldom.
             times = (time.read(frames[0][time.name], "train") for time in timed)
-            if reason := _reason_not_to_use(column, parts, times, is_alone=len(types) == 1):
-                types[place] = UnusedColumn(column.name, reason)
+            if all(map(is_constant, parts[0])):
+                types[place] = _as_constant(column, [part[0] for part in parts])
+            elif len(types) > 1 and (reason := _reason_not_to_use(column, parts, times)):
+                is_plain = isinstance(column, NumberColumn) and column.is_plain and not parts[-1][0].isna().any()
+                types[place] = UnusedColumn(column.name, reason, is_plain=is_plain)
         return cls(types)
 
     @property
@@ -113,21 +114,23 @@ def _read_all(column: ColumnType, raw: pd.Series, who: str) -> list[pd.Series]:
     return [column.read(raw, who)]
 
 
-def _reason_not_to_use(
-    column: ColumnType, parts: list[list[pd.Series]], times: Iterable[pd.Series], is_alone: bool
-) -> str | None:
+def _as_constant(column: ColumnType, parts: list[pd.Series]) -> UnusedColumn:
+    is_plain = isinstance(column, NumberColumn) and column.is_plain
+    if parts[0].isna().all():
+        return UnusedColumn(column.name, "empty in train", is_constant=True, is_plain=is_plain)
+    is_plain = is_plain and not parts[-1].isna().any()
+    return UnusedColumn(column.name, "a constant in train", is_constant=True, is_plain=is_plain)
+
+
+def _reason_not_to_use(column: ColumnType, parts: list[list[pd.Series]], times: Iterable[pd.Series]) -> str | None:
     """`parts` has train's typed columns and then test's."""
-    if all(map(is_constant, parts[0])):
-        return "empty in train" if parts[0][0].isna().all() else "a constant in train"
-    if is_alone:
-        return None
     if column.kind == "number" and is_row_number(column.name, [part[0] for part in parts]):
         return "a row number"
     if len(parts) == 1:
         return None
     train, test = parts[0][-1], parts[1][-1]
     if all(typed.isna().all() for typed in parts[1]) and is_empty_in_test(train, test):
-        return EMPTY_IN_TEST
+        return "empty in all of test"
     if len(parts[0]) == 1 and is_filled_in_test(train, test, times):
         return "one value in all of test, though it varies in train"
     return None

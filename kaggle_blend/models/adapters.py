@@ -1,128 +1,278 @@
-"""Letting the user's estimator take a raw frame."""
+"""How a user's estimator gets its columns: as they were given if it can take them, and else encoded."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from kaggle_blend.errors import BlendError, format_list
-from kaggle_blend.estimators import is_classifier, library_of
-from kaggle_blend.features.old_column_types import Column, as_category, as_number, expanded, kind_of
-from kaggle_blend.features.preprocessing import TabularPreprocessor
+from kaggle_blend.estimators import library_of
+from kaggle_blend.features.cells import Cells
+from kaggle_blend.features.column_kinds import ListColumn, NumberColumn, UnusedColumn
+from kaggle_blend.features.column_types import ColumnTypes, unique_names
+from kaggle_blend.features.encoding import Encoder, Matrix, Takes
 from kaggle_blend.lazy import pd
+from kaggle_blend.models.column_settings import (
+    LIBRARIES,
+    category_settings,
+    mend_categories,
+    mend_constraints,
+    named_categories,
+    named_columns,
+    set_list,
+    settings_of,
+)
+from kaggle_blend.models.old_adapters import adapted  # noqa: F401
 
-# First steps that pick or encode columns themselves.
-_OWN_ENCODING = ("ColumnTransformer", "FunctionTransformer", "FeatureUnion", "Encoder", "Vectorizer")
-_CATBOOST_LISTS = {"cat_features": "category", "text_features": "text", "embedding_features": "embedding"}
-
-
-class NativeCategories(TransformerMixin, BaseEstimator):
-    """For LightGBM: pandas categories that agree between the parts, dates in parts, and names that it accepts."""
-
-    def fit(self, x: pd.DataFrame, y: Any = None) -> NativeCategories:
-        kinds = [kind_of(column) for _, column in x.items()]
-        self.kinds_ = [how if how.kind in ("date", "number") else Column("category") for how in kinds]
-        # Settings such as monotone_constraints may name columns.
-        keeps_names = x.columns.is_unique and all(re.fullmatch(r"\w+", str(name), re.ASCII) for name in x)
-        self.names_ = [str(name) if keeps_names else f"c{place}" for place, name in enumerate(x)]
-        pairs = zip(x.items(), self.kinds_, strict=True)
-        self.levels_ = [
-            pd.Index(as_category(c).unique()).sort_values() if how.kind == "category" else None for (_, c), how in pairs
-        ]
-        return self
-
-    def transform(self, x: pd.DataFrame) -> pd.DataFrame:
-        columns = {}
-        for (_, column), name, how, levels in zip(x.items(), self.names_, self.kinds_, self.levels_, strict=True):
-            for suffix, _, values in expanded(column, how):
-                known = values if levels is None else pd.Categorical.from_codes(levels.get_indexer(values), levels)
-                columns[f"{name}.{suffix}" if suffix else name] = known
-        return pd.DataFrame(columns)
+_BOOSTERS = ("lightgbm", "xgboost", "catboost")
+# The ends of the names of scikit-learn's steps that pick or encode columns themselves.
+_COLUMN_HANDLERS = ("ColumnTransformer", "FunctionTransformer", "FeatureUnion", "Encoder", "Vectorizer", "Hasher")
+# Parts of the names of its wrappers that hand their input on untouched.
+_PLAIN_WRAPPERS = ("Pipeline", "Search", "Calibrated", "TransformedTarget", "Voting", "Stacking", "Threshold", "VsRest")
+# Estimators inside a wrapper that never see the features.
+_OTHER_INPUT = ("final_estimator", "transformer")
+_REFUSED_IN_NAMES = re.compile(r'[",:\[\]{}<\s]')
 
 
-class CatBoostColumns(TransformerMixin, BaseEstimator):
-    """Each column in its place and under its name, with a `kinds` entry. CatBoost refuses gaps in categories."""
+@dataclass(frozen=True)
+class Levels:
+    """A column of numbers or text that is to be a category."""
 
-    def __init__(self, kinds: Sequence[str]) -> None:
-        self.kinds = kinds
-
-    def fit(self, x: Any, y: Any = None) -> CatBoostColumns:
-        self.names_ = pd.DataFrame(x).columns
-        return self
-
-    def transform(self, x: Any) -> pd.DataFrame:
-        columns = {}
-        for name, (_, column), kind in zip(self.names_, pd.DataFrame(x).items(), self.kinds, strict=True):
-            if kind == "embedding":
-                columns[name] = column.to_numpy()
-            elif kind == "number":
-                columns[name] = as_number(column)
-            elif kind == "category":
-                columns[name] = as_category(column).to_numpy()
-            else:
-                columns[name] = np.asarray(next(expanded(column, Column("date" if kind == "date" else "text")))[2])
-        return pd.DataFrame(columns)
+    name: str
+    values: tuple[float, ...] | tuple[str, ...]
 
 
-def _with_categories(estimator: Any, catboost: Any, x: pd.DataFrame) -> Pipeline:
-    """Text columns that the user did not list are categories too."""
-    settings = catboost.get_params()
-    found = (kind_of(column).kind for _, column in x.items())
-    kinds: list[str] = [kind if kind in ("number", "date") else "category" for kind in found]
-    for key, kind in _CATBOOST_LISTS.items():
-        for column in () if settings.get(key) is None else settings[key]:
-            if column not in (x.columns if isinstance(column, str) else range(len(kinds))):
-                raise BlendError(f"{key} names {column!r}, which is not among the features ({format_list(x)}).")
-            kinds[list(x).index(column) if isinstance(column, str) else column] = kind
-    catboost.set_params(cat_features=[place for place, kind in enumerate(kinds) if kind == "category"])
-    return Pipeline([("encode", CatBoostColumns(kinds)), ("model", estimator)])
+@dataclass(frozen=True)
+class ModelInput:
+    """With no `takes`, the estimator gets the columns as they were given.
+
+    With `as_frame`, it gets the matrix with its columns' names. `texts` and `embeddings` are left for CatBoost to
+    encode. Each embedding is the typed columns of one list.
+    """
+
+    takes: Takes | None
+    as_frame: bool = False
+    as_categories: tuple[Levels, ...] = ()
+    texts: tuple[str, ...] = ()
+    embeddings: tuple[tuple[str, ...], ...] = ()
+
+    def retyped(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The typed frame as the encoder should see it."""
+        frame = frame.copy(deep=False)
+        for levels in self.as_categories:
+            known = pd.Index(levels.values)
+            frame[levels.name] = pd.Categorical.from_codes(known.get_indexer(frame[levels.name]), known)
+        for name in (*self.texts, *(name for names in self.embeddings for name in names)):
+            frame[name] = np.float32(0)
+        return frame
+
+    def encode(self, frame: pd.DataFrame, encoder: Encoder) -> Matrix | pd.DataFrame:
+        return self.wrap(encoder.transform(self.retyped(frame)), encoder, frame)
+
+    def wrap(self, matrix: Matrix, encoder: Encoder, frame: pd.DataFrame) -> Matrix | pd.DataFrame:
+        """`matrix` as the estimator needs it. `frame` is the same rows, typed but not retyped."""
+        if not self.as_frame:
+            return matrix
+        inputs = list(frame)
+        names = [*inputs, *encoder.names[len(inputs) :]]
+        if self.takes == "categories":
+            names = [_REFUSED_IN_NAMES.sub("_", name) for name in names]
+        columns: list[Any] = list(matrix.T)
+        for place, count in encoder.code_counts.items():
+            columns[place] = pd.Categorical.from_codes(columns[place].astype(np.int32), pd.RangeIndex(count))
+        for name in self.texts:
+            cells = Cells.of(frame[name])
+            columns[inputs.index(name)] = cells.spread(cells.text.to_numpy(zero_copy_only=False), "")
+        for parts in self.embeddings:
+            columns[inputs.index(parts[0])] = list(np.nan_to_num(frame[list(parts)].to_numpy(np.float32)))
+        return pd.DataFrame(dict(zip(unique_names(names), columns, strict=True)), copy=False)
+
+    def configure(self, estimator: Any, encoder: Encoder) -> None:
+        """Mend its settings, in place and only once, for the encoded columns."""
+        names = list(dict.fromkeys(encoder.sources))
+        left = {"text_features": self.texts, "embedding_features": [parts[0] for parts in self.embeddings]}
+        for part in _fitted_to_the_columns(estimator):
+            if library_of(part) not in LIBRARIES:
+                continue
+            mend_categories(part, encoder)
+            mend_constraints(part, encoder)
+            for key, columns in left.items():
+                if library_of(part) == "catboost":
+                    set_list(part, key, [names.index(name) for name in columns])
 
 
-def adapted(estimator: Any, parts: Sequence[Any]) -> Any:
-    """The estimator itself if it can take all the `parts`, or else behind an encoder. The first part is fitted to."""
-    is_frame = isinstance(parts[0], pd.DataFrame)
-    if not is_frame and not (isinstance(parts[0], np.ndarray) and parts[0].ndim == 2):
-        return estimator
-    first = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator
-    library = library_of(first)
-    settings = first.get_params() if hasattr(first, "get_params") else {}
-    is_step = first is not estimator and hasattr(first, "transform")
-    if is_step and (library != "sklearn" or type(first).__name__.endswith(_OWN_ENCODING)):
-        return estimator
-    if library == "catboost" and any(settings.get(key) is not None for key in _CATBOOST_LISTS):
-        return _with_categories(estimator, first, pd.DataFrame(parts[0]))
-    if settings.get("cat_features") is not None or any(
-        isinstance(value, TabularPreprocessor) for value in settings.values()
-    ):
-        return estimator
-    if not is_frame and (parts[0].dtype.kind != "f" or library not in ("sklearn", "xgboost")):
-        return estimator
-    if is_frame and (library == "lightgbm" or settings.get("enable_categorical")):
-        return Pipeline([("encode", NativeCategories()), ("model", estimator)])
-    takes_gaps = library in ("xgboost", "catboost") or (
-        library == "sklearn" and not is_step and get_tags(first).input_tags.allow_nan
+def input_for(estimator: Any, given: Any, types: ColumnTypes | None, frame: pd.DataFrame | None) -> ModelInput:
+    """`given` is train's features. `frame` is every row typed, test's too, with the columns of any feature sets."""
+    if types is None or frame is None or given.ndim != 2:
+        return ModelInput(None)
+    receivers = list(_receivers(estimator))
+    if any(receiver.handles_columns for receiver in receivers):
+        return ModelInput(None)
+    names, parts = list(frame), [receiver.estimator for receiver in receivers]
+    libraries = {library_of(part) for part in parts}
+    takes_gaps = all(receiver.takes_gaps for receiver in receivers)
+    is_array = not isinstance(given, pd.DataFrame) and types.names == names
+    lists_columns = any(_lists_columns(part, is_array) for part in parts)
+    if is_array and not lists_columns and (given.dtype.kind != "f" or not libraries <= {"sklearn", "xgboost"}):
+        return ModelInput(None)
+    given = pd.DataFrame(given, copy=False)
+    is_plain = _is_plain(given, types, frame, takes_gaps)
+    has_bad_names = libraries & {"lightgbm", "xgboost"} and (
+        not given.columns.is_unique or any(_REFUSED_IN_NAMES.search(name.replace(" ", "")) for name in names)
     )
-    takes_gaps = takes_gaps or type(first).__name__.endswith("Imputer")
-    if all(_is_plain(pd.DataFrame(part, copy=False), takes_gaps) for part in parts):
-        renames = is_frame and library == "xgboost"
-        return Pipeline([("encode", NativeCategories()), ("model", estimator)]) if renames else estimator
-    return Pipeline(
-        [
-            ("encode", TabularPreprocessor("gaps" if takes_gaps else "filled", is_classifier(estimator))),
-            ("model", estimator),
-        ]
+    if is_plain and not lists_columns and not has_bad_names and (is_array or not _misleads(types, takes_gaps)):
+        return ModelInput(None)
+    categories = dict.fromkeys(name for part in parts for name in named_categories(part, names))
+    levels = tuple(_levels(name, frame[name]) for name in categories if _can_become_category(frame[name]))
+    if not all(receiver.takes_categories(frame, levels) for receiver in receivers):
+        # A class of the user's may pick plain numbers by name.
+        as_frame = is_plain and not is_array and not libraries & set(_BOOSTERS)
+        return ModelInput("gaps" if takes_gaps else "filled", as_frame, levels)
+    if libraries != {"catboost"}:
+        return ModelInput("categories", True, levels)
+    texts = dict.fromkeys(name for part in parts for name in named_columns(part, "text_features", names))
+    vectors = {name for part in parts for name in named_columns(part, "embedding_features", names)}
+    embeddings = tuple(
+        (column.name, *types.further_names[column.name][: column.width - 1])
+        for column in types.columns
+        if column.name in vectors and isinstance(column, ListColumn)
+    )
+    return ModelInput(
+        "categories", True, levels, tuple(name for name in texts if frame[name].notna().any()), embeddings
     )
 
 
-def _is_plain(x: pd.DataFrame, takes_gaps: bool) -> bool:
-    """Whether it holds only finite numbers, and gaps if those are taken."""
-    if not all(dtype.kind in "biuf" for dtype in x.dtypes):
+@dataclass(frozen=True)
+class _Receiver:
+    """An estimator or a step that is the first to work on the features, unless a wrapper changes them on the way."""
+
+    estimator: Any
+    is_step: bool
+    gets_them_untouched: bool
+
+    @property
+    def handles_columns(self) -> bool:
+        library = library_of(self.estimator)
+        if self.is_step:
+            return library != "sklearn" or type(self.estimator).__name__.endswith(_COLUMN_HANDLERS)
+        return library not in LIBRARIES and bool(category_settings(self.estimator))
+
+    @property
+    def takes_gaps(self) -> bool:
+        from sklearn.utils import get_tags
+
+        library = library_of(self.estimator)
+        if not self.gets_them_untouched:
+            return False
+        if self.is_step:
+            return type(self.estimator).__name__.endswith("Imputer")
+        return library in _BOOSTERS or (library == "sklearn" and get_tags(self.estimator).input_tags.allow_nan)
+
+    def takes_categories(self, frame: pd.DataFrame, levels: tuple[Levels, ...]) -> bool:
+        library, settings = library_of(self.estimator), settings_of(self.estimator)
+        if not self.gets_them_untouched or self.is_step:
+            return False
+        if library == "sklearn" and _lists_columns(self.estimator):
+            counts = [column.nunique() for _, column in frame.items() if column.dtype.kind == "O"]
+            return max([0, *counts, *(len(column.values) for column in levels)]) < settings.get("max_bins", 0)
+        return library == "lightgbm" or bool(settings.get("enable_categorical")) or _lists_columns(self.estimator)
+
+
+def _receivers(estimator: Any, is_step: bool = False, is_untouched: bool = True) -> Iterator[_Receiver]:
+    if hasattr(estimator, "steps"):
+        steps = _steps(estimator)
+        # A sampler is no step: it has no say in the columns.
+        first = next((step for step in steps if not hasattr(step, "fit_resample")), steps[-1])
+        yield from _receivers(first, is_step or first is not steps[-1], is_untouched and first is steps[0])
+    elif not is_step and (inner := _wrapped(estimator)):
+        is_plain = library_of(estimator) == "sklearn" and any(
+            end in type(estimator).__name__ for end in _PLAIN_WRAPPERS
+        )
+        is_untouched = is_untouched and is_plain and not settings_of(estimator).get("passthrough")
+        for part in inner:
+            yield from _receivers(part, False, is_untouched)
+    else:
+        yield _Receiver(estimator, is_step, is_untouched)
+
+
+def _fitted_to_the_columns(estimator: Any) -> Iterator[Any]:
+    """The estimators in it that get a column for each of the features, even if scaled or filled."""
+    from sklearn.base import OneToOneFeatureMixin
+
+    if hasattr(estimator, "steps"):
+        for step in _steps(estimator):
+            yield from _fitted_to_the_columns(step)
+            is_imputer = type(step).__name__.endswith("Imputer") and not getattr(step, "add_indicator", False)
+            if not (isinstance(step, OneToOneFeatureMixin) or is_imputer or hasattr(step, "fit_resample")):
+                return
+    elif inner := _wrapped(estimator):
+        # One object may be in it twice, and must be mended once.
+        yield from {id(found): found for part in inner for found in _fitted_to_the_columns(part)}.values()
+    else:
+        yield estimator
+
+
+def _steps(pipeline: Any) -> list[Any]:
+    return [step for _, step in pipeline.steps if step is not None and not isinstance(step, str)]
+
+
+def _wrapped(estimator: Any) -> list[Any]:
+    """The models that a wrapper fits to its features."""
+    found = []
+    for key, value in settings_of(estimator).items():
+        members = value if isinstance(value, list | tuple) else [value]
+        for member in members:
+            model = member[-1] if isinstance(member, tuple) and member else member
+            is_model = hasattr(type(model), "predict") or hasattr(type(model), "predict_proba")
+            if is_model and key not in _OTHER_INPUT:
+                found.append(model)
+    return found
+
+
+def _lists_columns(estimator: Any, is_array: bool = False) -> bool:
+    """Whether it names columns as categories or text. All but CatBoost find those in an array themselves."""
+    if library_of(estimator) == "catboost":
+        return bool(settings_of(estimator).keys() & {"cat_features", "text_features", "embedding_features"})
+    return not is_array and bool(category_settings(estimator))
+
+
+def _is_plain(given: pd.DataFrame, types: ColumnTypes, frame: pd.DataFrame, takes_gaps: bool) -> bool:
+    """Whether all are finite numbers, or gaps that it takes and that train has too."""
+    if any(dtype.kind not in "biuf" for dtype in given.dtypes):
         return False
-    columns = (column.to_numpy(float, na_value=np.nan) for _, column in x.items())
-    return not any((np.isinf(values) if takes_gaps else ~np.isfinite(values)).any() for values in columns)
+    for column, (_, train) in zip(types.columns, given.items(), strict=True):
+        if isinstance(column, NumberColumn | UnusedColumn) and not column.is_plain:
+            return False
+        has_gaps = train.isna().any()
+        if has_gaps and not takes_gaps:
+            return False
+        is_number = isinstance(column, NumberColumn) and not column.stand_ins and column.name in frame
+        if is_number and not has_gaps and frame[column.name].isna().any():
+            return False
+    # A feature set may yet add columns with gaps, in the fold.
+    return all(takes_gaps and frame[name].dtype.kind == "f" for name in frame.columns.difference(types.names))
+
+
+def _misleads(types: ColumnTypes, takes_gaps: bool) -> bool:
+    """Whether some plain numbers are not what they seem. Trees, which take gaps, lose nothing by a -999."""
+    for column in types.columns:
+        if isinstance(column, NumberColumn):
+            if column.stand_ins and not takes_gaps:
+                return True
+        elif not (isinstance(column, UnusedColumn) and column.is_constant):
+            return True
+    return False
+
+
+def _can_become_category(column: pd.Series) -> bool:
+    """A date is of more use in parts."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return bool(column.dtype.ordered)
+    return column.dtype.kind != "M" and bool(column.notna().any())
+
+
+def _levels(name: str, column: pd.Series) -> Levels:
+    return Levels(name, tuple(sorted(column.dropna().unique().tolist())))

@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from kaggle_blend.errors import BlendError, format_list
-from kaggle_blend.features.old_column_types import as_category
-from kaggle_blend.io.dtypes import date_readings
+from kaggle_blend.features.cells import Cells, Tally, is_gap_word
+from kaggle_blend.features.column_kinds import DateColumn
+from kaggle_blend.features.date_parsing import day_orders
+from kaggle_blend.features.number_parsing import NumberFormat
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.targets import LabelSets
@@ -44,14 +46,30 @@ def _like(who: str, column: pd.Series, train: pd.Series) -> pd.Series:
     if column.dtype == train.dtype:
         return column
     if train.dtype.kind == "M":
-        return _dates(who, column).dt.tz_localize(getattr(train.dtype, "tz", None)).astype(train.dtype)
-    if train.dtype.kind not in "biuf":
-        is_text = pd.api.types.infer_dtype(train) == "string"
-        text = as_category(column).where(column.notna()) if is_text else column.astype(object)
-        return text if isinstance(train.dtype, pd.CategoricalDtype) else text.astype(train.dtype).where(column.notna())
-    numbers = pd.to_numeric(column.astype(object) if column.dtype.kind == "O" else column, errors="coerce")
-    if len(words := column[numbers.isna() & column.notna()]):
-        raise BlendError(f"{who} has {words.iloc[0]!r} in {column.name!r}, which is numbers in train. Code it alike.")
+        dates = _dates(who, [column])[0]
+        if zone := getattr(train.dtype, "tz", None):
+            has_zone = getattr(column.dtype, "tz", None) is not None
+            dates = dates.dt.tz_localize("UTC" if has_zone else zone)
+        return dates.astype(train.dtype)
+    if train.dtype.kind in "biuf":
+        return _numbers_like(who, column, train)
+    values = column.astype(object)
+    if pd.api.types.infer_dtype(train.dropna().iloc[:1_000].astype(object)) == "string":
+        cells = Cells.of(column)
+        values = pd.Series(cells.spread(cells.text.to_numpy(zero_copy_only=False), None), column.index, object)
+    if isinstance(train.dtype, pd.CategoricalDtype):
+        return values
+    return values.astype(train.dtype).where(column.notna())
+
+
+def _numbers_like(who: str, column: pd.Series, train: pd.Series) -> pd.Series:
+    numbers = column
+    if column.dtype.kind not in "biuf":
+        cells = Cells.of(column)
+        values = NumberFormat.of(Tally.of([column])).parse(cells.text)
+        if words := cells.text.filter(np.isnan(values) & ~is_gap_word(cells.text)).to_pylist():
+            raise BlendError(f"{who} has {words[0]!r} in {column.name!r}, which is numbers in train. Code it alike.")
+        numbers = pd.Series(cells.spread(values, np.nan), column.index)
     with suppress(ValueError, TypeError):
         if ((cast := numbers.astype(train.dtype)) == numbers).all() or train.dtype.kind == "f":
             return cast
@@ -60,15 +78,15 @@ def _like(who: str, column: pd.Series, train: pd.Series) -> pd.Series:
     return numbers.astype(float)
 
 
-def _dates(who: str, column: pd.Series) -> pd.Series:
-    if column.dtype.kind == "M":
-        return column.dt.tz_localize(None)
-    if column.isna().all():
-        return pd.Series(pd.NaT, column.index, "datetime64[ns]")
-    readings = date_readings(column.astype(str).where(column.notna()))
-    if len(readings) != 1:
-        raise BlendError(f"{who} has no dates that can be read in one way in {column.name!r}. Write YYYY-MM-DD.")
-    return readings[0]
+def _dates(who: str, columns: list[pd.Series]) -> list[pd.Series]:
+    """Read together, so that they agree on which is the day and which the month."""
+    name, orders = str(columns[-1].name), {}
+    if written := [column for column in columns if column.dtype.kind != "M"]:
+        orders = day_orders(Tally.of(written).text, name, {})
+    dates = [DateColumn(name, "dates", orders).read(column, who) for column in columns]
+    if dates[-1].isna().all() and columns[-1].notna().any():
+        raise BlendError(f"{who} has no dates that can be read in {name!r}. Write YYYY-MM-DD.")
+    return dates
 
 
 def with_categories_of(parts: list[Any]) -> list[Any]:
@@ -131,13 +149,7 @@ def steps_of(who: str, column: pd.Series, train: pd.Series, steps: np.ndarray) -
     if known.dtype.kind in "biuf":
         times = _like(who, column, known.astype(float))
     else:
-        # Read together where both are text, so that they agree on which is the day and which the month.
-        parts = [known, column]
-        if all(part.dtype.kind == "O" for part in parts):
-            both = _dates(who, pd.concat([part.astype(str).where(part.notna()) for part in parts], ignore_index=True))
-            known, times = both[: len(known)], both[len(known) :]
-        else:
-            known, times = (_dates(who, part) for part in parts)
+        known, times = _dates(who, [known, column])
     if times.isna().any():
         raise BlendError(f"{who} has rows with no {column.name!r}. Fill it in, or drop those rows.")
     before, through = (np.searchsorted(known.to_numpy(), times.to_numpy(), side) for side in ("left", "right"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,22 +11,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.features.column_inference import infer_written_dates
+from kaggle_blend.features.unused_columns import is_empty_in_test
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, by_position, carried_ids
-from kaggle_blend.io.dtypes import ambiguous_dates, date_readings
 from kaggle_blend.io.table import PANDAS_INDEX, find_column
 from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.training.feature_order import check_feature_order
 
 
-def is_words(column: pd.Series) -> bool:
-    return column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
-
-
 def competition_features(data: CompetitionData) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The columns that train and test share, with dates parsed. A lone id counts only if it is a date or the time."""
+    """The columns that train and test both fill, with dates parsed. A lone id counts only if it is a date or time."""
     manifest, train, test = data.manifest, data.train, data.frozen_test()
     if test is None and data.artifacts.has_test:
         raise BlendError("There is a sample but no test file to predict. Run `init` again with test= (--test).")
@@ -35,6 +33,8 @@ def competition_features(data: CompetitionData) -> tuple[pd.DataFrame, pd.DataFr
         for name in train
         if name not in barred and not PANDAS_INDEX.fullmatch(name) and (test is None or name in test)
     ]
+    if test is not None:
+        names = [name for name in names if not is_empty_in_test(train[name], test[name])]
     x, x_test = with_dates(*with_numbers(train[names], None if test is None else test[names]))
     if (
         len(ids := manifest.train_ids) == 1
@@ -50,23 +50,17 @@ def competition_features(data: CompetitionData) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def with_dates(x: pd.DataFrame, x_test: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Both parts are read together, so that they agree on which is the day and which the month."""
-    parsed = {}
-    for name in (name for name in x if is_words(x[name]) and date_readings(x[name][:200])):
-        both = pd.concat([x[name], *([] if x_test is None else [x_test[name]])], ignore_index=True)
-        readings = date_readings(both)
-        if len(readings) == 1:
-            parsed[name] = readings[0].to_numpy()
-        elif readings:
-            warn(f"{ambiguous_dates(name, both)} Until then they are used as categories.")
-
-    def replaced(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
-        frame = frame.copy(deep=False)
-        for name, dates in parsed.items():
-            frame[name] = dates[rows]
-        return frame
-
-    return replaced(x, slice(len(x))), None if x_test is None else replaced(x_test, slice(len(x), None))
+    """Dates that can be read in two ways stay text, which a function may parse itself."""
+    frames = [frame.copy(deep=False) for frame in (x, x_test) if frame is not None]
+    for name, column in x.items():
+        if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        with suppress(BlendError):
+            if dates := infer_written_dates(name, [frame[name] for frame in frames]):
+                parsed = [dates.read(frame[name], "test").to_numpy() for frame in frames]
+                for frame, values in zip(frames, parsed, strict=True):
+                    frame[name] = values
+    return frames[0], None if x_test is None else frames[1]
 
 
 def with_numbers(x: pd.DataFrame, x_test: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame | None]:
@@ -104,12 +98,12 @@ def own_features(data: CompetitionData, features: Any, test_features: Any) -> tu
         raise BlendError("features needs test_features, the same columns for the test rows. Pass both.")
     x = _in_row_order("features", features, Split("train", artifacts.train_rows))
     x_test = None if test_features is None else _in_row_order("test_features", test_features, Split.test(artifacts))
-    for argument, role, own, rows in (
+    for argument, role, values, rows in (
         ("features", "train", x, artifacts.train_rows),
         ("test_features", "test", x_test, artifacts.test_rows),
     ):
-        if own is not None and not carried_ids(own, rows.names):
-            check_feature_order(argument, own, data, role)
+        if values is not None and not carried_ids(values, rows.names):
+            check_feature_order(argument, values, data, role)
     if isinstance(x, pd.DataFrame):
         if leaked := [name for name in targets if name in x]:
             raise BlendError(f"features holds the target {format_list(leaked)}. Drop that column.")
