@@ -7,6 +7,7 @@ unique names, and their dtypes say what they are: floats are numbers, `category`
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -41,6 +42,13 @@ class Labels:
     def fold_numbers(self) -> np.ndarray:
         """For cross-fitting. In time order, a fold's rows may draw only on folds with lower numbers."""
         return self.splitter.fold_numbers(CROSS_FIT_FOLDS, self.y if self.classes else None)
+
+    def cross_fits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each inner fold, the rows that it may draw on, and its own. The earliest period has none to draw on."""
+        numbers = self.fold_numbers
+        for fold in np.flatnonzero(np.bincount(numbers)):
+            usable = numbers < fold if self.in_time_order else numbers != fold
+            yield np.flatnonzero(usable), np.flatnonzero(numbers == fold)
 
     @cached_property
     def unit_weight(self) -> np.ndarray:

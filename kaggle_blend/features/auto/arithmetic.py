@@ -9,11 +9,12 @@ import numpy as np
 
 from kaggle_blend.features.auto.made import Columns, Made, finite_float32
 from kaggle_blend.features.auto.screen import Screen
-from kaggle_blend.features.auto.terms import Number
+from kaggle_blend.features.auto.terms import Number, number_columns
 from kaggle_blend.lazy import pd
 
 STRONG_COLUMNS = 9
 CLOSE_PAIRS = 20
+MAX_NUMBERS = 500
 MAX_FORMULAS = 8
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _WORDS = {"+": "sum", "-": "difference", "*": "product", "/": "ratio"}
@@ -38,13 +39,13 @@ class Arithmetic:
 
 
 def arithmetic(screen: Screen) -> list[Made]:
-    names = [name for name in screen.numbers if screen.levels(Number(name)) > 2]
-    if len(names) < 2:
-        return []
+    strong = [name for name in screen.numbers if screen.levels(Number(name)) > 2][:STRONG_COLUMNS]
+    others = [name for name in number_columns(screen.sample) if name not in screen.counts]
+    names = list(dict.fromkeys(screen.numbers + others))[:MAX_NUMBERS]
     some = screen.sample[names].iloc[:: 1 + len(screen.sample) // 2_000].astype(float)
     spread, zeros = some.std(), (some == 0).mean()
     formulas = []
-    for left, right in dict.fromkeys([*combinations(names[:STRONG_COLUMNS], 2), *_close_pairs(some)]):
+    for left, right in dict.fromkeys([*combinations(strong, 2), *_close_pairs(some)]):
         formulas.append(Arithmetic(left, "*", right))
         if zeros[left] < zeros[right]:
             formulas.append(Arithmetic(right, "/", left))
@@ -58,7 +59,9 @@ def arithmetic(screen: Screen) -> list[Made]:
 
 def _close_pairs(numbers: pd.DataFrame) -> list[tuple[str, str]]:
     """Columns that move together. Neither need be strong for the little that parts them to matter."""
-    likeness = np.triu(numbers.corr().abs().fillna(0).to_numpy(), 1)
+    numbers = numbers.loc[:, numbers.nunique() > 2]
+    standard = ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy(float)
+    likeness = np.triu(np.abs(standard.T @ standard), 1) / len(numbers)
     closest = np.argsort(-likeness, axis=None, kind="stable")[:CLOSE_PAIRS]
     places = zip(*np.unravel_index(closest, likeness.shape), strict=True)
     return [(numbers.columns[left], numbers.columns[right]) for left, right in places if likeness[left, right] > 0.7]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -21,14 +21,15 @@ def threshold(candidates: int) -> float:
 
 @dataclass
 class Evidence:
-    """`residuals` has a row for each output of the quick model."""
+    """`residuals` has a row for each output of the quick model. With `is_clustered`, a fold's rows may err alike."""
 
     residuals: np.ndarray
     curvature: np.ndarray
     folds: np.ndarray
+    is_clustered: bool
 
     def copy(self) -> Evidence:
-        return Evidence(self.residuals.copy(), self.curvature, self.folds)
+        return replace(self, residuals=self.residuals.copy())
 
     def of_key(self, codes: np.ndarray) -> float:
         """A z-score of how far the rows of one level err alike.
@@ -39,15 +40,15 @@ class Evidence:
         levels, folds = int(codes.max()) + 1, int(self.folds.max()) + 1
         cells = self.folds * levels + codes
         shrink = 1 / (np.bincount(codes, self.curvature, levels) + SMOOTHING)
-        agreement, spread = 0.0, []
+        agreement, variance = 0.0, 0.0
         for residuals in self.residuals:
             sums = np.bincount(cells, residuals, folds * levels).reshape(folds, levels)
             whole = sums.sum(axis=0)
             sums *= sums
             squares = sums.sum(axis=0)
-            agreement += (whole**2 - squares) @ shrink
-            spread.append(2 * (squares**2 - np.einsum("ij,ij->j", sums, sums)) @ shrink**2)
-        return agreement / np.sqrt(max(sum(spread), 1e-12))
+            agreement += float((whole**2 - squares) @ shrink)
+            variance += float(2 * (squares**2 - np.einsum("ij,ij->j", sums, sums)) @ shrink**2)
+        return agreement / np.sqrt(max(variance, 1e-12))
 
     def of_number(self, values: np.ndarray) -> float:
         """A z-score of how far the errors differ between quantiles of `values`."""
@@ -63,7 +64,26 @@ class Evidence:
         if not terms:
             return 0.0
         # Wilson and Hilferty's normal form of a chi-square.
-        return ((statistic / terms) ** (1 / 3) - 1 + 2 / (9 * terms)) / np.sqrt(2 / (9 * terms))
+        score = ((statistic / terms) ** (1 / 3) - 1 + 2 / (9 * terms)) / np.sqrt(2 / (9 * terms))
+        if self.is_clustered and score > threshold(1):
+            return min(score, self.of_key(codes))
+        return score
+
+    def of_effect(self, effects: np.ndarray) -> float:
+        """A z-score of how far cross-fitted `effects` point the way of the errors. Each two rows meet twice in it."""
+        products = (self.residuals * effects).sum(axis=0)
+        return products.sum() / np.sqrt(max(2 * products @ products, 1e-12))
+
+    def gain_of_key(self, codes: np.ndarray) -> float:
+        """In proportion to the loss that the levels' effects would save, beyond what they would by chance."""
+        support = np.bincount(codes, self.curvature) + SMOOTHING
+        excess = sum(np.bincount(codes, errors) ** 2 - np.bincount(codes, errors**2) for errors in self.residuals)
+        return float((excess / support).sum())
+
+    def scatter(self, codes: np.ndarray) -> float:
+        """The squared errors that the levels' own means leave."""
+        support = np.bincount(codes, self.curvature).clip(1e-9)
+        return sum(errors @ errors - (np.bincount(codes, errors) ** 2 / support).sum() for errors in self.residuals)
 
     def remove_key(self, codes: np.ndarray) -> None:
         """Take out what the levels explain, so that a second candidate must add to the first."""

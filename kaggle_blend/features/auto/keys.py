@@ -1,4 +1,4 @@
-"""A key is one term or several, read as a category. It reaches a model as the target's mean and a count."""
+"""A key is one term or several, read as a category."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from kaggle_blend.features.target_encoding import TargetMeans, fit_means
 from kaggle_blend.lazy import pd
 
 SMOOTHING = 10.0
+_SHARED = " in train and test"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -59,43 +60,44 @@ class KeyMeans:
     levels: Levels
     targets: tuple[str, ...]
     means: TargetMeans
-    counts: np.ndarray | None
 
     def columns(self, frame: pd.DataFrame) -> Columns:
-        codes = self.levels.codes(frame)
-        if self.counts is None:
-            return self.named(self.means.encode(codes), None)
-        return self.named(self.means.encode(codes), self.counts[codes])
+        return self.named(self.means.encode(self.levels.codes(frame)))
 
-    def named(self, means: np.ndarray, counts: np.ndarray | None) -> Columns:
-        key = self.levels.key.name
-        columns: Columns = {f"{target} by {key}": means[:, place] for place, target in enumerate(self.targets)}
-        if counts is not None:
-            columns[f"count of {key}"] = counts
-        return columns
+    def named(self, means: np.ndarray) -> Columns:
+        return {f"{target} by {self.levels.key.name}": means[:, place] for place, target in enumerate(self.targets)}
 
     def describe(self) -> str:
-        what = "the target's mean"
-        if self.counts is not None:
-            what += " and the count of rows"
-        return f"{what} in each of the {len(self.levels.tokens):,} values of {self.levels.key.name}"
+        return f"the target's mean in each of the {len(self.levels.tokens):,} values of {self.levels.key.name}"
 
 
-def encode_key(key: Key, frame: pd.DataFrame, labels: Labels, targets: Targets, with_counts: bool) -> Made:
+@dataclass(frozen=True)
+class KeyAsCategory:
+    levels: Levels
+
+    def columns(self, frame: pd.DataFrame) -> Columns:
+        labels = np.arange(len(self.levels.tokens)).astype(str)
+        return {self.describe(): pd.Categorical.from_codes(self.levels.codes(frame), labels)}
+
+    def describe(self) -> str:
+        return f"{self.levels.key.name} as category"
+
+
+def as_category(key: Key, frame: pd.DataFrame) -> Made:
+    feature = KeyAsCategory(Levels.fit(key, frame)[0])
+    return Made(feature, feature.columns(frame))
+
+
+def shared_count_name(key: Key) -> str:
+    return f"count of {key.name}{_SHARED}"
+
+
+def is_shared_count(name: str) -> bool:
+    return name.startswith("count of ") and name.endswith(_SHARED)
+
+
+def encode_key(key: Key, frame: pd.DataFrame, labels: Labels, targets: Targets, smoothing: float) -> Made:
     levels, codes = Levels.fit(key, frame)
-    means, cross_fitted = fit_means(codes, len(levels.tokens), targets.values, labels, SMOOTHING)
-    # Counts grow with time, so later rows would have ones that no training row had.
-    if not with_counts or labels.in_time_order:
-        feature = KeyMeans(levels, targets.names, means, None)
-        return Made(feature, feature.named(cross_fitted, None))
-    counts = np.append(np.bincount(codes), 0).astype(np.float32)
-    feature = KeyMeans(levels, targets.names, means, counts)
-    return Made(feature, feature.named(cross_fitted, counts[codes] - _rows_of_same_unit(codes, labels)))
-
-
-def _rows_of_same_unit(codes: np.ndarray, labels: Labels) -> np.ndarray:
-    """A new row's count leaves out the row and its group, so a training row's must too."""
-    if not labels.has_groups:
-        return np.ones(len(codes), np.float32)
-    cells = pd.factorize(pd.factorize(labels.splitter.units)[0] * len(codes) + codes)[0]
-    return np.bincount(cells).astype(np.float32)[cells]
+    means, cross_fitted = fit_means(codes, len(levels.tokens), targets.values, labels, smoothing)
+    feature = KeyMeans(levels, targets.names, means)
+    return Made(feature, feature.named(cross_fitted))

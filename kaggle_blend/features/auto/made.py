@@ -30,15 +30,22 @@ class Made:
 
 @dataclass(frozen=True)
 class AddedFeatures:
-    """A fitted step."""
+    """A fitted step. The features may read the columns of `parts`, which are not added themselves."""
 
     features: tuple[Feature, ...]
+    parts: tuple[Feature, ...] = ()
+    dropped: tuple[str, ...] = ()
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return with_columns(frame, [feature.columns(frame) for feature in self.features])
+        source = with_columns(frame, [part.columns(frame) for part in self.parts])
+        kept = frame.drop(columns=list(self.dropped))
+        return with_columns(kept, [feature.columns(source) for feature in self.features])
 
     def describe(self) -> list[str]:
-        return [feature.describe() for feature in self.features]
+        lines = [feature.describe() for feature in self.features]
+        if self.dropped:
+            lines.append(f"left out {len(self.dropped)} of the counts in train and test, which did not help")
+        return lines
 
 
 def with_columns(frame: pd.DataFrame, additions: list[Columns]) -> pd.DataFrame:
