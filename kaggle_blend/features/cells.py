@@ -39,7 +39,7 @@ class Cells:
             # Lists and dictionaries cannot be hashed.
             codes, distinct = pd.factorize(pd.Series([_joined(cell) for cell in column], dtype=object))
         text = as_text(distinct)
-        is_filled = ~matches(text, "^$")
+        is_filled = pc.binary_length(text).to_numpy() > 0
         if not is_filled.all():
             codes = np.append(np.where(is_filled, is_filled.cumsum() - 1, -1), -1)[codes]
             text = text.filter(is_filled)

@@ -202,7 +202,7 @@ def _smoothing(places: np.ndarray, labels: Labels) -> float:
     if labels.weight is not None:
         weight = labels.weight / labels.weight.mean()
     sizes = np.bincount(places, weight)
-    levels, rows = np.count_nonzero(sizes), np.count_nonzero(weight)
+    levels, rows = int(np.count_nonzero(sizes)), int(np.count_nonzero(weight))
     total = explained = 0.0
     for values in target_columns(labels).T:
         centred = values - np.average(values, weights=weight)

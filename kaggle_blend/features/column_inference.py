@@ -132,7 +132,10 @@ def _lists(name: str, parts: Sequence[pd.Series]) -> ListColumn | None:
 
 
 def _dates(name: str, tally: Tally) -> DateColumn | None:
-    sample = tally.sample().without_gap_words()
+    sample = tally.sample()
+    if not matches(sample.text, r"\d\d").any():
+        return None
+    sample = sample.without_gap_words()
     sample = sample.where(~is_blank_date(sample.text))
     is_date = could_be_dates(sample.text)
     if not sample.nearly_all(is_date):
@@ -153,7 +156,7 @@ def _written_numbers(name: str, parts: Sequence[pd.Series], whole: Tally) -> Num
     is_flag = matches(sample.text, rf"(?i)^({TRUE_WORDS}|{FALSE_WORDS})$")
     if is_flag.any() and len(whole) <= FEW_LEVELS:
         return _flag(name, whole)
-    if not len(sample) or np.isnan(NumberFormat.of(sample).parse(sample.text)).mean() > 0.5:
+    if not matches(sample.text, r"\d").any() or np.isnan(NumberFormat.of(sample).parse(sample.text)).mean() > 0.5:
         return None
     tally = whole.without_gap_words()
     number_format = NumberFormat.of(tally)
@@ -269,6 +272,7 @@ def _category(name: str, tally: Tally) -> CategoryColumn:
     names = level_names(tally.text)
     levels = names.filter(tally.in_train > 0).unique()
     others = names.filter(tally.in_train == 0).unique()
-    is_new = CategoryColumn(name, "", levels.to_pylist()).places(others) < 0
-    levels = pa.concat_arrays([levels, others.filter(is_new)]).sort()
+    if len(others):
+        others = others.filter(CategoryColumn(name, "", levels.to_pylist()).places(others) < 0)
+    levels = pa.concat_arrays([levels, others]).sort()
     return CategoryColumn(name, f"a category of {pluralize(len(levels), 'level')}", levels.to_pylist())

@@ -73,15 +73,16 @@ class CategoryColumn:
 
     def read(self, column: pd.Series, who: str) -> pd.Series:
         cells = Cells.of(column)
-        codes = cells.spread(self.places(level_names(cells.text)), -1)
+        codes = cells.spread(self.places(cells.text), -1)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=self._dtype))
 
-    def places(self, names: pa.Array) -> np.ndarray:
-        """-1 for an unseen level. Another spelling will do, unless spelling tells two of the levels apart."""
-        places = self._dtype.categories.get_indexer(names.to_numpy(zero_copy_only=False)).astype(np.int32)
-        is_unseen = places < 0
-        if is_unseen.any() and self._loose_levels.is_unique:
-            places[is_unseen] = self._loose_levels.get_indexer(_loosely(names.filter(is_unseen)))
+    def places(self, text: pa.Array) -> np.ndarray:
+        """-1 for an unseen level. Another letter case will do, unless case tells two of the levels apart."""
+        places = _places_in(self._dtype.categories, text)
+        if (is_unseen := places < 0).any():
+            places[is_unseen] = _places_in(self._dtype.categories, level_names(text.filter(is_unseen)))
+        if (is_unseen := places < 0).any() and self._loose_levels.is_unique:
+            places[is_unseen] = _places_in(self._loose_levels, _loosely(level_names(text.filter(is_unseen))))
         return places
 
     @cached_property
@@ -90,7 +91,11 @@ class CategoryColumn:
 
     @cached_property
     def _loose_levels(self) -> pd.Index:
-        return pd.Index(_loosely(pa.array(self.levels, pa.large_string())), object)
+        return pd.Index(_loosely(pa.array(self.levels, pa.large_string())).to_pylist(), object)
+
+
+def _places_in(levels: pd.Index, text: pa.Array) -> np.ndarray:
+    return levels.get_indexer(pd.Index(text.to_numpy(zero_copy_only=False), object)).astype(np.int32)
 
 
 def level_names(text: pa.Array) -> pa.Array:
@@ -98,9 +103,9 @@ def level_names(text: pa.Array) -> pa.Array:
     return rewritten(text, (r"^(-?)0*(\d+)(\.0*)?$", r"\1\2"), ("(?i)^true$", "True"), ("(?i)^false$", "False"))
 
 
-def _loosely(names: pa.Array) -> np.ndarray:
+def _loosely(names: pa.Array) -> pa.Array:
     rules = (r"^(-?\d+\.\d*[1-9])0+$", r"\1"), (f"^({TRUE_WORDS})$", "1"), (f"^({FALSE_WORDS})$", "0")
-    return rewritten(pc.utf8_lower(names), *rules).to_numpy(zero_copy_only=False)
+    return rewritten(pc.utf8_lower(names), *rules)
 
 
 @dataclass(frozen=True)

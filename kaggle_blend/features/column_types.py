@@ -61,7 +61,8 @@ class ColumnTypes:
         """The typed frame, which may share memory with `frame`. Unused columns may be absent from it."""
         optional = {column.name for column in self.columns if column.kind == "unused"}
         given, further_names = _find_columns(frame, self.names, who, optional), self.further_names
-        first, further = {}, {}
+        first: dict[str, pd.Series] = {}
+        further: dict[str, pd.Series] = {}
         for column in self.columns:
             if isinstance(column, UnusedColumn):
                 first[column.name] = column.gaps(len(frame))

@@ -82,7 +82,7 @@ def _read(text: pa.Array, spelling: str) -> np.ndarray:
     dates = np.empty(len(text), DATE_TYPE)
     # pandas 2 gives a cell with no zone that of the cell before it.
     has_zone = matches(text, r":\d\d(\.\d+)? ?(Z|[-+]\d\d)")
-    for rows in (has_zone, ~has_zone):
+    for rows in filter(np.any, (has_zone, ~has_zone)):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             cells = text.filter(rows).to_numpy(zero_copy_only=False)
@@ -99,7 +99,10 @@ def could_be_dates(text: pa.Array) -> np.ndarray:
 def day_orders(text: pa.Array, name: str, known: Mapping[str, bool]) -> dict[str, bool]:
     """For each separator of dates such as `03/04/2021`, whether the day is first. What is `known` must still fit."""
     orders = dict(known)
-    candidates = rewritten(text.filter(matches(text, r"^\d\d?[-/.]\d\d?[-/.]")), *_REWRITES)
+    candidates = text.filter(matches(text, r"^\d\d?[-/.]\d\d?[-/.]"))
+    if not len(candidates):
+        return orders
+    candidates = rewritten(candidates, *_REWRITES)
     for separator in SEPARATORS:
         cells = candidates.filter(matches(candidates, _year_last(separator)))
         if not len(cells):
@@ -119,8 +122,6 @@ def day_orders(text: pa.Array, name: str, known: Mapping[str, bool]) -> dict[str
         elif np.ptp(year) > 0 and (first == 1).all() != (second == 1).all():
             # The first of each month, rather than twelve days of each January.
             orders[separator] = bool((first == 1).all())
-        elif len(text) == 1 and not known and (first == second).all():
-            orders[separator] = True
         else:
             orders[separator] = _order_nearest_to_others(cells, separator, parse_dates(text, orders), name)
     return orders

@@ -14,9 +14,10 @@ from kaggle_blend.lazy import pc
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|Rs\.?|USD|EUR|GBP|INR|CHF|JPY|CNY)"
+# A unit is a word or two, with no digit or punctuation in it.
 _WRITTEN = (
     rf"^(?P<sign>[-+(]? ?{_CURRENCY}? ?[-(]?)(?P<digits>\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d+)?|[.,]\d+)"
-    r" ?(?P<unit>[\pL%°\p{Sc}][\pL%°/²³. ]{0,15})?\)?$"
+    r" ?(?P<unit>[^ -#&-@\[-`{-~]+(?:[/. ][^ -@]+)?\.?)?\)?$"
 )
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}(,\d\d)*([,' ]\d{3})+)(\.\d+)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
@@ -88,7 +89,7 @@ class _Pieces:
             rewritten(text, (r"\p{Zs}+", " "), ("\N{MINUS SIGN}", "-")), _WRITTEN
         ).flatten()
         # `1 year` and `2 years` have one unit.
-        return cls(matches(sign, "[-(]"), digits, rewritten(pc.utf8_lower(unit), (r"(\pL\pL)s?\.?$", r"\1")))
+        return cls(matches(sign, "[-(]"), digits, rewritten(pc.utf8_lower(unit), (r"([a-z]{2})s?\.?$", r"\1")))
 
 
 def _floats(text: pa.Array) -> np.ndarray:

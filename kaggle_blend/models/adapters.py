@@ -49,12 +49,13 @@ class Levels:
 class ModelInput:
     """With no `takes`, the estimator gets the columns as they were given.
 
-    With `as_frame`, it gets the matrix with its columns' names. `texts` and `embeddings` are left for CatBoost to
-    encode. Each embedding is the typed columns of one list.
+    With `as_frame`, it gets the matrix with its columns' names. `as_float64` is for linear algebra on unscaled columns.
+    `texts` and `embeddings` are left for CatBoost to encode. Each embedding is the typed columns of one list.
     """
 
     takes: Takes | None
     as_frame: bool = False
+    as_float64: bool = False
     as_categories: tuple[Levels, ...] = ()
     texts: tuple[str, ...] = ()
     embeddings: tuple[tuple[str, ...], ...] = ()
@@ -74,6 +75,8 @@ class ModelInput:
 
     def wrap(self, matrix: Matrix, encoder: Encoder, frame: pd.DataFrame) -> Matrix | pd.DataFrame:
         """`matrix` as the estimator needs it. `frame` is the same rows, typed but not retyped."""
+        if self.as_float64:
+            matrix = matrix.astype(np.float64)
         if not self.as_frame:
             return matrix
         inputs = list(frame)
@@ -130,9 +133,9 @@ def input_for(estimator: Any, given: Any, types: ColumnTypes | None, frame: pd.D
     if not all(receiver.takes_categories(frame, levels) for receiver in receivers):
         # A class of the user's may pick plain numbers by name.
         as_frame = is_plain and not is_array and not libraries & set(_BOOSTERS)
-        return ModelInput("gaps" if takes_gaps else "filled", as_frame, levels)
+        return ModelInput("gaps" if takes_gaps else "filled", as_frame, as_float64=not takes_gaps, as_categories=levels)
     if libraries != {"catboost"}:
-        return ModelInput("categories", True, levels)
+        return ModelInput("categories", as_frame=True, as_categories=levels)
     texts = dict.fromkeys(name for part in parts for name in named_columns(part, "text_features", names))
     vectors = {name for part in parts for name in named_columns(part, "embedding_features", names)}
     embeddings = tuple(
@@ -140,9 +143,8 @@ def input_for(estimator: Any, given: Any, types: ColumnTypes | None, frame: pd.D
         for column in types.columns
         if column.name in vectors and isinstance(column, ListColumn)
     )
-    return ModelInput(
-        "categories", True, levels, tuple(name for name in texts if frame[name].notna().any()), embeddings
-    )
+    filled = tuple(name for name in texts if frame[name].notna().any())
+    return ModelInput("categories", as_frame=True, as_categories=levels, texts=filled, embeddings=embeddings)
 
 
 @dataclass(frozen=True)
