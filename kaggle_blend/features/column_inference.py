@@ -192,7 +192,7 @@ def _are_codes(parts: Sequence[pd.Series], tally: Tally, is_odd: np.ndarray, has
     """Whether cells that mostly read as numbers are better taken as a category."""
     numbers = tally.where(~is_odd)
     if len(numbers) <= FEW_LEVELS:
-        is_like_4wd = matches(numbers.text, r"^\d+[A-Z]+$").any() and not matches(numbers.text, r"\d[KM]$").all()
+        is_like_4wd = matches(numbers.text, r"^\d[A-Z]+$").any() and not matches(numbers.text, r"\d([KM]|[GT]B)$").any()
         if is_like_4wd or tally.in_train[is_odd].sum() > 0 or not tally.nearly_all(~is_odd):
             return True
     elif is_odd.sum() > MOST_GAP_WORDS:

@@ -22,14 +22,22 @@ _WRITTEN = (
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}(,\d\d)*([,' ]\d{3})+)(\.\d+)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
 _MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9}
+_SCALES: tuple[dict[str, float], ...] = (
+    {"mm": 1, "cm": 10, "m": 1e3, "km": 1e6},
+    {"mg": 1, "g": 1e3, "kg": 1e6},
+    {"ml": 1, "cl": 10, "l": 1e3},
+    {"kb": 1, "mb": 2**10, "gb": 2**20, "tb": 2**30},
+    {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3_600, "hr": 3_600, "hour": 3_600},
+    {"day": 1, "week": 7, "month": 365.25 / 12, "year": 365.25},
+)
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
 
 
 @dataclass(frozen=True)
 class NumberFormat:
-    """`decimal_comma` settles only what could be read both ways, as `1,234` can. A number in another `unit` is a gap.
+    """`decimal_comma` settles only what could be read both ways, as `1,234` can.
 
-    With `has_multiples`, `5k` is 5,000.
+    A number in another `unit` is converted to it, or else is a gap. With `has_multiples`, `5k` is 5,000.
     """
 
     decimal_comma: bool = False
@@ -67,6 +75,9 @@ class NumberFormat:
         numbers[with_point] = _floats(rewritten(pieces.digits.filter(with_point), ("[,' ]", "")))
         numbers[with_comma] = _floats(rewritten(pieces.digits.filter(with_comma), ("[.' ]", ""), (",", ".")))
         factors = {"": 1.0, self.unit: 1.0}
+        for scale in _SCALES:
+            if self.unit in scale:
+                factors |= {unit: size / scale[self.unit] for unit, size in scale.items()}
         if self.has_multiples:
             factors |= _MULTIPLES
         places = pc.index_in(pieces.unit, pa.array(list(factors))).fill_null(-1).to_numpy()
