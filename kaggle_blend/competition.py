@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kaggle_blend.blend_result import Blend
+from kaggle_blend.deadline import Deadline
 from kaggle_blend.ensemble.methods.base import check_positive
 from kaggle_blend.errors import BlendError
 from kaggle_blend.lazy import pd
@@ -68,8 +69,9 @@ def init(
 ) -> Competition:
     """Read a competition's files, work out its ids, target and submission, and freeze the folds.
 
-    Print the result to see what was inferred. A second call keeps the options of the first, and "none" clears one.
-    A change that would invalidate saved models is refused.
+    Unless options name them, the folds imitate the way test was split off: in time order, by groups, or with copies
+    together. Print the result to see what was inferred. A second call keeps the options of the first, and "none"
+    clears one. A change that would invalidate saved models is refused.
 
     Parameters
     ----------
@@ -86,17 +88,22 @@ def init(
     target : str or list of str, optional
         The target columns. For survival, the time.
     positive : label, optional
-        The positive one of two classes. By default, the last in sorted order.
-    folds : int, str, splitter or array, default 5
+        The positive one of two classes. By default, the last in sorted order. For survival, the value of `event`
+        where the event happened.
+    folds : int, str, splitter or array, optional
+        By default 5, or 3 to 5 for inferred time folds.
         A count; a train column of fold numbers; a scikit-learn splitter, or a list of its splits; or each row's
         fold number, with -1 for rows that are never validated. A splitter gets `groups`, and with `time` it splits
         the distinct timestamps.
     groups : str, optional
-        The column whose groups folds keep whole. By default that is `by`, or the rows that share a submission row.
+        The column whose groups folds keep whole. By default that is `by`, the rows that share a submission row,
+        or groups or copies that test does not share. "none" infers none.
     time : str, optional
-        The column of times. Each fold then trains on earlier rows only.
-    gap : int, default 0
-        The number of timestamps left out between training and validation.
+        The column of times. Each fold then trains on earlier rows only. By default it is inferred where test comes
+        later. "none" infers none.
+    gap : int, optional
+        The number of timestamps left out between training and validation. By default 0, or the pause before test if
+        the time is inferred.
     weights : str, optional
         The column of sample weights.
     seed : int, default 42
@@ -106,6 +113,7 @@ def init(
         row is a candidate, and the submission lists each group's best.
     event : str, optional
         For survival: the column that is 1 if the event happened at the target time, and 0 if the row was censored.
+        A name such as `censored` or `alive` is read the other way round.
     target_weights : dict, optional
         How much each target counts in the metric. One that is not named counts 1.
     separator : str, optional
@@ -508,6 +516,89 @@ class Competition(DisplayMixin):
         hints = ReadOptions(None if id is None else _listed(id), None if column is None else _listed(column), classes)
         return pd.DataFrame(add_files(self._artifacts, paths, name, oof, test, hints, prefix, overwrite))
 
+    def save_features(self, name: str, train: Any, test: Any = None, *, overwrite: bool = False) -> list[str]:
+        """Keep a feature set, which `fit`, `fit_built_in`, `tune` and `ablate` then take by name.
+
+        A column that was made from the whole of train's target is refused.
+
+        Parameters
+        ----------
+        name : str
+            What to save it as.
+        train : DataFrame, callable or transformer
+            Train's columns, in file order or with the id. Or a function, which gets train's and test's rows in one
+            frame, without the target, and returns the new columns. Or a scikit-learn transformer, which may use the
+            target, and is fitted once in each fold.
+        test : DataFrame, optional
+            With a frame for `train`, the same columns for the test rows.
+        overwrite : bool, default False
+            Replace a saved set of that name.
+
+        Returns
+        -------
+        list of str
+            The set's columns.
+
+        Examples
+        --------
+        >>> comp.save_features("product", lambda rows: rows.assign(x1_x2=rows.x1 * rows.x2))
+        ['x1_x2']
+        """
+        from kaggle_blend.training.save_features import save_features
+
+        return save_features(self._data, name, train, test, overwrite)
+
+    def features(self) -> pd.DataFrame:
+        """List the feature sets.
+
+        Returns
+        -------
+        DataFrame
+            Each set's `name`, its `source`, the number of its `columns`, and what it `holds`.
+
+        Examples
+        --------
+        >>> comp.features()["name"].tolist()
+        ['raw', 'auto']
+        """
+        from kaggle_blend.training.save_features import list_features
+
+        return list_features(self._artifacts)
+
+    def ablate(
+        self, model: Any, *, feature_sets: Names | None = None, jobs: int = 1, scheduler: Any = None
+    ) -> pd.DataFrame:
+        """Measure what each feature set adds: fit the model to all of them, and then without each in turn.
+
+        Parameters
+        ----------
+        model : str, estimator or callable
+            A built-in model's name, or a model as for `fit`.
+        feature_sets : str or list of str, optional
+            By default "auto" and all that you saved. Without "auto", the raw columns stay.
+        jobs : int, default 1
+            Processes, or -1 for one on each core.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run the folds on.
+
+        Returns
+        -------
+        DataFrame
+            Each set's `name`, its `gain` (positive if it helps), the `margin` of that gain's paired 95% interval,
+            and the `score_with` and `score_without` it.
+
+        Examples
+        --------
+        >>> columns = comp.save_features("square", lambda rows: rows.assign(square=rows.x1**2))
+        >>> sorted(comp.ablate("linear", feature_sets=["raw", "square"])["name"])
+        ['raw', 'square']
+        """
+        from kaggle_blend.report.feature_sets import Ablation
+        from kaggle_blend.search.ablate import ablate
+
+        names = None if feature_sets is None else _listed(feature_sets)
+        return Ablation.of(ablate(self._data, model, names, jobs, scheduler), self._artifacts.metric.name)
+
     def estimator(self, name: str, **settings: Any) -> Pipeline:
         """A built-in model for this competition, to pass to `fit` or `tune`.
 
@@ -516,7 +607,8 @@ class Competition(DisplayMixin):
         name : str
             Such as "lgbm", "linear" or "svm". docs/models.md lists them.
         **settings
-            The model's own settings. A booster takes its library's parameters, under any of their names.
+            The model's own settings. A booster takes its library's parameters, under any of their names. One that
+            would fail or do nothing is refused.
 
         Returns
         -------
@@ -528,15 +620,17 @@ class Competition(DisplayMixin):
         >>> comp.estimator("svm", C=3)[-1].C
         3
         """
-        from kaggle_blend.training.train_built_in import context_of, make_estimator
+        from kaggle_blend.models.registry import checked_estimator
+        from kaggle_blend.training.model_recipe import context_of
 
-        return make_estimator(name, context_of(self._artifacts), settings)
+        return checked_estimator(name, context_of(self._artifacts), settings)
 
     def fit(
         self,
         name: str,
         model: Any,
         *,
+        feature_sets: Names = "raw",
         features: Any = None,
         test_features: Any = None,
         extra: Any = None,
@@ -559,18 +653,20 @@ class Competition(DisplayMixin):
             What to save it as.
         model : estimator or callable
             A scikit-learn-style estimator, or a function of one `Fold`.
+        feature_sets : str or list of str, default "raw"
+            The sets that it sees: "raw", "auto" (which includes "raw"), or any that you saved.
         features, test_features : DataFrame, array or sparse matrix, optional
-            Columns of your own, in file order or with the id; pandas or polars. By default, those that train and
-            test share.
+            Columns of your own to stand for "raw", in file order or with the id; pandas or polars. By default,
+            those that train and test share.
         extra : DataFrame, tuple or callable, optional
             More training rows: a frame with the features and the target, a pair ``(features, target)``, or a
             function that returns one of those for a fold's number (-1 for the refit). A fold leaves out those that
-            repeat one of its validation rows, share its group, or are not from before it in time.
+            repeat or nearly repeat one of its validation rows, share its group, or are not from before it in time.
         train_mask : array of bool, optional
             False for the train rows not to train on. They are still validated.
         early_stopping : int, optional
-            Stop LightGBM, XGBoost or CatBoost after so many rounds without gain on the validation fold.
-            By default, what the estimator asks for itself.
+            Find the rounds of LightGBM, XGBoost or CatBoost on a fifth of the training rows, waiting so many for a
+            gain, and then fit to all of them. By default, what the estimator asks for itself.
         refit : bool or float, optional
             Take the test predictions from a fit to all rows, not from the mean over folds. A booster then runs this
             multiple of the mean best round. The default is True for time folds only.
@@ -603,32 +699,40 @@ class Competition(DisplayMixin):
         ['best_iteration']
         """
         from kaggle_blend.training import train
-        from kaggle_blend.training.spec import ModelSpec, seeds_of
+        from kaggle_blend.training.trial import Trial, seeds_of
 
-        spec = ModelSpec(
+        trial = Trial(
             name,
             model,
             early_stopping=early_stopping,
             refit=refit,
             seeds=seeds_of(model, seeds),
             keep_folds=keep_folds,
-            folds=folds,
             info={} if note is None else {"note": str(note)},
         )
-        options = train.DataOptions(features, test_features, extra, train_mask)
-        return train.fit(self._data, spec, options, overwrite, jobs, scheduler)
+        options = train.DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))
+        return train.fit(self._data, trial, options, folds, overwrite, jobs, scheduler)
 
     def fit_built_in(
-        self, *names: str, seconds: float | None = None, overwrite: bool = False, jobs: int = -1, scheduler: Any = None
+        self,
+        *names: str,
+        feature_sets: Names | None = None,
+        seconds: float | None = None,
+        overwrite: bool = False,
+        jobs: int = -1,
+        scheduler: Any = None,
     ) -> pd.DataFrame:
-        """Train built-in models. One failure does not stop the others.
+        """Train built-in models: a fixed list, or the best that `seconds` can buy. One failure stops no other.
 
         Parameters
         ----------
         *names : str
             Such as "lgbm" or "linear". By default, a varied set that suits the data's size.
+        feature_sets : str or list of str, optional
+            As for `fit`. By default "auto", and "raw" for a few. A model's name then has theirs too, as in "lgbm_raw".
         seconds : float, optional
-            Start no model that is unlikely to end within this time.
+            Search for this long for the models that help the blend most, and save those. A second call carries on.
+            At least one model is trained.
         overwrite : bool, default False
             Train again those that are already saved, which are otherwise skipped.
         jobs : int, default -1
@@ -646,10 +750,13 @@ class Competition(DisplayMixin):
         >>> comp.fit_built_in("knn", jobs=1)["status"].tolist()
         ['trained']
         """
-        from kaggle_blend.training import train_built_in, trainer
-
         check_positive("Training", seconds=seconds)
-        return trainer.as_frame(train_built_in.fit_built_in(self._data, names, seconds, overwrite, jobs, scheduler))
+        deadline = Deadline.after(seconds)
+        from kaggle_blend.search.built_in import Request, fit_built_in
+        from kaggle_blend.training.saved_runs import as_frame
+
+        sets = None if feature_sets is None else _listed(feature_sets)
+        return as_frame(fit_built_in(self._data, Request(names, sets, deadline, overwrite, jobs, scheduler)))
 
     def tune(
         self,
@@ -660,8 +767,14 @@ class Competition(DisplayMixin):
         trials: int | None = None,
         seconds: float | None = None,
         best: int = 1,
+        feature_sets: Names | None = None,
         features: Any = None,
         test_features: Any = None,
+        extra: Any = None,
+        train_mask: Any = None,
+        early_stopping: int | None = None,
+        refit: bool | float | None = None,
+        seeds: int | Sequence[int] | None = None,
         overwrite: bool = False,
         jobs: int | None = None,
         scheduler: Any = None,
@@ -679,10 +792,12 @@ class Competition(DisplayMixin):
         trials : int, optional
             In the whole study, so that a second call carries on. 30 unless `seconds` is given.
         seconds : float, optional
-            Start no trial after this time.
+            Stop at this time, inside a fit where the model allows it. One trial is always finished.
         best : int, default 1
             How many of the best trials to save.
-        features, test_features : DataFrame, array or sparse matrix, optional
+        feature_sets : str or list of str, optional
+            As for `fit`. By default "auto" for a built-in model on the competition's columns, and otherwise "raw".
+        features, test_features, extra, train_mask, early_stopping, refit, seeds : optional
             As for `fit`.
         overwrite : bool, default False
             Replace ``NAME_tuned`` by a better trial, which is otherwise saved under its number.
@@ -705,16 +820,21 @@ class Competition(DisplayMixin):
         ['tree_tuned']
         """
         from kaggle_blend.search import tune
-        from kaggle_blend.training import train, trainer
-        from kaggle_blend.training.runners import runner_for
+        from kaggle_blend.training.saved_runs import as_frame
+        from kaggle_blend.training.train import DataOptions
+        from kaggle_blend.training.trial import Trial, seeds_of
 
         self._artifacts.check_metric()
         check_positive("Tuning", trials=trials, seconds=seconds, best=best)
-        search = tune.search_for(self._artifacts, name, model, space)
-        data = train.DataOptions(features, test_features).read(self._data)
-        with runner_for(data, jobs or (-1 if model is None else 1), scheduler) as runner:
-            results = tune.Tuner(self._artifacts, data, search, runner, overwrite).tune(trials, seconds, best)
-        return trainer.as_frame(results)
+        if trials is None and seconds is None:
+            trials = tune.DEFAULT_TRIALS
+        if feature_sets is None:
+            feature_sets = "auto" if model is None and features is None else "raw"
+        base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds_of(model, seeds))
+        options = DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))
+        limits = tune.Limits(trials, Deadline.after(seconds), best)
+        jobs = jobs or (-1 if model is None else 1)
+        return as_frame(tune.tune(self._data, base, space, options, limits, overwrite, jobs, scheduler))
 
     def check(self, submission: str | Path | None = None) -> Findings:
         """Audit every model, or check a submission against the sample.

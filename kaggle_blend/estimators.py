@@ -2,22 +2,25 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.tasks.links import inverse_link
 
+# Any library's estimator, in scikit-learn's style. They share no base class.
+Estimator: TypeAlias = Any
 _SEEDS = ("random_state", "seed", "random_seed")
 _THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads", "thread_count")
 
 
-def last_step(estimator: Any) -> Any:
+def last_step(estimator: Estimator) -> Estimator:
     return last_step(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
 
 
-def is_classifier(estimator: Any) -> bool:
+def is_classifier(estimator: Estimator) -> bool:
     from sklearn import base
 
     model = last_step(estimator)
@@ -26,7 +29,7 @@ def is_classifier(estimator: Any) -> bool:
     return isinstance(model, base.BaseEstimator) and base.is_classifier(model)
 
 
-def library_of(estimator: Any) -> str:
+def library_of(estimator: Estimator) -> str:
     """The boosting library that an estimator or its base class is from, or else its own package."""
     packages = [kind.__module__.partition(".")[0] for kind in type(estimator).__mro__]
     return next((name for name in packages if name in ("lightgbm", "xgboost", "catboost")), packages[0])
@@ -42,21 +45,26 @@ def estimators_in(thing: Any) -> Iterator[Any]:
         yield from estimators_in(list(thing.get_params(deep=False).values()))
 
 
-def own_seed(estimator: Any) -> int:
+def seed_of(estimator: Estimator) -> int:
     """The seed that its last step was given, or else 0."""
     model = last_step(estimator)
     settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    settings |= settings["settings"] if isinstance(settings.get("settings"), dict) else {}
     return next((int(settings[key]) for key in _SEEDS if isinstance(settings.get(key), int | np.integer)), 0)
 
 
-def seeded_copy(estimator: Any, seed: int | None = None, params: Mapping[str, Any] | None = None) -> Any:
+def seeded_copy(estimator: Estimator, seed: int | None = None, params: Mapping[str, Any] | None = None) -> Estimator:
     """An unfitted copy with `params`. Every part gets `seed`; without one, those that have none get 0."""
-    copy = _unfitted(estimator)
+    copy = unfitted(estimator)
     if params:
         copy.set_params(**params)
     for part in estimators_in(copy):
         settings = part.get_params(deep=False)
+        splitter = settings.get("cv")
+        if getattr(splitter, "shuffle", False) and getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed or 0
+        if _shuffles_its_own_folds(part):
+            part.set_params(cv=SeededFolds(part.cv, seed or 0, part.target_type))
+            continue
         taken = [key for key in _SEEDS if settings.get(key) is not None]
         # CatBoost lists only the parameters that were set.
         usual = [key for key in _SEEDS if key in settings][:1] or ["random_seed"] * (library_of(part) == "catboost")
@@ -67,19 +75,49 @@ def seeded_copy(estimator: Any, seed: int | None = None, params: Mapping[str, An
     return copy
 
 
-def _unfitted(thing: Any) -> Any:
+def _shuffles_its_own_folds(estimator: Estimator) -> bool:
+    """From scikit-learn 1.9, a TargetEncoder's seed belongs to its splitter, which it makes itself from a count."""
+    from sklearn.preprocessing import TargetEncoder
+
+    if not isinstance(estimator, TargetEncoder) or not isinstance(estimator.cv, int):
+        return False
+    settings = estimator.get_params()
+    return settings.get("shuffle") not in (True, False) and not isinstance(settings.get("random_state"), int)
+
+
+@dataclass(frozen=True)
+class SeededFolds:
+    """A TargetEncoder's usual folds: stratified for classes, and shuffled."""
+
+    count: int
+    seed: int
+    target_type: str
+
+    def get_n_splits(self, *_: object, **__: object) -> int:
+        return self.count
+
+    def split(self, x: Any, y: np.ndarray, groups: object = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        from sklearn.model_selection import KFold, StratifiedKFold
+        from sklearn.utils.multiclass import type_of_target
+
+        target_type = type_of_target(y) if self.target_type == "auto" else self.target_type
+        splitter = KFold if target_type == "continuous" else StratifiedKFold
+        return splitter(self.count, shuffle=True, random_state=self.seed).split(x, y)
+
+
+def unfitted(thing: Any) -> Any:
     from sklearn.base import clone
 
     if not any(library_of(part) == "catboost" for part in estimators_in(thing)):
         return clone(thing, safe=False)
     # CatBoost copies its lists, which `clone` takes for a fault.
     if isinstance(thing, list | tuple):
-        return type(thing)(map(_unfitted, thing))
-    settings = {key: _unfitted(value) for key, value in thing.get_params(deep=False).items()}
+        return type(thing)(map(unfitted, thing))
+    settings = {key: unfitted(value) for key, value in thing.get_params(deep=False).items()}
     return type(thing)().set_params(**settings) if library_of(thing) == "catboost" else type(thing)(**settings)
 
 
-def limit_threads(estimator: Any, threads: int) -> None:
+def limit_threads(estimator: Estimator, threads: int) -> None:
     """Give `threads` to each part that would take every core. A count that the user chose stays."""
     for part in estimators_in(estimator):
         settings, library = part.get_params(deep=False), library_of(part)
@@ -93,14 +131,14 @@ def limit_threads(estimator: Any, threads: int) -> None:
             part.set_params(n_jobs=threads)
 
 
-def predict_argument(estimator: Any) -> dict[str, int]:
+def predict_argument(estimator: Estimator) -> dict[str, int]:
     """CatBoost predicts on every core, whatever it was fitted on, unless it is told again."""
     model = last_step(estimator)
     threads = model.get_params().get("thread_count") if type(model).__module__.startswith("catboost") else None
     return {"thread_count": threads} if threads else {}
 
 
-def weight_argument(estimator: Any, weight: np.ndarray | None) -> dict[str, np.ndarray]:
+def weight_argument(estimator: Estimator, weight: np.ndarray | None) -> dict[str, np.ndarray]:
     if weight is None:
         return {}
     if hasattr(estimator, "steps"):
@@ -115,7 +153,7 @@ def weight_argument(estimator: Any, weight: np.ndarray | None) -> dict[str, np.n
     return {"sample_weight": weight}
 
 
-def class_probabilities(fitted: Any, x: Any, seen: np.ndarray, classes: int) -> np.ndarray:
+def class_probabilities(fitted: Estimator, x: Any, seen: np.ndarray, classes: int) -> np.ndarray:
     """`(rows, classes)` from a classifier fitted on the places of the codes in `seen`. The rest get 0."""
     if hasattr(fitted, "predict_proba"):
         known = np.asarray(fitted.predict_proba(x, **predict_argument(fitted)), float)
@@ -129,21 +167,9 @@ def class_probabilities(fitted: Any, x: Any, seen: np.ndarray, classes: int) -> 
     return proba
 
 
-def logistic_regression(alpha: float) -> Any:
+def logistic_regression(alpha: float) -> Estimator:
     """scikit-learn 1.10 replaces `C` with its inverse."""
     from sklearn.linear_model import LogisticRegression
 
     strength = {"alpha": alpha} if "alpha" in inspect.signature(LogisticRegression).parameters else {"C": 1 / alpha}
     return LogisticRegression(**strength, max_iter=300)
-
-
-def target_encoder(target_type: str, splits: int) -> Any:
-    """scikit-learn 1.9 takes a splitter in place of `shuffle` and `random_state`."""
-    from sklearn.model_selection import KFold, StratifiedKFold
-    from sklearn.preprocessing import TargetEncoder
-
-    shuffle = inspect.signature(TargetEncoder).parameters.get("shuffle")
-    if shuffle is not None and shuffle.default is True:
-        return TargetEncoder(target_type=target_type, cv=splits, random_state=0)
-    splitter = KFold if target_type == "continuous" else StratifiedKFold
-    return TargetEncoder(target_type=target_type, cv=splitter(splits, shuffle=True, random_state=0))

@@ -12,12 +12,37 @@ Advance = Callable[[], None]
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Advance]:
     """Yield a function to call after each step."""
-    if "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython() is not None:
+    if _is_notebook():
         yield from _in_notebook(label, total)
     elif sys.stderr.isatty():
         yield from _in_terminal(label, total)
     else:
         yield lambda: None
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows a line of text in place of the one before."""
+    if _is_notebook():
+        from IPython.display import Pretty, display
+
+        handle = display(Pretty(""), display_id=True)
+        try:
+            yield lambda text: handle.update(Pretty(text))
+        finally:
+            handle.update(Pretty(""))
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("starting") as status:
+            yield lambda text: status.update(Text(text))
+    else:
+        yield lambda text: None
+
+
+def _is_notebook() -> bool:
+    return "ipykernel" in sys.modules and sys.modules["IPython"].get_ipython() is not None
 
 
 def _in_terminal(label: str, total: int | None) -> Iterator[Advance]:

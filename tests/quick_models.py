@@ -3,17 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
-from kaggle_blend.models.registry import BUILT_IN
+from kaggle_blend.models.registry import FAMILIES
 
+BOOSTER = {"max_rounds": 5}
 SETTINGS = {
-    "lgbm": {"max_rounds": 5},
-    "xgb": {"max_rounds": 5},
-    "catboost": {"max_rounds": 5},
+    **dict.fromkeys(["lgbm", "lgbm_shallow", "lgbm_random", "xgb", "catboost"], BOOSTER),
     "extra_trees": {"n_estimators": 5},
+    "forest": {"n_estimators": 5},
     "mlp": {"max_epochs": 2},
 }
 
 
 def make_quick(monkeypatch):
     for name, settings in SETTINGS.items():
-        monkeypatch.setitem(BUILT_IN, name, replace(BUILT_IN[name], make=partial(BUILT_IN[name].make, **settings)))
+        monkeypatch.setitem(FAMILIES, name, replace(FAMILIES[name], make=partial(FAMILIES[name].make, **settings)))

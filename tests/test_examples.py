@@ -17,7 +17,7 @@ import kaggle_blend as kb
 from kaggle_blend.cli import demo_data
 from kaggle_blend.cli.parser import build_parser
 from kaggle_blend.metrics.registry import METRICS
-from kaggle_blend.models.registry import BUILT_IN
+from kaggle_blend.models.registry import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -106,6 +106,6 @@ def test_the_manuals_commands_parse():
 def test_the_manual_names_every_finding_metric_and_model():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "kaggle_blend").rglob("*.py"))
     codes = set(re.findall(r'(?:InputError|Finding|_found|\.finding|changed)\(\s*"([a-z-]+)"', source))
-    for page, names in (("findings", codes), ("metrics", METRICS), ("models", BUILT_IN)):
+    for page, names in (("findings", codes), ("metrics", METRICS), ("models", FAMILIES)):
         text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
         assert [name for name in names if f"`{name}`" not in text] == []

@@ -25,7 +25,6 @@ from kaggle_blend.models.column_settings import (
     set_list,
     settings_of,
 )
-from kaggle_blend.models.old_adapters import adapted  # noqa: F401
 
 _BOOSTERS = ("lightgbm", "xgboost", "catboost")
 # The ends of the names of scikit-learn's steps that pick or encode columns themselves.

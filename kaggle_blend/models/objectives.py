@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.errors import BlendError, format_list
-from kaggle_blend.estimators import estimators_in, library_of
-from kaggle_blend.models.aliases import by_main_name
-from kaggle_blend.models.boosting import Booster
+from kaggle_blend.estimators import Estimator, estimators_in
+from kaggle_blend.models.boosting.booster import Booster
+from kaggle_blend.models.boosting.library import OBJECTIVE
+from kaggle_blend.models.boosting.rounds import library_for
 
 # Objectives that are unset, a library's default, or a quantile loss already.
 _REPLACEABLE = (
@@ -23,34 +24,38 @@ _REPLACEABLE = (
 )
 
 
-def _objective(model: Any) -> str:
-    settings = (model.settings or {}) if isinstance(model, Booster) else getattr(model, "get_params", dict)()
-    names = (settings.get(key) for key in ("objective", "loss_function", "loss"))
-    return str(next(filter(None, names), None)).partition(":alpha")[0].lower()
+def _objective(model: Estimator) -> str:
+    if isinstance(model, Booster):
+        objective = model.given.get(OBJECTIVE)
+    elif library := library_for(model):
+        # In CatBoost this name overrules `loss_function`.
+        objective = model.get_params().get(OBJECTIVE) or library.settings(model).get(OBJECTIVE)
+    else:
+        objective = getattr(model, "loss", None)
+    return str(objective).partition(":alpha")[0].lower()
 
 
-def set_quantile(model: Any, level: float) -> bool:
+def set_quantile(model: Estimator, level: float) -> bool:
     """Return False if it has no quantile loss, or if the user chose another."""
-    library = model.library if isinstance(model, Booster) else library_of(model)
     if _objective(model) not in _REPLACEABLE:
         return False
-    known: dict[str, dict[str, Any]] = {
-        "lightgbm": {"objective": "quantile", "alpha": level},
-        "xgboost": {"objective": "reg:quantileerror", "quantile_alpha": level},
-        "catboost": {"loss_function": f"Quantile:alpha={level}"},
+    scikit_learn: dict[str, dict[str, Any]] = {
         "HistGradientBoostingRegressor": {"loss": "quantile", "quantile": level},
         "GradientBoostingRegressor": {"loss": "quantile", "alpha": level},
         "QuantileRegressor": {"quantile": level},
     }
-    if (settings := known.get(library) or known.get(type(model).__name__)) is None:
-        return False
     if isinstance(model, Booster):
-        settings = {"settings": by_main_name(library, model.settings or {}) | settings}
-    model.set_params(**settings)
+        model.set_params(**model.adapter.quantile_settings(level))
+    elif library := library_for(model):
+        library.set(model, library.quantile_settings(level))
+    elif type(model).__name__ in scikit_learn:
+        model.set_params(**scikit_learn[type(model).__name__])
+    else:
+        return False
     return True
 
 
-def cox_labels(model: Any, y: np.ndarray) -> np.ndarray | None:
+def cox_labels(model: Estimator, y: np.ndarray) -> np.ndarray | None:
     """For a model with a survival objective of its own, times and events as it takes them."""
     objective = _objective(model)
     if objective.startswith(("survival:aft", "survivalaft")):
@@ -64,20 +69,11 @@ def cox_labels(model: Any, y: np.ndarray) -> np.ndarray | None:
     return np.where(y[:, 1] == 1, times, -times)
 
 
-def is_ranker(model: Any) -> bool:
+def is_ranker(model: Estimator) -> bool:
     return any(kind.__name__ in ("LGBMRanker", "XGBRanker", "CatBoostRanker") for kind in type(model).__mro__)
 
 
-def query_argument(model: Any, by: np.ndarray | None) -> dict[str, Any]:
-    """For a ranker, of rows that are sorted by query."""
-    if by is None or not is_ranker(model):
-        return {}
-    if library_of(model) == "catboost":
-        return {"group_id": by}
-    return {"group": np.unique(by, return_counts=True)[1]}
-
-
-def recode_class_weights(model: Any, labels: Sequence[Any], seen: np.ndarray) -> None:
+def recode_class_weights(model: Estimator, labels: Sequence[Any], seen: np.ndarray) -> None:
     """The model is fitted to places in `seen`, while its class weights go by label or by class code."""
     codes = range(len(labels))
     for part in estimators_in(model):

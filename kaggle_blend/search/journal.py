@@ -1,55 +1,16 @@
 """Optuna's journal file, made to outlast a kill, a full disk and a drive without `flock` or `fsync`."""
 
 import json
-import os
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from optuna.storages.journal import JournalFileBackend
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.io.lock import locked
 
-# A lock that its holder has not touched for this long is a dead process's.
-STALE_SECONDS = 5.0
 # Half a line may be followed by what a later run wrote before it noticed.
 MAX_LOST_LINES = 3
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold the lock file `path`. It needs nothing of a drive but exclusive creation."""
-    _acquire(path)
-    released = threading.Event()
-
-    def keep_fresh() -> None:
-        while not released.wait(STALE_SECONDS / 5):
-            with suppress(OSError):
-                os.utime(path)
-
-    threading.Thread(target=keep_fresh, daemon=True).start()
-    try:
-        yield
-    finally:
-        released.set()
-        path.unlink(missing_ok=True)
-
-
-def _acquire(path: Path) -> None:
-    touched, since = None, time.monotonic()
-    while True:
-        with suppress(FileExistsError):
-            return path.touch(exist_ok=False)
-        with suppress(FileNotFoundError):
-            # Timed by our own clock, since a mounted drive's may differ.
-            if touched != (touched := path.lstat().st_mtime_ns):
-                since = time.monotonic()
-            elif time.monotonic() - since > STALE_SECONDS:
-                path.unlink()
-        time.sleep(0.01)
 
 
 class Journal(JournalFileBackend):

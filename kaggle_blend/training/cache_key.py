@@ -22,14 +22,8 @@ from kaggle_blend.lazy import pd
 
 _PLAIN = (bool, int, float, str, type(None))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-# The names under which the first release's keys have our estimators.
-_STORED_NAMES = {
-    "TabularPreprocessor": "Prepare",
-    "LinearModel": "Linear",
-    "Neighbors": "Neighbours",
-    "MLP": "Net",
-    "CatBoost": "Cat",
-}
+# Raised when the same model comes to have another key, or the same key another model.
+KEY_VERSION = 2
 # Parallel scripts of one run differ in these.
 _WHERE_IT_RUNS = re.compile(
     r"(trn_|train_|selected_|used_)?folds?(_id|_idx|_index|_to_run)?|(cuda_visible_)?devices?|gpu(_id)?", re.IGNORECASE
@@ -42,12 +36,8 @@ def cache_key(*things: Any) -> str:
 
 @dataclass
 class Hasher:
-    """`hidden` gathers the types of what could not be looked into.
+    """`hidden` gathers the types of what could not be looked into."""
 
-    `deep=False` leaves out classes, modules and objects, as the signatures in the first release's files do.
-    """
-
-    deep: bool = True
     hidden: set[str] = field(default_factory=set)
     # Each object is held, so that its id is not given to another.
     _seen: dict[int, tuple[Any, str]] = field(default_factory=dict)
@@ -61,7 +51,7 @@ class Hasher:
         if id(thing) not in self._seen:
             self._seen[id(thing)] = thing, ""
             try:
-                digest = _of_table(thing) or fingerprint(_type_name(thing), *map(self._digest, self._parts(thing)))
+                digest = _of_table(thing) or fingerprint(type(thing).__name__, *map(self._digest, self._parts(thing)))
             except Exception:
                 # Any object of the user's may be here, and may refuse in any way.
                 self.hidden.add(digest := type(thing).__name__)
@@ -70,17 +60,19 @@ class Hasher:
 
     def _parts(self, thing: Any) -> list[Any]:
         if isinstance(thing, dict):
-            return [item for item in thing.items() if not (self.deep and _says_where(*item))]
+            return [item for item in thing.items() if not _says_where(*item)]
         if isinstance(thing, list | tuple):
             return list(thing)
         if isinstance(thing, type):
-            own: list[Any] = [thing.__bases__, _members(thing)] if self.deep and is_users(thing) else []
-            return [repr(thing), *own]
+            if is_users(thing):
+                return [repr(thing), thing.__bases__, _members(thing)]
+            return [repr(thing)]
         if hasattr(type(thing), "tocsr"):
             return [(rows := thing.tocsr()).data, rows.indices, rows.indptr]
         if hasattr(type(thing), "get_params"):
-            own = [type(thing), _members(thing)] if self.deep and is_users(type(thing)) else []
-            return [thing.get_params(deep=False), *own]
+            if is_users(type(thing)):
+                return [thing.get_params(deep=False), type(thing), _members(thing)]
+            return [thing.get_params(deep=False)]
         if isinstance(thing, types.CodeType):
             return [thing.co_code.hex(), thing.co_names, thing.co_consts]
         if isinstance(thing, types.FunctionType):
@@ -89,39 +81,38 @@ class Hasher:
             return [thing.func, thing.args, thing.keywords]
         if isinstance(thing, np.generic | range) or type(thing).__module__.startswith(("sklearn", "pathlib")):
             return [re.sub(r" at 0x\w+", "", repr(thing))]
-        return self._object_parts(thing) if self.deep else []
+        return self._object_parts(thing)
 
     def _function_parts(self, function: types.FunctionType) -> list[Any]:
         """Its code, and the data, helpers and settings that it names."""
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
-        if self.deep and not is_users(function):
+        if not is_users(function):
             # A decorator's closure holds the user's function. A library's globals are its own affair.
             return [function.__module__, function.__qualname__, function.__code__, closure]
         codes = list(code_objects(function.__code__))
         names = [name for code in codes for name in code.co_names]
         named = [(name, function.__globals__[name]) for name in names if name in function.__globals__]
-        named = [(name, part) for name, part in named if not (self.deep and _says_where(name, part))]
-        own = [
+        named = [(name, part) for name, part in named if not _says_where(name, part)]
+        used = [
             part
             for name, part in named
             if not callable(part)
             or hasattr(part, "fit")
             or getattr(part, "__module__", None) == function.__module__
-            or (self.deep and (is_users(part) or getattr(part, "__name__", None) != name))
+            or is_users(part)
+            or getattr(part, "__name__", None) != name
         ]
-        parts = [function.__code__, function.__defaults__, closure, own]
-        if not self.deep:
-            return parts
+        parts = [function.__code__, function.__defaults__, closure, used]
         tables = [
             getattr(part, name)
-            for part in (*closure, *own)
+            for part in (*closure, *used)
             for name in ("train", "test")
             if name in names and _is_competition(part)
         ]
         reads_environment = {"environ", "getenv"} & set(names)
         texts = [text for code in codes for text in code.co_consts if isinstance(text, str) and reads_environment]
         environment = {text: os.environ[text] for text in texts if text in os.environ}
-        more = [function.__kwdefaults__, vars(function), list(_own_imports(codes)), environment, tables]
+        more = [function.__kwdefaults__, vars(function), list(_users_imports(codes)), environment, tables]
         return parts + [part for part in more if part]
 
     def _object_parts(self, thing: Any) -> list[Any]:
@@ -147,11 +138,6 @@ class Hasher:
         if isinstance(reduced, str):
             return [reduced]
         return [type(thing), *(list(part) if isinstance(part, Iterator) else part for part in reduced[1:])]
-
-
-def _type_name(thing: Any) -> str:
-    name = type(thing).__name__
-    return _STORED_NAMES.get(name, name) if type(thing).__module__.startswith("kaggle_blend.") else name
 
 
 def _of_table(thing: Any) -> str | None:
@@ -217,7 +203,7 @@ def code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from code_objects(inner)
 
 
-def _own_imports(codes: list[types.CodeType]) -> Iterator[types.ModuleType]:
+def _users_imports(codes: list[types.CodeType]) -> Iterator[types.ModuleType]:
     """The user's modules that a function imports in its body."""
     for step in (step for code in codes for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"):
         with suppress(ImportError, ValueError):

@@ -15,8 +15,9 @@ from kaggle_blend.features.date_parsing import day_orders
 from kaggle_blend.features.number_parsing import NumberFormat
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
+from kaggle_blend.models.rows import Features
 from kaggle_blend.tasks.targets import LabelSets
-from kaggle_blend.training.fold import NO_UNIT, Features, TrainingData
+from kaggle_blend.training.data import NO_UNIT, TrainingData
 
 
 def conformed(who: str, given: Any, x: Features) -> Features:

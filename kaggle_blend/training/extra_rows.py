@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
-from kaggle_blend.findings import Finding
 from kaggle_blend.folds import REFIT
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align
@@ -17,9 +16,9 @@ from kaggle_blend.importers.new_rows import are_reordered
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.training.data import NO_UNIT, ExtraRows, FoldExtra, TrainingData
 from kaggle_blend.training.extra_columns import conformed, encoded_target, groups_of, steps_of, with_categories_of
-from kaggle_blend.training.fold import NO_UNIT, ExtraRows, TrainingData
-from kaggle_blend.training.repeated_rows import are_test_rows_labelled_once, train_twins
+from kaggle_blend.training.row_copies import from_test, train_twins
 
 MIN_ROWS_FOR_UNITS = 20
 
@@ -33,29 +32,54 @@ def with_train_mask(data: TrainingData, competition: CompetitionData, given: Any
             f"train_mask must be True or False for each of the {rows.count:,} train rows, with no gaps. "
             "Give flags such as comp.y < 500, not positions or weights."
         )
-    return data if flags.all() else replace(data, train_mask=flags.astype(bool))
+    if flags.all():
+        return data
+    data = replace(data, train_mask=flags.astype(bool))
+    for fold in range(data.folds.count):
+        if not len(data.rows_of(fold)[0]) and fold not in data.extra:
+            raise BlendError(f"train_mask leaves fold {fold} no training row. True marks the rows to keep.")
+    return data
 
 
-def with_extra_rows(data: TrainingData, competition: CompetitionData, extra: Any, refit: bool) -> TrainingData:
+def with_extra_rows(
+    data: TrainingData, competition: CompetitionData, extra: Any, refit: bool | float | None
+) -> TrainingData:
     """`extra` is the rows, or a function that makes them from a fold's number."""
-    numbers = range(REFIT if refit else 0, data.folds.count)
+    folds, ids = range(data.folds.count), tuple(competition.manifest.train_ids)
     if callable(extra):
-        by_fold = {number: _read(f"extra (fold {number})", extra(number), data, competition) for number in numbers}
+        by_fold = {number: _read(f"extra (fold {number})", extra(number), data, competition) for number in folds}
     else:
-        by_fold = dict.fromkeys(numbers, _read("extra", extra, data, competition))
-    if are_test_rows_labelled_once([by_fold[number] for number in range(data.folds.count)], data):
-        message = (
-            "extra holds test rows, with the same labels in every fold. If those are predictions, they carry the "
-            "validation targets and flatter the score. Pass extra= a function that labels them from fold_tests[fold]."
-        )
-        warn(message)
-        data = replace(data, findings=[Finding("pseudo-labels", None, message, "warning")])
+        by_fold = dict.fromkeys(folds, _read("extra", extra, data, competition))
+    first = by_fold[0]
+    is_pseudo_label = np.zeros(len(first.y), bool)
+    if all(np.array_equal(rows.y, first.y, equal_nan=True) for rows in by_fold.values()):
+        is_pseudo_label = from_test(first.x, data, ids)
+    if is_pseudo_label.any():
+        data = replace(data, needs_refit=True)
+        _explain_pseudo_labels(int(is_pseudo_label.sum()), bool(data.refit(refit)))
+    if data.refit(refit):
+        by_fold[REFIT] = _read("extra (the refit)", extra(REFIT), data, competition) if callable(extra) else first
     distinct = {id(rows): rows for rows in by_fold.values()}
     x, x_test, *others = with_categories_of([data.x, data.x_test, *(rows.x for rows in distinct.values())])
-    distinct = {key: replace(rows, x=own) for (key, rows), own in zip(distinct.items(), others, strict=True)}
-    usable = {number: (distinct[id(rows)], _usable(rows, data, number)) for number, rows in by_fold.items()}
-    _warn_of_left_out(usable, data, competition)
-    return replace(data, x=x, x_test=x_test, extra={key: pair for key, pair in usable.items() if len(pair[1])})
+    distinct = {key: replace(rows, x=typed) for (key, rows), typed in zip(distinct.items(), others, strict=True)}
+    usable = {number: FoldExtra(distinct[id(rows)], _usable(rows, data, number)) for number, rows in by_fold.items()}
+    _warn_of_left_out(usable, competition)
+    if is_pseudo_label.any():
+        for number in folds:
+            used = usable[number].used
+            usable[number] = replace(usable[number], used=used[~is_pseudo_label[used]])
+    return replace(data, x=x, x_test=x_test, extra={key: one for key, one in usable.items() if len(one.used)})
+
+
+def _explain_pseudo_labels(count: int, has_refit: bool) -> None:
+    cause = (
+        f"extra holds {pluralize(count, 'test row')} with the same labels in every fold. If those are predictions, "
+        "they carry the validation targets and would flatter the score."
+    )
+    cure = "To have them in the score, pass extra= a function that labels them from blend.fold_tests[fold]."
+    if not has_refit:
+        raise BlendError(f"{cause} Leave out refit=False, so that only the test predictions use them. {cure}")
+    warn(f"{cause} So only the refit, which makes the test predictions, trains on them. {cure}")
 
 
 def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData) -> ExtraRows:
@@ -79,7 +103,7 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     if labels.shape != (x.shape[0], len(targets)):
         raise BlendError(f"{who} has {pluralize(x.shape[0], 'row')} and a target of shape {labels.shape}. Match them.")
     y = encoded_target(who, labels, data)
-    _warn_of_other_units(who, y, data)
+    _check_units(who, y, data)
     twins = train_twins(x, y, data, tuple(competition.manifest.train_ids))
     units = np.where(twins < 0, NO_UNIT, data.units[twins])
     steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
@@ -99,15 +123,19 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     return ExtraRows(x, y, _weights(who, _column(features, reserved.get("weights")), len(y), data), units, steps)
 
 
-def _warn_of_other_units(who: str, y: np.ndarray, data: TrainingData) -> None:
-    known = data.truth.y
-    if not data.truth.task.target.has_codes and y.ndim == 1 and len(y) >= MIN_ROWS_FOR_UNITS:
-        middle, low, high = np.median(y), np.nanmin(known), np.nanmax(known)
-        if not low <= middle <= high:
-            warn(
-                f"{who} has targets of about {middle:.4g}, and train's run from {low:.4g} to {high:.4g}. "
-                "Give them in train's units, with no log or scaling."
-            )
+def _check_units(who: str, y: np.ndarray, data: TrainingData) -> None:
+    if data.truth.task.target.has_codes or y.ndim != 1 or len(y) < MIN_ROWS_FOR_UNITS:
+        return
+    low, first, third, high = np.nanquantile(data.truth.y, [0, 0.25, 0.75, 1])
+    middle = np.median(y)
+    if low <= middle <= high:
+        return
+    found = f"{who} has targets of about {middle:.4g}, and train's run from {low:.4g} to {high:.4g}."
+    is_logged = first > -1 and np.log1p(first) <= middle <= np.log1p(third)
+    is_standardised = abs(middle) < 0.5 < y.std() < 1.5
+    if is_logged or is_standardised:
+        raise BlendError(f"{found} Give them in train's units, with no log or scaling.")
+    warn(f"{found} See that they are in train's units.")
 
 
 def _column(features: Any, name: str | None) -> pd.Series | None:
@@ -138,11 +166,13 @@ def _usable(rows: ExtraRows, data: TrainingData, number: int) -> np.ndarray:
     return np.flatnonzero(usable)
 
 
-def _warn_of_left_out(
-    usable: Mapping[int, tuple[ExtraRows, np.ndarray]], data: TrainingData, competition: CompetitionData
-) -> None:
-    if most := max(len(rows.y) - len(used) for rows, used in usable.values()):
-        reserved, cause = competition.manifest.reserved, "repeat a validation row"
-        cause += f", or share its {reserved['groups']!r}" if "groups" in reserved else ""
-        cause += f", or are not from before it in {reserved['time']!r}" if "time" in reserved else ""
-        warn(f"Each fold leaves out the rows of extra that {cause}: up to {most:,}.")
+def _warn_of_left_out(usable: Mapping[int, FoldExtra], competition: CompetitionData) -> None:
+    most = max(len(extra.rows.y) - len(extra.used) for extra in usable.values())
+    if not most:
+        return
+    reserved, cause = competition.manifest.reserved, "repeat a validation row, or nearly"
+    if "groups" in reserved:
+        cause += f", or share its {reserved['groups']!r}"
+    if "time" in reserved:
+        cause += f", or are not from before it in {reserved['time']!r}"
+    warn(f"Each fold leaves out the rows of extra that {cause}: up to {most:,}.")

@@ -1,132 +1,98 @@
 """Fitting one estimator or Pipeline to plain values or class codes."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from kaggle_blend.errors import BlendError, warn
-from kaggle_blend.estimators import last_step, predict_argument, weight_argument
-from kaggle_blend.features.preprocessing import TabularPreprocessor
+from kaggle_blend.estimators import Estimator, last_step, unfitted, weight_argument
 from kaggle_blend.inner_splits import InnerSplitter
-from kaggle_blend.models.base import Learner
-from kaggle_blend.models.early_stopping import fit_and_stop, round_limit
-from kaggle_blend.models.objectives import is_ranker, query_argument
-from kaggle_blend.tasks.ground_truth import GroundTruth
-from kaggle_blend.tasks.targets import Target
-from kaggle_blend.training.fold import Features, take_rows
+from kaggle_blend.models.boosting.library import Library, Stop
+from kaggle_blend.models.boosting.rounds import Split, find_rounds, fit_rounds, library_for
+from kaggle_blend.models.learner import Learner, Report
+from kaggle_blend.models.objectives import is_ranker
+from kaggle_blend.models.rows import FitOptions, Rows, take_rows
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Row i has the features `x[places[i]]`. A soft label makes several rows of one. `by` are a ranker's queries."""
-
-    x: Features
-    places: np.ndarray
-    y: np.ndarray
-    weight: np.ndarray | None
-    by: np.ndarray | None
-    splitter: InnerSplitter
-
-    @classmethod
-    def of(cls, x: Features, truth: GroundTruth, splitter: InnerSplitter | None = None) -> "Rows":
-        """Those with an answer."""
-        every = np.arange(len(truth))
-        rows = cls(x, every, truth.y, truth.weight, truth.by, splitter or InnerSplitter.of_rows(len(truth)))
-        return rows if truth.known is None else rows.take(every[truth.known])
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        weight, by = (None if values is None else values[rows] for values in (self.weight, self.by))
-        return Rows(self.x, self.places[rows], self.y[rows], weight, by, self.splitter.take(rows))
-
-    def with_y(self, y: np.ndarray) -> "Rows":
-        return replace(self, y=y)
-
-    def plain(self, target: Target) -> "Rows":
-        plain = target.plain(self.y)
-        if plain.rows is None or plain.weight is None:
-            return self.with_y(plain.y)
-        rows = self.take(plain.rows)
-        return replace(rows, y=plain.y, weight=plain.weight * (1 if rows.weight is None else rows.weight))
-
-    def features(self) -> Features:
-        """A copy, which a model may change."""
-        return take_rows(self.x, self.places)
-
-    def distinct(self) -> tuple["Rows", np.ndarray | None]:
-        """Each row of features once, with its likeliest class; and where each row went, if any were merged."""
-        if self.weight is None or np.bincount(self.places).max() == 1:
-            return self, None
-        order = np.lexsort((-self.weight, self.places))
-        _, first = np.unique(self.places[order], return_index=True)
-        return self.take(order[first]), np.unique(self.places, return_inverse=True)[1]
+def steps_of(model: Estimator) -> list[Estimator]:
+    """A Pipeline's steps, with those of any inside it."""
+    if hasattr(model, "steps"):
+        return [step for _, part in model.steps for step in steps_of(part)]
+    if model is None or isinstance(model, str):
+        return []
+    return [model]
 
 
-@dataclass(frozen=True)
-class PlainFit:
-    """With `patience`, a booster stops on the validation rows. `quick` is for one of very many fits."""
+def fit_plain(name: str, model: Estimator, rows: Rows, options: FitOptions) -> Report:
+    """Return what fitting chose."""
+    last, earlier = last_step(model), steps_of(model)[:-1]
+    rows = _by_query(rows) if is_ranker(last) else replace(rows, queries=None)
+    if isinstance(last, Learner):
+        report = last.fit_rows(_through(earlier, rows), options)
+        return {"best_iteration": report["rounds"]} if options.patience else report
+    library = library_for(last)
+    if library and (options.patience or options.rounds or options.deadline.is_set or is_ranker(last)):
+        return _fit_booster(name, library, model, rows, options)
+    if rows.sources is None:
+        model.fit(rows.x.copy(), rows.y.copy(), **weight_argument(model, rows.weight))
+    else:
+        rows = _through(earlier, rows)
+        last.fit(rows.x.copy(), rows.y.copy(), **weight_argument(last, rows.weight))
+    return {}
 
-    name: str
-    patience: int | None
-    seed: int | None
-    quick: bool
 
-    def run(self, model: Any, rows: Rows, validation: Rows) -> dict[str, float]:
-        """Return what fitting chose."""
-        last, steps = last_step(model), steps_of(model)
-        if is_ranker(last):
-            rows, validation = (_by_query(own) for own in (rows, validation))
-        (once, copies), weight, splitter = rows.distinct(), rows.weight, rows.splitter
-        is_ours = any(isinstance(step, Learner | TabularPreprocessor) for step in steps)
-        if not (self.patience or is_ours or is_ranker(last) or copies is not None):
-            model.fit(rows.features(), rows.y.copy(), **weight_argument(model, weight))
-            return {}
-        # A Pipeline cannot transform validation rows for its last step, so the steps are fitted one by one.
-        x, y, x_valid = once.features(), once.y.copy(), validation.features() if self.patience else None
-        for step in steps[:-1]:
-            if hasattr(step, "fit_resample"):
-                x, y = step.fit_resample(x, y)
-                splitter = InnerSplitter.of_rows(len(y))
-                continue
-            units = {"units": once.splitter.units} if isinstance(step, TabularPreprocessor) else {}
-            x = step.fit_transform(x, y, **units) if hasattr(step, "fit_transform") else step.fit(x, y).transform(x)
-            x_valid = step.transform(x_valid) if self.patience else None
-        if copies is not None:
-            x, y = take_rows(x, copies), rows.y
-        more = query_argument(last, rows.by)
-        if isinstance(last, Learner):
-            more = {"splitter": splitter, "seed": self.seed, "quick": self.quick}
-        if not self.patience:
-            last.fit(x, y, **weight_argument(last, weight), **more)
-            return last.chosen_settings() if isinstance(last, Learner) else {}
-        limit, stopping = round_limit(last), (x_valid, validation.y, validation.weight)
-        report = fit_and_stop(last, (x, y, weight), stopping, self.patience, more, query_argument(last, validation.by))
-        if report["best_iteration"] >= limit:
-            warn(f"{self.name!r} did not stop early within its {limit:,} rounds. Raise n_estimators or iterations.")
-        return report
+def _fit_booster(name: str, library: Library, model: Estimator, rows: Rows, options: FitOptions) -> Report:
+    booster, earlier = last_step(model), steps_of(model)[:-1]
+    stop = None
+    report: Report = {}
+    if options.rounds:
+        stop = Stop(options.rounds, options.learning_rate)
+    elif options.patience:
+        stop = find_rounds(booster, rows, options, partial(_prepared, earlier))
+        report["best_iteration"] = stop.rounds
+        if stop.learning_rate:
+            report["learning_rate"] = stop.learning_rate
+        if stop.rounds >= (limit := library.round_limit(booster)):
+            warn(f"{name!r} did not stop early within its {limit:,} rounds. Raise n_estimators or iterations.")
+    fit_rounds(booster, _through(earlier, rows), stop, options)
+    return report
+
+
+def _through(steps: Sequence[Estimator], rows: Rows) -> Rows:
+    """Fit the steps, and return what they make of the rows. They see a row with a soft label only once."""
+    if not steps:
+        return rows
+    once, places = rows.distinct()
+    x, y = once.x.copy(), once.y.copy()
+    for step in steps:
+        if hasattr(step, "fit_resample"):
+            if rows.weight is not None or rows.queries is not None:
+                raise BlendError(f"{type(step).__name__} changes the rows, and would lose their weights or groups.")
+            x, y = step.fit_resample(x, y)
+            rows = replace(rows, y=np.asarray(y), splitter=InnerSplitter.of_rows(len(y)))
+        elif hasattr(step, "fit_transform"):
+            x = step.fit_transform(x, y)
+        else:
+            x = step.fit(x, y).transform(x)
+    return replace(rows, x=x if rows.sources is None else take_rows(x, places))
+
+
+def _prepared(steps: Sequence[Estimator], split: Split) -> Split:
+    """With copies of the steps, which do not see the watched rows."""
+    steps = [unfitted(step) for step in steps]
+    fitted, x = _through(steps, split.fitted), split.watched.x
+    for step in steps:
+        if not hasattr(step, "fit_resample"):
+            x = step.transform(x)
+    return Split(fitted, replace(split.watched, x=x))
 
 
 def _by_query(rows: Rows) -> Rows:
-    if rows.by is None:
+    if rows.queries is None:
         raise BlendError(
             "It is a ranker, and needs each row's query: by= (--by) in `init`, and no extra rows. "
             "Choose a classifier or a regressor, or give a function of one fold."
         )
-    return rows.take(np.argsort(rows.by, kind="stable"))
-
-
-def steps_of(model: Any) -> list[Any]:
-    """A Pipeline's steps, with those of any inside it."""
-    if not hasattr(model, "steps"):
-        return [] if model is None or isinstance(model, str) else [model]
-    return [step for _, part in model.steps for step in steps_of(part)]
-
-
-def predict_values(model: Any, x: Features) -> np.ndarray:
-    values = np.asarray(model.predict(x, **predict_argument(model)), float)
-    if values.size != x.shape[0]:
-        raise BlendError(
-            f"It predicts an array of shape {values.shape}, and is fitted to one column at a time. "
-            "Choose a loss with one output, or give a function of one fold."
-        )
-    return values.ravel()
+    return rows.take(np.argsort(rows.queries, kind="stable"))

@@ -9,34 +9,43 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.estimators import last_step, seeded_copy
+from kaggle_blend.estimators import Estimator, last_step, seeded_copy
+from kaggle_blend.models.boosting.booster import Booster
+from kaggle_blend.models.learner import Learner
 from kaggle_blend.training.cache_key import code_objects, is_users
-from kaggle_blend.training.spec import ModelSpec
+from kaggle_blend.training.trial import RAW, Trial
 
 MAX_ITEMS = 200
 # Models are shared with teammates.
 _PRIVATE = re.compile(r"^_|secret|passw|credential|(^|_)(key|apikey|token|auth|url|uri|dsn)$", re.IGNORECASE)
 
 
-def settings_of(spec: ModelSpec) -> dict[str, Any]:
-    model = spec.model
-    if spec.is_function:
+def settings_of(trial: Trial) -> dict[str, Any]:
+    model = trial.model
+    if trial.is_function:
         inner = model.func if isinstance(model, partial) else model
         named = {key: value for key, value in _named_by(model) if not _PRIVATE.search(key.rpartition(".")[2])}
-        settings = {"function": getattr(inner, "__name__", type(inner).__name__), **_plain(named), **spec.params}
+        settings = {"function": getattr(inner, "__name__", type(inner).__name__), **_plain(named), **trial.params}
     elif hasattr(model, "get_params"):
-        model = seeded_copy(model, None, spec.params)
-        given = model.get_params()
-        # A built-in booster keeps the library's parameters in a dict.
-        for key in [key for key in given if key.endswith("settings") and isinstance(given[key], dict)]:
-            given |= {key.removesuffix("settings") + name: value for name, value in given.pop(key).items()}
-        steps = {name: type(step).__name__ for name, step in getattr(model, "steps", ())[:-1] if hasattr(step, "fit")}
-        if hasattr(last_step(model), "chosen_settings"):
-            steps = {}
-        settings = {"estimator": type(last_step(model)).__name__, **steps, **_plain(given), **spec.params}
+        settings = _of_estimator(seeded_copy(model, None, trial.params)) | dict(trial.params)
     else:
         settings = {"estimator": type(model).__name__, **_plain(getattr(model, "__dict__", {}))}
-    return settings | spec.options | ({"refit": spec.refit} if spec.refit else {})
+    options: dict[str, Any] = {"early_stopping": trial.early_stopping, "seeds": list(trial.seeds), "refit": trial.refit}
+    if trial.feature_sets != (RAW,):
+        options["feature_sets"] = [feature_set.name for feature_set in trial.feature_sets]
+    return settings | {key: value for key, value in options.items() if value}
+
+
+def _of_estimator(model: Estimator) -> dict[str, Any]:
+    last, given = last_step(model), model.get_params()
+    if isinstance(last, Booster):
+        prefix = "".join(f"{name}__" for name, _ in getattr(model, "steps", ())[-1:])
+        given.pop(f"{prefix}usual", None)
+        given = {prefix + name: value for name, value in (last.usual or {}).items()} | given
+    steps = {}
+    if not isinstance(last, Learner):
+        steps = {name: type(step).__name__ for name, step in getattr(model, "steps", ())[:-1] if hasattr(step, "fit")}
+    return {"estimator": type(last).__name__, **steps, **_plain(given)}
 
 
 def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:

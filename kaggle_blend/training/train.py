@@ -1,17 +1,23 @@
 """`fit`: the user's model, its features and its training rows, over the folds."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kaggle_blend.audit.target_encoding import leaking_columns
 from kaggle_blend.errors import BlendError
+from kaggle_blend.features.steps import FeatureSet
+from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
+from kaggle_blend.training.data import Objective, TrainingData
 from kaggle_blend.training.extra_rows import with_extra_rows, with_train_mask
+from kaggle_blend.training.feature_sets import with_feature_sets
 from kaggle_blend.training.features import competition_features, own_features
-from kaggle_blend.training.fold import Objective, TrainingData
 from kaggle_blend.training.runners import runner_for
-from kaggle_blend.training.spec import ModelSpec, checked
-from kaggle_blend.training.trainer import Trainer
+from kaggle_blend.training.saved_runs import SaveAll, SavedRun
+from kaggle_blend.training.scheduler import Scheduler
+from kaggle_blend.training.trial import Trial, checked
 
 
 @dataclass(frozen=True)
@@ -22,34 +28,62 @@ class DataOptions:
     test_features: Any = None
     extra: Any = None
     train_mask: Any = None
+    feature_sets: Sequence[str] = ("raw",)
 
-    def read(self, competition: CompetitionData, refit: bool | float | None = None) -> TrainingData:
+    def read(
+        self, competition: CompetitionData, refit: bool | float | None = None
+    ) -> tuple[TrainingData, tuple[FeatureSet, ...]]:
         artifacts = competition.artifacts
-        if self.features is None and self.test_features is None:
+        is_from_files = self.features is None and self.test_features is None
+        if is_from_files:
             x, x_test = competition_features(competition)
         else:
             x, x_test = own_features(competition, self.features, self.test_features)
-        metric = artifacts.metric
-        objective = Objective(metric.loss.weighting if metric.loss else None, metric.target_scale, metric.takes_event)
-        data = TrainingData(x, x_test, replace(artifacts.truth, columns=None), artifacts.folds, objective)
+            _refuse_leaks(competition, x)
+        truth = replace(artifacts.truth, columns=None)
+        time_columns = tuple(filter(None, [competition.manifest.reserved.get("time")]))
+        data = TrainingData(
+            x, x_test, truth, artifacts.folds, Objective.of(artifacts.metric), time_columns, is_from_files
+        )
         if self.extra is not None:
-            data = with_extra_rows(data, competition, self.extra, bool(data.refit(refit)))
+            data = with_extra_rows(data, competition, self.extra, refit)
         if self.train_mask is not None:
             data = with_train_mask(data, competition, self.train_mask)
-            for fold in range(data.folds.count):
-                if not len(data.rows_of(fold)[0]) and fold not in data.extra:
-                    raise BlendError(f"train_mask leaves fold {fold} no training row. True marks the rows to keep.")
-        return data
+        return with_feature_sets(data, artifacts, self.feature_sets)
+
+
+def _refuse_leaks(competition: CompetitionData, x: Any) -> None:
+    if hasattr(x, "tocsr") or x.ndim > 2:
+        return
+    try:
+        train = competition.train
+    except BlendError:
+        # Features of one's own need no train file.
+        train = pd.DataFrame(index=range(len(x)))
+    if found := leaking_columns(pd.DataFrame(x), train, competition.artifacts.truth):
+        raise BlendError(
+            f"{' '.join(found.values())} Leave it out, and encode inside the folds: with feature_sets=['auto'], "
+            "or a TargetEncoder in a Pipeline."
+        )
 
 
 def fit(
-    competition: CompetitionData, spec: ModelSpec, options: DataOptions, overwrite: bool, jobs: int, scheduler: Any
+    competition: CompetitionData,
+    trial: Trial,
+    options: DataOptions,
+    folds: Sequence[int] | None,
+    overwrite: bool,
+    jobs: int,
+    cluster: Any,
 ) -> float | None:
-    spec = checked(spec)
-    ModelStore(competition.artifacts).check_free(spec.name, overwrite)
-    data = options.read(competition, spec.refit)
-    with runner_for(data, jobs, scheduler) as runner:
-        (result,) = Trainer(competition.artifacts, data, overwrite).run([spec], runner)
+    artifacts, trial = competition.artifacts, checked(trial)
+    if folds is not None and not isinstance(folds, Iterable):
+        raise BlendError(f"folds must list the folds to run now, such as [0, 1], not {folds!r}. `init` sets how many.")
+    ModelStore(artifacts).check_free(trial.name, overwrite)
+    data, feature_sets = options.read(competition, trial.refit)
+    saved = SavedRun(artifacts, data, replace(trial, feature_sets=feature_sets, refit=data.refit(trial.refit)))
+    with runner_for(data, jobs, cluster) as runner:
+        (result,) = SaveAll({saved.resume(folds): saved}, overwrite).run(Scheduler(artifacts, runner))
     if result.failure:
         raise result.failure
     return result.score

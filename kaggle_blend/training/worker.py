@@ -1,6 +1,7 @@
-"""Running one model on one fold, within its share of the cores. This is all that a worker does."""
+"""Running one trial on one fold, within its share of the cores. This is all that a worker does."""
 
 import json
+import math
 import sys
 import time
 import traceback
@@ -15,39 +16,54 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from kaggle_blend.deadline import Deadline
 from kaggle_blend.errors import BlendError
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import threads_for
-from kaggle_blend.training.fold import TrainingData
-from kaggle_blend.training.spec import ModelSpec
+from kaggle_blend.training.fit_estimator import EstimatorFit
+from kaggle_blend.training.fold_features import FeatureCache, uses_target
+from kaggle_blend.training.target_rows import function_supervision
+from kaggle_blend.training.trial import RAW, Trial
 
-Report = dict[str, Any]
+# What a fold found, as it is stored.
+FoldReport = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldJob:
+    """`earlier` are the reports of the folds that this one draws on. `deadline` is by the wall clock."""
+
+    trial: Trial
+    fold: int
+    wants_test: bool = True
+    earlier: Sequence[FoldReport] = ()
+    deadline: float = math.inf
 
 
 @dataclass(frozen=True)
-class FoldJob:
-    """`results` are the folds' reports, for a refit."""
+class SeedResult:
+    """The predictions as the model gave them, and the names of its features."""
 
-    spec: ModelSpec
-    fold: int
-    wants_test: bool = True
-    results: Sequence[Report] = ()
+    valid: Any
+    test: Any
+    report: FoldReport
+    columns: Sequence[str] | None
 
 
 @dataclass
 class FoldResult:
-    """`valid` and `test` have an entry for each seed, as the model gave it."""
-
-    name: str
-    fold: int
-    valid: Sequence[Any] = ()
-    test: Sequence[Any] = ()
-    report: Report = field(default_factory=dict)
+    seeds: list[SeedResult] = field(default_factory=list)
     seconds: float = 0.0
+    feature_seconds: float = 0.0
+    cut_short: bool = False
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None
     trace: str = ""
+
+    @property
+    def report(self) -> FoldReport:
+        return _merged([seed.report for seed in self.seeds])
 
 
 @lru_cache(1)
@@ -65,56 +81,83 @@ def _limited_to(limits: Mapping[str, int]) -> ExitStack:
     return stack
 
 
-def run_fold(data: TrainingData, job: FoldJob, cores: int) -> FoldResult:
+def failure_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "It ran out of memory. Run again with jobs=1 (--jobs 1), or with fewer features."
+    cause = str(error) if isinstance(error, BlendError) else f"{type(error).__name__}: {error}"
+    return cause.strip().splitlines()[0]
+
+
+def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
     """`cores` is this fold's share of them."""
-    spec, result, start = job.spec, FoldResult(job.spec.name, job.fold), time.perf_counter()
+    trial, result, start = job.trial, FoldResult(), time.perf_counter()
+    deadline, feature_seconds = Deadline(job.deadline), features.seconds
     # A function may load far more than the features, such as images, so their size says nothing of its work.
-    threads = cores if spec.is_function else min(cores, threads_for(data.x.size))
+    threads = cores if trial.is_function else min(cores, threads_for(features.data.x.size))
     # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
-    limits = {"blas": 1 if spec.built_in else cores, "openmp": threads}
+    limits = {"blas": 1 if trial.is_built_in else cores, "openmp": threads}
+    seeds: Sequence[int | None] = trial.seeds or (None,)
     with warnings.catch_warnings(record=True) as caught, _limited_to(limits):
         warnings.simplefilter("always")
         try:
-            seeds: Sequence[int | None] = spec.seeds or (None,)
-            runs = [_run_once(data, job, seed, threads) for seed in seeds]
-            result.valid, result.test, reports = zip(*runs, strict=True)
-            result.report = _merged(reports)
+            for done, seed in enumerate(seeds):
+                if trial.is_function:
+                    result.seeds.append(_run_function(features, job, seed or 0))
+                else:
+                    share = deadline.share(1 / (len(seeds) - done))
+                    result.seeds.append(_run_estimator(features, job, seed, threads, share))
         except Exception as error:
-            cause = str(error) if isinstance(error, BlendError) else f"{type(error).__name__}: {error}"
-            result.failure = cause.strip().splitlines()[0]
+            result.failure = failure_of(error)
             result.trace = traceback.format_exc()
-    shown = (one for one in caught if not issubclass(one.category, DeprecationWarning | ResourceWarning))
-    result.warnings = [str(one.message) for one in shown if not spec.built_in or one.filename == "kaggle_blend"]
+    shown = [one for one in caught if not issubclass(one.category, DeprecationWarning | ResourceWarning)]
+    result.warnings = [str(one.message) for one in shown if not trial.is_built_in or one.filename == "kaggle_blend"]
     result.seconds = time.perf_counter() - start
+    result.feature_seconds = features.seconds - feature_seconds
+    result.cut_short = bool(deadline.stops)
     return result
 
 
-def _run_once(data: TrainingData, job: FoldJob, seed: int | None, threads: int) -> tuple[Any, Any, Report]:
-    spec = job.spec
-    if not spec.is_function:
-        from kaggle_blend.training.estimator_run import EstimatorRun
+def _run_estimator(
+    features: FeatureCache, job: FoldJob, seed: int | None, threads: int, deadline: Deadline
+) -> SeedResult:
+    fit = EstimatorFit(features, job.trial, job.fold, seed, threads, job.earlier).run(deadline)
+    valid = fit.model.predict_from([made.valid for made in fit.features])
+    test = None
+    if job.wants_test and features.data.x_test is not None:
+        test = fit.model.predict_from([made.test for made in fit.features])
+    return SeedResult(valid, test, fit.report, fit.features[0].columns)
 
-        return EstimatorRun(data, spec, job.fold, seed, threads, job.results).run(job.wants_test)
-    best = [report["best_iteration"] for report in job.results if report.get("best_iteration") is not None]
-    rounds = spec.refit_rounds(best) if best else None
-    if job.results and not best and isinstance(spec.refit, float):
+
+def _run_function(features: FeatureCache, job: FoldJob, seed: int) -> SeedResult:
+    trial, data = job.trial, features.data
+    best = [report["best_iteration"] for report in job.earlier if report.get("best_iteration") is not None]
+    if job.earlier and not best and isinstance(trial.refit, float):
         raise BlendError(
-            f"refit={spec.refit} scales the best round, and no fold reported one. "
+            f"refit={trial.refit} scales the best round, and no fold reported one. "
             "Return {'best_iteration': n} as a third result and use fold.rounds, or pass refit=True."
         )
-    fold = replace(data.fold(job.fold, spec.params), seed=seed or 0, results=deepcopy(job.results), rounds=rounds)
-    returned = spec.model(fold)
+    if trial.feature_sets == (RAW,):
+        made = features.as_given(job.fold)
+    else:
+        supervision = function_supervision(data, job.fold) if uses_target(trial.feature_sets) else None
+        made = features.typed(job.fold, trial.feature_sets, supervision)
+    fold = data.fold(job.fold, trial.params, made.train, made.valid, made.test)
+    fold = replace(fold, seed=seed, results=deepcopy(job.earlier), rounds=trial.refit_rounds(best) if best else None)
+    returned = trial.model(fold)
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
         raise BlendError(
             "The function must return a tuple: (validation predictions, test predictions or None), "
             "and may add a dict of results."
         )
-    # A function may fill the same arrays again for the next seed.
-    valid, test = deepcopy(returned[:2]) if spec.seeds else returned[:2]
-    return valid, test, _as_stored(returned[2] if returned[2:] and returned[2] is not None else {})
+    valid, test, *found = returned
+    if trial.seeds:
+        # A function may fill the same arrays again for the next seed.
+        valid, test = deepcopy((valid, test))
+    report = _as_stored(found[0]) if found and found[0] is not None else {}
+    return SeedResult(valid, test, report, made.columns)
 
 
-def _as_stored(report: object) -> Report:
+def _as_stored(report: object) -> FoldReport:
     """As it will be read back, so that a refit gets the same whether or not the run was resumed."""
     if not isinstance(report, Mapping):
         raise BlendError(f"Its third result is a {type(report).__name__}. Return a dict, such as {{'rounds': 120}}.")
@@ -124,7 +167,7 @@ def _as_stored(report: object) -> Report:
             stored[str(key)] = json.loads(json.dumps(value, default=_as_json))
         except (TypeError, ValueError) as error:
             raise BlendError(
-                f"Its result {key!r} cannot be stored ({error}). Report numbers, text, arrays, lists and dicts."
+                f"Its result {key!r} cannot be stored ({error}). FoldReport numbers, text, arrays, lists and dicts."
             ) from error
     return stored
 
@@ -139,7 +182,7 @@ def _as_json(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _merged(reports: Sequence[Report]) -> Report:
+def _merged(reports: Sequence[FoldReport]) -> FoldReport:
     """Numbers are averaged over the seeds, and each seed's own report is kept."""
     if len(reports) == 1 or not any(reports):
         return reports[0]

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import kaggle_blend as kb
-from kaggle_blend.models.svm import KERNELS, Svm
+from kaggle_blend.models.families.svm import KERNELS, Svm
 
 FORMULAS = {
     "linear": lambda a, b: a @ b,

@@ -77,6 +77,6 @@ def test_a_worker_killed_midway_loses_nothing(cluster):
 
 
 def test_an_unreachable_scheduler_gets_a_clear_error(cli, monkeypatch):
-    monkeypatch.setattr("kaggle_blend.training.runners.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("kaggle_blend.training.cluster.CONNECT_SECONDS", 1)
     raw_competition()
     assert "No Dask scheduler answers" in cli("train", "linear", "--scheduler", f"127.0.0.1:{free_port()}", code=1).err

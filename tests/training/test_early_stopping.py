@@ -1,4 +1,4 @@
-"""Stopping on the validation fold, the scaled refit, and the built-in models' own stopping rows."""
+"""Finding the rounds on the training side, and the scaled refit."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
-from simulation import competition
+from simulation import competition, write
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import kaggle_blend as kb
 from kaggle_blend.inner_splits import InnerSplitter
-from kaggle_blend.models.boosting import Lgbm
+from kaggle_blend.models.boosting.lightgbm import LightGBM
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 
@@ -39,7 +39,7 @@ def best_rounds(comp, name):
 
 @pytest.mark.parametrize("in_pipeline", [False, True])
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
-def test_a_fold_keeps_its_best_round_and_the_refit_scales_their_mean(library, in_pipeline):
+def test_a_fold_runs_the_rounds_that_it_reports_and_the_refit_scales_their_mean(library, in_pipeline):
     comp, x, y, x_test = small()
 
     def made(rounds):
@@ -48,11 +48,20 @@ def test_a_fold_keeps_its_best_round_and_the_refit_scales_their_mean(library, in
 
     comp.fit("m", made(200), early_stopping=4, refit=1.5)
     saved, rounds, (train, valid) = comp.load("m"), best_rounds(comp, "m"), comp.split()[0]
-    before, best, after = (made(rounds[0] + k).fit(x.iloc[train], y[train]).predict(x.iloc[valid]) for k in (-1, 0, 1))
-    assert saved.oof[valid] == pytest.approx(best)
-    assert np.argmin([np.var(p - y[valid]) + np.mean(p - y[valid]) ** 2 for p in (before, best, after)]) == 1
+    assert saved.oof[valid] == pytest.approx(made(rounds[0]).fit(x.iloc[train], y[train]).predict(x.iloc[valid]))
+    assert 2 < min(rounds) <= max(rounds) < 60
     assert saved.test == pytest.approx(made(round(1.5 * np.mean(rounds))).fit(x, y).predict(x_test))
     assert saved.info["early_stopping"] == 4
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+def test_the_scored_rows_targets_have_no_say_in_the_rounds(library):
+    comp, _ = competition("regression", saved=False, rows=200, columns={"f": np.arange(200) % 2}, init={"folds": "f"})
+    comp.fit("m", booster(library, 100), early_stopping=4)
+    write(comp.train.assign(target=np.where(comp.train["f"], comp.y, -comp.y)))
+    spoilt = kb.init("data", metric="rmse", folds="f", artifacts="spoilt")
+    spoilt.fit("m", booster(library, 100), early_stopping=4)
+    assert np.array_equal(spoilt.load("m").oof[::2], comp.load("m").oof[::2])
 
 
 ASKING = [
@@ -88,7 +97,7 @@ def test_a_class_that_only_the_validation_fold_has_is_not_stopped_on():
     assert max(best_rounds(comp, "m")) < 50
 
 
-def test_a_built_in_booster_stops_on_the_validation_fold_only_if_told():
+def test_a_built_in_boosters_refit_scales_its_rounds_too():
     comp, *_ = small()
     comp.fit("told", comp.estimator("lgbm", learning_rate=0.3), early_stopping=3, refit=2)
     comp.fit(
@@ -143,13 +152,13 @@ def test_a_built_in_models_stopping_rows_respect_groups_and_time(role, monkeypat
     key = np.random.default_rng(0).permutation(200) // 8
     options = {"folds": 2, role: "key"} | ({"gap": 1} if role == "time" else {})
     comp, _ = competition("binary", saved=False, rows=200, test_rows=20, columns={"key": key}, init=options)
-    seen, train = [], Lgbm._train
+    seen, fit_and_stop = [], LightGBM.fit_and_stop
 
-    def watching(self, rows, rounds, watched):
-        seen.extend([(rows[0], watched[0])] if watched else [])
-        return train(self, rows, rounds, watched)
+    def watching(self, booster, rows, watched, *others):
+        seen.append((rows.x, watched.x))
+        return fit_and_stop(self, booster, rows, watched, *others)
 
-    monkeypatch.setattr(Lgbm, "_train", watching)
+    monkeypatch.setattr(LightGBM, "fit_and_stop", watching)
     features = comp.train[["key"]].assign(is_extra=0)
     extra = features.assign(is_extra=1, target=comp.y)
     comp.fit("m", comp.estimator("lgbm", max_rounds=2), features=features, test_features=features[:20], extra=extra)

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import kaggle_blend as kb
 from kaggle_blend.estimators import limit_threads, seeded_copy
-from kaggle_blend.training.runners import Local
+from kaggle_blend.parallel import core_count
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 
@@ -100,9 +100,10 @@ def test_an_alias_does_what_the_main_name_does(name, alias, main, value):
 
 def test_rounds_and_threads_are_taken_under_the_librarys_names():
     comp, y, x, _ = small()
-    fitted = comp.estimator("lgbm", num_iterations=7, nthread=3)[-1].fit(x[:50], y[:50])
-    assert (fitted.rounds_, fitted.model_.params["num_threads"]) == (7, 3)
-    assert comp.estimator("lgbm", num_boost_round=7, early_stopping_round=2)[-1].fit(x, y).model_.num_trees() <= 7
+    booster = comp.estimator("lgbm", num_iterations=7, nthread=3)[-1].fit(x, y).model_.booster_
+    assert (booster.num_trees(), booster.params["num_threads"]) == (7, 3)
+    stopped = comp.estimator("lgbm", num_boost_round=7, early_stopping_round=2)[-1].fit(x, y)
+    assert stopped.model_.booster_.num_trees() <= 7
 
 
 def test_a_seed_under_another_name_is_left_alone():
@@ -151,7 +152,7 @@ def test_threads_follow_the_cores_the_environment_and_the_size(asked, values_per
     monkeypatch.setattr("kaggle_blend.parallel.MIN_VALUES_PER_THREAD", values_per_thread)
     comp.fit("m", PredictsItsThreads())
     assert set(comp.load("m").test) == {expected}
-    assert Local(None, -1).width == min(4, int(asked))
+    assert core_count() == min(4, int(asked))
 
 
 def test_a_built_in_model_refuses_a_list_of_categories():

@@ -57,7 +57,7 @@ def test_extra_rows_and_a_mask_change_the_training_rows_alone(as_given):
 
 def test_a_copy_of_a_validation_row_is_left_out_of_that_fold():
     comp = small()
-    with pytest.warns(kb.BlendWarning, match="repeat a validation row: up to 20"):
+    with pytest.warns(kb.BlendWarning, match="repeat a validation row, or nearly: up to 20"):
         seen = folds_seen(comp, extra=comp.train.drop(columns="id")[::-1].astype(np.float32), refit=True)
     for number, (train, _) in enumerate(comp.split()):
         assert np.sort(seen[number].y_train) == pytest.approx(np.sort(comp.y[train].repeat(2)))
@@ -102,15 +102,51 @@ def test_extra_rows_get_trains_types_and_codes():
         comp.fit("m", Ridge(), extra=extra.assign(y=0.7))
 
 
-def test_pseudo_labels_go_by_fold_and_one_set_for_all_is_warned_of():
+def test_pseudo_labels_go_by_fold():
     comp = small()
-    seen = folds_seen(comp, extra=lambda fold: comp.test.assign(target=fold))
-    assert [set(seen[number].y_train[40:]) for number in range(3)] == [{0}, {1}, {2}]
-    once = comp.test.assign(target=20)
-    for name, extra in {"frame": once, "function": lambda fold: once.copy()}.items():
-        with pytest.warns(kb.BlendWarning, match="same labels in every fold"):
-            comp.fit(name, Ridge(len(name)), extra=extra)
-    assert {one.model for one in comp.check() if one.code == "pseudo-labels"} == {"frame", "function"}
+    seen = folds_seen(comp, extra=lambda fold: comp.test.assign(target=20 + fold))
+    assert [set(seen[number].y_train[40:]) for number in range(3)] == [{20}, {21}, {22}]
+
+
+@pytest.mark.parametrize("as_given", [lambda rows: rows, lambda rows: lambda fold: rows.copy()])
+def test_one_set_of_pseudo_labels_reaches_the_test_predictions_and_not_the_score(as_given):
+    comp = small()
+    labelled = comp.test.assign(target=22.0)
+    with pytest.warns(kb.BlendWarning, match="only the refit"):
+        comp.fit("m", DummyRegressor(), extra=as_given(labelled))
+    for train, valid in comp.split():
+        assert comp.load("m").oof[valid] == pytest.approx(comp.y[train].mean())
+    assert comp.load("m").test == pytest.approx(np.r_[comp.y, labelled.target].mean())
+    with pytest.raises(kb.BlendError, match="Leave out refit=False"):
+        comp.fit("other", DummyRegressor(), extra=labelled, refit=False)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "auc"])
+@pytest.mark.parametrize("blur", [lambda x, noise: x.round(2), lambda x, noise: x + noise / 50])
+def test_a_near_copy_follows_its_rows_fold_and_fresh_rows_are_all_used(metric, blur):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(900, 4)), columns=list("abcd")).assign(id=range(900))
+    rows["y"] = random.normal(size=900) if metric == "rmse" else random.integers(0, 2, 900)
+    comp = kb.init(write(rows[:300], rows[300:600].drop(columns="y")), metric=metric, folds=3)
+    copies = blur(rows[:300][list("abcd")], random.normal(size=(300, 4))).assign(y=rows.y[:300])
+    for number, fold in folds_seen(comp, extra=copies).items():
+        assert np.allclose(fold.x_train[200:], copies.iloc[comp.split()[number][0], :4])
+    assert all(len(fold.y_train) >= 497 for fold in folds_seen(comp, extra=rows[600:]).values())
+
+
+def test_extra_targets_on_a_log_scale_are_refused():
+    comp = small()
+    with pytest.raises(kb.BlendError, match="no log or scaling"):
+        comp.fit("m", Ridge(), extra=pd.DataFrame({"x": range(60), "target": np.log1p(comp.y)}))
+
+
+def test_tune_takes_the_options_of_fit():
+    comp = small()
+    options = {"extra": pd.DataFrame({"x": range(10), "target": 21}), "train_mask": comp.y < 22, "refit": True}
+    comp.tune("m", Ridge(), lambda trial: {"alpha": trial.suggest_categorical("alpha", [3])}, trials=1, **options)
+    comp.fit("by_hand", Ridge(3), **options)
+    assert np.array_equal(comp.load("m_tuned").oof, comp.load("by_hand").oof)
+    assert np.array_equal(comp.load("m_tuned").test, comp.load("by_hand").test)
 
 
 def coarse(random, rows):

@@ -102,8 +102,8 @@ def test_a_cox_objective_gets_the_times_and_the_events():
 
 
 def test_very_many_targets_are_fitted_through_their_components(monkeypatch):
-    monkeypatch.setattr("kaggle_blend.training.estimator_run.MAX_SEPARATE_TARGETS", 5)
-    monkeypatch.setattr("kaggle_blend.training.estimator_run.TARGET_COMPONENTS", 2)
+    monkeypatch.setattr("kaggle_blend.training.fit_estimator.MAX_SEPARATE_TARGETS", 5)
+    monkeypatch.setattr("kaggle_blend.training.fit_estimator.TARGET_COMPONENTS", 2)
     comp = started({f"t{k}": k * X + 10 * k for k in range(1, 9)}, metric="rmse")
     assert comp.fit("m", comp.estimator("linear", alpha=1e-6)) < 1e-3
     assert len(comp.load("m").info["fold_results"][0]["alpha"]) == 2

@@ -24,6 +24,8 @@ import kaggle_blend as kb
 from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.models import registry
+from kaggle_blend.models.context import ModelContext
+from kaggle_blend.search.portfolio import fixed_list
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.targets import Binary
 
@@ -55,9 +57,9 @@ def raw(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", GOOD)
-@pytest.mark.parametrize("name", registry.BUILT_IN)
+@pytest.mark.parametrize("name", registry.FAMILIES)
 def test_each_built_in_model_learns_from_raw_files(name, kind, raw):
-    if not registry.BUILT_IN[name].is_installed:
+    if not registry.FAMILIES[name].is_installed:
         pytest.skip("its library is optional")
     comp = raw(kind)
     quick = {"mlp": {"max_epochs": 12}, "forest": {"n_estimators": 15}, "extra_trees": {"n_estimators": 15}}
@@ -220,27 +222,19 @@ def test_parallel_runs_give_the_serial_predictions(quick_models):
 
 def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypatch, quick_models):
     comp, _ = competition(saved=False, init={"folds": 2})
-    monkeypatch.setattr("kaggle_blend.models.neighbors.Neighbors._fit", None)
+    monkeypatch.setattr("kaggle_blend.models.families.neighbors.Neighbors._fit", None)
     with pytest.warns(kb.BlendWarning, match="'knn' failed in fold 0"):
         assert comp.fit_built_in("knn", "linear", jobs=1)["status"].tolist() == ["failed", "trained"]
     assert comp.fit_built_in("linear", "lgbm", jobs=1)["status"].tolist() == ["already there", "trained"]
 
 
-def test_a_spent_budget_starts_no_further_model():
-    comp, _ = competition(saved=False, init={"folds": 2})
-    statuses = comp.fit_built_in("linear", "lgbm", seconds=1e-6, jobs=1)["status"]
-    assert statuses.tolist() == ["trained", "no time left"]
-
-
-def test_the_default_set_shrinks_as_the_data_grows():
-    small, large = (
-        registry.default_set(registry.ModelContext(usual_task(Binary(classes=(0, 1))), built_in("auc"), rows), 30, 5)
-        for rows in (1_000, 5_000_000)
-    )
-    assert {"lgbm", "linear", "forest", "extra_trees", "knn", "mlp", "svm"} <= set(small)
+def test_the_fixed_list_shrinks_as_the_data_grows():
+    contexts = [ModelContext(usual_task(Binary(classes=(0, 1))), built_in("auc"), rows) for rows in (1_000, 5_000_000)]
+    small, large = ({entry.name for entry in fixed_list(context, 30, 5)} for context in contexts)
+    assert {"lgbm", "linear", "extra_trees", "mlp", "svm"} <= small
     assert ("xgb" in small) == (find_spec("xgboost") is not None)
-    assert {"lgbm", "linear"} <= set(large)
-    assert not {"svm", "knn", "forest"} & set(large)
+    assert {"lgbm", "linear"} <= large
+    assert not {"svm", "knn", "forest"} & large
 
 
 def test_the_competitions_own_columns_show_that_features_are_out_of_order():

@@ -13,8 +13,8 @@ from simulation import competition
 from sklearn.linear_model import Lasso, Ridge
 
 import kaggle_blend as kb
-from kaggle_blend.models.registry import BUILT_IN
-from kaggle_blend.search import journal
+from kaggle_blend.io import lock
+from kaggle_blend.models.registry import FAMILIES
 
 
 def trials_of(name):
@@ -105,7 +105,7 @@ def test_a_space_in_which_nothing_works_is_given_up():
 @pytest.mark.parametrize("kind", ["binary", "regression"])
 @pytest.mark.parametrize("name", ["lgbm", "linear", "knn", "mlp", "svm", "extra_trees", "xgb", "catboost"])
 def test_each_built_in_space_works(name, kind, monkeypatch):
-    if not BUILT_IN[name].is_installed:
+    if not FAMILIES[name].is_installed:
         pytest.skip("its library is optional")
     make_quick(monkeypatch)
     comp, _ = competition(kind, saved=False, rows=120, init={"folds": 2})
@@ -130,7 +130,7 @@ def test_half_a_line_loses_only_its_own_trial(written_after):
 
 def test_a_dead_process_lock_is_taken_over_and_no_flock_is_needed(monkeypatch):
     comp, _ = small_competition()
-    monkeypatch.setattr(journal, "STALE_SECONDS", 0.05)
+    monkeypatch.setattr(lock, "STALE_SECONDS", 0.05)
     monkeypatch.setattr("fcntl.flock", None)
     Path("artifacts/studies").mkdir()
     for name in ("ridge.log.lock", "ridge.saving"):

@@ -7,6 +7,7 @@ import kaggle_blend as kb
 from kaggle_blend.cli.command import (
     Commands,
     Result,
+    add_list,
     metric_name,
     open_competition,
     positive,
@@ -25,6 +26,7 @@ def register(commands: Commands) -> None:
         nargs="*",
         help="such as lgbm, linear, forest, svm (default: a set that suits the data)",
     )
+    add_list(parser, "--feature-sets", "SET", "raw, auto or sets that you saved (default: auto)")
     add_training_options(parser)
 
     parser = commands.add(tune, "search a built-in model's settings with Optuna", data=True)
@@ -33,14 +35,19 @@ def register(commands: Commands) -> None:
         "--trials", metavar="N", type=positive, help="in the whole study, earlier runs included (default 30)"
     )
     parser.add_argument("--best", metavar="N", type=positive, default=1, help="how many of the best trials to save")
+    add_list(parser, "--feature-sets", "SET", "raw, auto or sets that you saved (default: auto)")
     add_training_options(parser)
 
 
 def add_training_options(command: ArgumentParser) -> None:
-    command.add_argument("--seconds", metavar="S", type=positive, help="a time budget")
+    command.add_argument("--seconds", metavar="S", type=positive, help="search for this long; a second call carries on")
+    command.add_argument("--overwrite", action="store_true", help="replace models that are already saved")
+    add_worker_options(command)
+
+
+def add_worker_options(command: ArgumentParser) -> None:
     command.add_argument("--jobs", metavar="N", type=positive, default=-1, help="processes (default: one a core)")
     command.add_argument("--scheduler", metavar="ADDRESS", help="run the folds on a Dask cluster")
-    command.add_argument("--overwrite", action="store_true", help="replace models that are already saved")
 
 
 def running_options(options: Namespace) -> dict[str, Any]:
@@ -56,10 +63,12 @@ def show_trained(comp: "kb.Competition", results: "pd.DataFrame") -> Result:
 
 def train(options: Namespace) -> Result:
     comp = open_competition(options)
-    return show_trained(comp, comp.fit_built_in(*options.names, **running_options(options)))
+    sets = options.feature_sets or None
+    return show_trained(comp, comp.fit_built_in(*options.names, feature_sets=sets, **running_options(options)))
 
 
 def tune(options: Namespace) -> Result:
     comp = open_competition(options)
-    results = comp.tune(options.name, trials=options.trials, best=options.best, **running_options(options))
+    chosen = {"trials": options.trials, "best": options.best, "feature_sets": options.feature_sets or None}
+    results = comp.tune(options.name, **chosen, **running_options(options))
     return show_trained(comp, results)

@@ -1,4 +1,4 @@
-"""A model and how it is to be run over the folds."""
+"""A model, its features and how it is to be run over the folds."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,39 +9,44 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.estimators import last_step, own_seed, seeded_copy
-from kaggle_blend.models.early_stopping import is_booster, patience_of
+from kaggle_blend.estimators import last_step, seed_of, seeded_copy
+from kaggle_blend.features.steps import FeatureSet
+from kaggle_blend.models.boosting.booster import Booster
+from kaggle_blend.models.boosting.rounds import asked_patience, library_for
+from kaggle_blend.models.learner import Learner
 
 MAX_SEEDS = 1_000
+RAW = FeatureSet("raw")
 
 
 @dataclass(frozen=True)
-class ModelSpec:
-    """`model` is an estimator, or a function of a `Fold`. `params` are a trial's. `cost` is rough seconds a fold."""
+class Trial:
+    """`model` is an estimator, or a function of a `Fold`. `params` are set on the one, and given to the other.
+
+    With `shares_rounds`, a booster finds its rounds in the first fold alone. Each fold trains on a sample of
+    `max_rows`. `info` goes into the saved model's footer.
+    """
 
     name: str
     model: Any
     params: Mapping[str, Any] = field(default_factory=dict)
-    built_in: bool = False
+    feature_sets: tuple[FeatureSet, ...] = (RAW,)
     early_stopping: int | None = None
     refit: bool | float | None = None
     seeds: Sequence[int] = ()
     keep_folds: bool = False
-    folds: Sequence[int] | None = None
-    cost: float = 0.0
+    shares_rounds: bool = False
+    max_rows: int | None = None
+    wants_test: bool = True
     info: Mapping[str, Any] = field(default_factory=dict)
-    # The types of any of its parts that could not be compared with an earlier run's.
-    hidden: Sequence[str] = ()
 
     @property
     def is_function(self) -> bool:
         return not hasattr(self.model, "fit")
 
     @property
-    def options(self) -> dict[str, Any]:
-        """Those that were set, of the ones that the first release lacked."""
-        options = {"early_stopping": self.early_stopping, "seeds": list(self.seeds)}
-        return {key: value for key, value in options.items() if value}
+    def is_built_in(self) -> bool:
+        return isinstance(last_step(self.model), Learner)
 
     @property
     def refit_waits(self) -> bool:
@@ -52,9 +57,9 @@ class ModelSpec:
         return max(1, round(float(self.refit or 1) * float(np.mean(best))))
 
 
-def checked(spec: ModelSpec) -> ModelSpec:
+def checked(trial: Trial) -> Trial:
     """Refuse options that do not suit the model, and take up the early stopping that it asks for itself."""
-    name, model, patience, refit = spec.name, spec.model, spec.early_stopping, spec.refit
+    name, model, patience = trial.name, trial.model, trial.early_stopping
     if isinstance(model, type) or not (hasattr(model, "fit") or callable(model)):
         raise BlendError(
             f"{name!r} was given {model!r}. Give an estimator, such as Ridge(), or a function of one fold."
@@ -63,32 +68,35 @@ def checked(spec: ModelSpec) -> ModelSpec:
         raise BlendError(
             f"early_stopping must be the number of rounds to wait for a gain, such as 50, not {patience!r}."
         )
-    if spec.folds is not None and not isinstance(spec.folds, Iterable):
-        raise BlendError(
-            f"folds must list the folds to run now, such as [0, 1], not {spec.folds!r}. `init` sets how many."
-        )
-    if refit is not None and not (isinstance(refit, Real | np.bool_) and 0 <= refit < 100):
-        raise BlendError(f"refit must be True, False, or a multiple of the best round such as 1.25, not {refit!r}.")
-    if refit is not None:
-        refit = bool(refit) if refit in (0, 1) else float(refit)
-    if spec.is_function:
+    trial = replace(trial, refit=_checked_refit(trial.refit))
+    if trial.is_function:
         if patience:
             raise BlendError(
                 f"{name!r} is a function, so early_stopping= cannot reach its model. Stop inside it, and return "
                 "{'best_iteration': n} as a third result for the refit."
             )
-        return replace(spec, refit=refit)
-    if (patience or isinstance(refit, float)) and not is_booster(last_step(model)):
-        option, cure = ("early_stopping=", "Leave it out") if patience else (f"refit={refit}", "Pass refit=True")
-        raise BlendError(
-            f"{option} needs LightGBM, XGBoost or CatBoost, alone or as a Pipeline's last step, and {name!r} is "
-            f"a {type(last_step(model)).__name__}. {cure}, or give a function of one fold."
-        )
-    # A trial's parameters may ask for it too. Any that the model refuses fail that trial alone.
-    with suppress(Exception):
-        model = seeded_copy(model, None, spec.params) if spec.params else model
-    own = patience_of(model)
-    return replace(spec, refit=refit, early_stopping=int(patience) if patience else own)
+        return trial
+    last = last_step(model)
+    if not (isinstance(last, Booster) or library_for(last)):
+        needs = f"needs LightGBM, XGBoost or CatBoost, alone or as a Pipeline's last step, and {name!r} is a"
+        if patience:
+            raise BlendError(f"early_stopping= {needs} {type(last).__name__}. Leave it out, or give a function.")
+        if isinstance(trial.refit, float):
+            raise BlendError(f"refit={trial.refit} {needs} {type(last).__name__}. Pass refit=True, or give a function.")
+    if trial.params:
+        # These may ask for it too. Any that the model refuses fail that trial alone.
+        with suppress(Exception):
+            model = seeded_copy(model, None, trial.params)
+    asked = asked_patience(model)
+    return replace(trial, early_stopping=int(patience) if patience else asked)
+
+
+def _checked_refit(refit: Any) -> bool | float | None:
+    if refit is None:
+        return None
+    if not (isinstance(refit, Real | np.bool_) and 0 <= float(refit) < 100):
+        raise BlendError(f"refit must be True, False, or a multiple of the best round such as 1.25, not {refit!r}.")
+    return bool(refit) if refit in (0, 1) else float(refit)
 
 
 def seeds_of(model: Any, seeds: int | Iterable[int] | None) -> list[int]:
@@ -96,7 +104,7 @@ def seeds_of(model: Any, seeds: int | Iterable[int] | None) -> list[int]:
     if seeds is None:
         return []
     if not isinstance(seeds, Iterable) and _is_count(seeds) and seeds <= MAX_SEEDS:
-        first = own_seed(model)
+        first = seed_of(model)
         return list(range(first, first + seeds)) if seeds > 1 else []
     listed = list(seeds) if isinstance(seeds, Iterable) else []
     if not listed or not all(isinstance(seed, Integral) and 0 <= seed < 2**31 for seed in listed):

@@ -1,8 +1,11 @@
 """Support vector machines with seven kernels, calibrated, and approximated where rows are many."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +16,13 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.estimators import logistic_regression
-from kaggle_blend.models.base import Learner, Matrix, as_matrix
+from kaggle_blend.models.context import ModelContext
+from kaggle_blend.models.family import Family, Settings, Size
+from kaggle_blend.models.learner import Learner, Matrix, Report, as_matrix
+from kaggle_blend.models.rows import FitOptions, Rows
+
+if TYPE_CHECKING:
+    from optuna.trial import BaseTrial
 
 KERNELS: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
     "linear": (pairwise.linear_kernel, ()),
@@ -73,14 +82,18 @@ class Svm(Learner):
         every = {"gamma": (self.gamma or 1 / (typical or 1)) * self.gamma_scale, "degree": self.degree, "coef0": coef0}
         return {name: every[name] for name in KERNELS[self.kernel][1]}
 
-    def _fit(self, x: Matrix, y: np.ndarray, weight: np.ndarray) -> None:
+    def check_settings(self, classes: int) -> None:
         if self.kernel not in KERNELS:
             raise BlendError(f"There is no kernel {self.kernel!r}. Choose from {', '.join(KERNELS)}.")
+
+    def _fit(self, rows: Rows, weight: np.ndarray, options: FitOptions) -> Report:
+        self.check_settings(0)
         self.scaler_ = None
         if self.kernel == "chi2":
-            self.scaler_ = MinMaxScaler(clip=True).fit(self._inputs(x))
-        rows = np.flatnonzero(weight)
-        x, y, weight, self.splitter_ = self._inputs(x)[rows], y[rows], weight[rows], self.splitter_.take(rows)
+            self.scaler_ = MinMaxScaler(clip=True).fit(self._inputs(rows.x))
+        counted = np.flatnonzero(weight)
+        rows, weight = replace(rows, x=self._inputs(rows.x)).take(counted), weight[counted]
+        x, y = rows.x, rows.y
         settings = self._kernel_settings(x)
         self.kernel_ = partial(KERNELS[self.kernel][0], **settings)
         self.is_exact_ = len(y) <= self.exact_up_to
@@ -91,12 +104,14 @@ class Svm(Learner):
                 f"svm has over {self.exact_up_to:,} training rows, "
                 f"so its kernel is approximated from {LANDMARKS} of them."
             )
-            landmarks, seed = min(LANDMARKS, len(y)), self.seed_ or 0
+            landmarks, seed = min(LANDMARKS, len(y)), options.seed or 0
             self.map_ = Nystroem(self.kernel, **settings, n_components=landmarks, random_state=seed).fit(x)
         features = self._features(x)
         self.machine_ = self._machine(features, y, weight, slice(None))
         if self.classify:
-            self._calibrate(features, y, weight)
+            used = 1 if len(y) > CALIBRATION_ROWS or options.quick else 5
+            self._calibrate(features, y, weight, rows.inner_splits(3 if len(y) > 1_000 else 5, used, options.seed))
+        return {}
 
     def _features(self, x: np.ndarray) -> np.ndarray:
         """Kernel values against the training rows, or the approximation's coordinates."""
@@ -127,9 +142,11 @@ class Svm(Learner):
         )
         return machine.fit(features[rows], y, sample_weight=weight)
 
-    def _calibrate(self, features: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+    def _calibrate(
+        self, features: np.ndarray, y: np.ndarray, weight: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]
+    ) -> None:
         margins, seen = [], []
-        for fitted, held in self._inner_splits(y, 3 if len(y) > 1_000 else 5, 1 if len(y) > CALIBRATION_ROWS else 5):
+        for fitted, held in splits:
             unseen = features[held][:, fitted] if self.is_exact_ else features[held]
             margins.append(self._machine(features, y, weight, fitted).decision_function(unseen).reshape(len(held), -1))
             seen.append(held)
@@ -162,3 +179,32 @@ class Svm(Learner):
             self.decision_function(x).reshape(len(proba), -1)
         )
         return proba
+
+
+def make(context: ModelContext, **settings: Any) -> Svm:
+    return Svm(context.classify, **settings)
+
+
+def cost(size: Size) -> float:
+    if size.rows <= MAX_EXACT_ROWS:
+        return 0.1 + 6e-8 * size.rows**2
+    return 0.1 + 1.5e-4 * size.rows * size.outputs
+
+
+def space(trial: BaseTrial, context: ModelContext) -> Settings:
+    kernel = trial.suggest_categorical("kernel", list(KERNELS))
+    settings: Settings = {"kernel": kernel, "C": trial.suggest_float("C", 0.03, 30, log=True)}
+    if "gamma" in KERNELS[kernel][1]:
+        settings["gamma_scale"] = trial.suggest_float("gamma_scale", 0.1, 5, log=True)
+    if "degree" in KERNELS[kernel][1]:
+        settings["degree"] = trial.suggest_int("degree", 2, 4)
+    if "coef0" in KERNELS[kernel][1]:
+        settings["coef0"] = trial.suggest_float("coef0", 0, 1)
+    if not context.classify:
+        settings["epsilon"] = trial.suggest_float("epsilon", 0.01, 0.5, log=True)
+    return settings
+
+
+SVM = Family(
+    "svm", "scaled", make, cost, space, start={"kernel": "laplacian", "C": 2.0, "gamma_scale": 1.0}, is_random=False
+)

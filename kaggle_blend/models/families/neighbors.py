@@ -1,0 +1,63 @@
+"""Nearest neighbours that take sample weights."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kaggle_blend.models.context import ModelContext
+from kaggle_blend.models.family import Family, Settings, Size
+from kaggle_blend.models.learner import Learner, Matrix, Report
+from kaggle_blend.models.rows import FitOptions, Rows
+
+if TYPE_CHECKING:
+    from optuna.trial import BaseTrial
+
+# The weight of the overall mean, beside that of about one for each neighbour.
+PRIOR_VOTE = 0.3
+
+
+class Neighbors(Learner):
+    """A weighted mean of the nearest rows, with one more vote for the overall mean."""
+
+    def __init__(self, classify: bool = False, n_neighbors: int | None = None) -> None:
+        self.classify = classify
+        self.n_neighbors = n_neighbors
+
+    def _fit(self, rows: Rows, weight: np.ndarray, options: FitOptions) -> Report:
+        from sklearn.neighbors import NearestNeighbors
+
+        usual = np.sqrt(len(rows)) / 4
+        self.targets_ = rows.y[:, None]
+        if self.classify:
+            usual = np.sqrt(len(rows))
+            self.targets_ = np.eye(len(self.classes_))[rows.y]
+        count = min(len(rows), self.n_neighbors or int(np.clip(usual, 3, 100)))
+        self.index_ = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(rows.x)
+        self.weight_ = weight
+        return {}
+
+    def _predict(self, x: Matrix) -> np.ndarray:
+        distances, nearest = self.index_.kneighbors(x)
+        votes = self.weight_[nearest] * (1.5 - distances / (distances[:, -1:] + 1e-12))
+        totals = PRIOR_VOTE * np.average(self.targets_, axis=0, weights=self.weight_)
+        for vote, rows in zip(votes.T, nearest.T, strict=True):
+            totals = totals + vote[:, None] * self.targets_[rows]
+        output = totals / (votes.sum(axis=1, keepdims=True) + PRIOR_VOTE)
+        return output if self.classify else output[:, 0]
+
+
+def make(context: ModelContext, **settings: Any) -> Neighbors:
+    return Neighbors(context.classify, **settings)
+
+
+def cost(size: Size) -> float:
+    return 0.1 + 5e-11 * size.rows**2 * (size.columns + 50)
+
+
+def space(trial: BaseTrial, context: ModelContext) -> Settings:
+    return {"n_neighbors": trial.suggest_int("n_neighbors", 2, 300, log=True)}
+
+
+KNN = Family("knn", "scaled", make, cost, space, is_random=False)

@@ -1,0 +1,69 @@
+"""What the feature sets, and the gains that `ablate` found for them, look like."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd  # noqa: TID253
+
+from kaggle_blend.report.display import Table, as_html, as_text, number, score_format
+from kaggle_blend.search.ablate import SetGain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def sets_table(sets: pd.DataFrame) -> Table:
+    counts = ["" if pd.isna(count) else f"{count:,}" for count in sets["columns"]]
+    rows = list(zip(sets["name"], sets["source"], counts, sets["holds"], strict=True))
+    return Table(
+        ("set", "from", "columns", "holds"), rows, (2,), "Next: `kaggle-blend ablate lgbm` says what each adds."
+    )
+
+
+class Ablation(pd.DataFrame):
+    """A frame that shows itself. Whatever is taken from it is a plain one."""
+
+    _metadata = ["metric"]  # noqa: RUF012
+
+    @classmethod
+    def of(cls, gains: Sequence[SetGain], metric: str) -> Ablation:
+        frame = cls([asdict(gain) for gain in gains])
+        frame.metric = metric
+        return frame
+
+    def tables(self) -> list[Table]:
+        style = score_format([*self["score_with"], *self["score_without"]])
+        rows = [
+            (
+                row.name,
+                f"{row.gain:+{style}} ± {number(row.margin, style)}",
+                number(row.score_without, style),
+                _verdict(row),
+            )
+            for row in self.itertuples()
+        ]
+        lead = Table((), [(f"{self.metric} with all sets", number(self["score_with"].iloc[0], style))])
+        return [lead, Table(("set", "adds (95%)", "without it", ""), rows, (1, 2))]
+
+    def draw(self, ax: Axes) -> None:
+        places = range(len(self), 0, -1)
+        ax.errorbar(self["gain"], places, xerr=self["margin"], fmt="o", capsize=3)
+        ax.axvline(0, color="grey", linewidth=1)
+        ax.set_yticks(places, self["name"], parse_math=False)
+        ax.set(xlabel=f"gain in {self.metric}, with its 95% interval", ylim=(0.4, len(self) + 0.6))
+        ax.set_title("What each feature set adds", loc="left")
+
+    def __repr__(self) -> str:
+        return as_text(self.tables())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.tables())
+
+
+def _verdict(row: Any) -> str:
+    if not abs(row.gain) > row.margin:
+        return "within noise"
+    return "helps" if row.gain > 0 else "hurts"

@@ -1,0 +1,118 @@
+"""`fit_built_in`: a fixed list of built-in models, or with a time limit the search. One failure stops no other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kaggle_blend.deadline import Deadline
+from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.models.registry import FAMILIES, family_named
+from kaggle_blend.progress import status_line
+from kaggle_blend.search.portfolio import fixed_list, usable_entries
+from kaggle_blend.search.timed_search import TimedSearch
+from kaggle_blend.store.artifacts import SEARCH, Artifacts
+from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.store.models import ModelStore
+from kaggle_blend.training.data import TrainingData
+from kaggle_blend.training.feature_sets import AUTO, with_feature_sets
+from kaggle_blend.training.model_recipe import ModelRecipe, context_of
+from kaggle_blend.training.runners import runner_for
+from kaggle_blend.training.saved_runs import SaveAll, SavedRun, TrainResult
+from kaggle_blend.training.scheduler import Scheduler
+from kaggle_blend.training.stale import set_aside_stale_models
+from kaggle_blend.training.train import DataOptions
+
+# With this much time, even one job runs in a process of its own, which can be ended and can die alone.
+MIN_SECONDS_FOR_A_PROCESS = 45
+
+
+@dataclass(frozen=True)
+class Request:
+    """`families` and `feature_sets` are those that the user named, if any. `cluster` is Dask's."""
+
+    families: Sequence[str]
+    feature_sets: Sequence[str] | None
+    deadline: Deadline
+    overwrite: bool
+    jobs: int
+    cluster: Any
+
+
+def fit_built_in(competition: CompetitionData, request: Request) -> list[TrainResult]:
+    artifacts = competition.artifacts
+    # A wrong name is refused before the data is read.
+    for name in request.families:
+        family_named(name)
+    data = DataOptions(feature_sets=request.feature_sets or [AUTO]).read(competition)[0]
+    stale = set_aside_stale_models(artifacts, data)
+    if request.deadline.is_set:
+        results = _search(artifacts, data, request)
+    else:
+        results = _train_list(artifacts, data, request, _recipes(artifacts, data, request, stale))
+    failures = [result.failure for result in results if result.failure]
+    if failures and len(failures) == len(results):
+        raise failures[0]
+    for failure in failures:
+        warn(str(failure))
+    return results
+
+
+def _recipes(
+    artifacts: Artifacts, data: TrainingData, request: Request, stale: dict[str, ModelRecipe]
+) -> dict[str, ModelRecipe]:
+    sets = request.feature_sets
+    if request.families:
+        named = [ModelRecipe(family, feature_sets=sets or [AUTO]) for family in request.families]
+        return {recipe.usual_name: recipe for recipe in named}
+    recipes = {}
+    for entry in fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count):
+        recipe = ModelRecipe(entry.family, entry.settings, sets or [entry.feature_set])
+        recipes[recipe.usual_name if sets else entry.name] = recipe
+    for name, recipe in stale.items():
+        # Those that the user once asked for by name.
+        if name == recipe.usual_name and not sets and recipe.feature_sets == [AUTO] and FAMILIES[name].is_installed:
+            recipes.setdefault(name, ModelRecipe(name))
+    return recipes
+
+
+def _train_list(
+    artifacts: Artifacts, data: TrainingData, request: Request, recipes: dict[str, ModelRecipe]
+) -> list[TrainResult]:
+    store, context = ModelStore(artifacts), context_of(artifacts)
+    results, runs = [], {}
+    for name, recipe in recipes.items():
+        if store.path(name).exists() and not request.overwrite:
+            results.append(_already_there(store, name))
+            continue
+        feature_sets = with_feature_sets(data, artifacts, recipe.feature_sets)[1]
+        saved = SavedRun(artifacts, data, recipe.trial(name, data, feature_sets, context))
+        runs[saved.resume(announce=False)] = saved
+    if runs:
+        with runner_for(data, request.jobs, request.cluster) as runner:
+            results += SaveAll(runs, request.overwrite).run(Scheduler(artifacts, runner))
+    return results
+
+
+def _already_there(store: ModelStore, name: str) -> TrainResult:
+    try:
+        info = store.open(store.path(name)).info
+    except BlendError as error:
+        return TrainResult(name, "failed", failure=BlendError(f"{error} overwrite=True (--overwrite) trains it again."))
+    return TrainResult(name, "already there", info.score, info.seconds or 0.0)
+
+
+def _search(artifacts: Artifacts, data: TrainingData, request: Request) -> list[TrainResult]:
+    artifacts.check_metric()
+    if not request.families and not (artifacts.root / SEARCH).exists():
+        _name_missing_libraries()
+    entries = usable_entries(context_of(artifacts), request.families)
+    search = TimedSearch(artifacts, data, entries, request.feature_sets, request.deadline)
+    is_apart = request.deadline.seconds_left >= MIN_SECONDS_FOR_A_PROCESS
+    with runner_for(data, request.jobs, request.cluster, True, is_apart) as runner, status_line() as show:
+        return search.run(runner, show)
+
+
+def _name_missing_libraries() -> None:
+    missing = dict.fromkeys(family.library for family in FAMILIES.values() if not family.is_installed)
+    if missing:
+        warn(f"The search does better with {format_list(missing)}, which `pip install` would add.")

@@ -1,0 +1,60 @@
+"""The models that are worth trying first, and those of them that a run with no time limit trains."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kaggle_blend.models.context import MANY_FITS, ModelContext
+from kaggle_blend.models.registry import FAMILIES, fold_cost
+
+# Seconds on one core that the fixed list may take, unless one LightGBM alone needs a good part of it.
+USUAL_SECONDS = 150
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`gain` is what it usually takes off a blend's loss, in percent. It is not tried on more than `max_rows`."""
+
+    name: str
+    family: str
+    gain: float
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    feature_set: str = "auto"
+    max_rows: float = float("inf")
+
+
+# It comes first and is kept cheap, so that there is always a submission.
+QUICK = Entry("lgbm_quick", "lgbm", 0, feature_set="raw")
+PORTFOLIO = (
+    Entry("lgbm", "lgbm", 8),
+    Entry("linear", "linear", 1),
+    Entry("catboost", "catboost", 1.5),
+    Entry("extra_trees", "extra_trees", 0.5),
+    Entry("mlp", "mlp", 0.6),
+    Entry("lgbm_shallow", "lgbm_shallow", 0.4, feature_set="raw"),
+    Entry("xgb", "xgb", 0.3),
+    Entry("lgbm_random", "lgbm_random", 0.4),
+    Entry("svm", "svm", 0.3, feature_set="raw", max_rows=5_000),
+    Entry("forest", "forest", 0.1, feature_set="raw", max_rows=5_000),
+    Entry("knn", "knn", 0.05, feature_set="raw", max_rows=5_000),
+)
+
+
+def usable_entries(context: ModelContext, families: Sequence[str] = ()) -> list[Entry]:
+    """Those of the named families, or else all that are installed and suit the data's size."""
+    if families:
+        return [entry for entry in PORTFOLIO if entry.family in families]
+    return [entry for entry in PORTFOLIO if FAMILIES[entry.family].is_installed and context.rows <= entry.max_rows]
+
+
+def fixed_list(context: ModelContext, columns: int, folds: int) -> list[Entry]:
+    """As varied a list as the data's size allows. It does not depend on the machine."""
+    lightgbms = 3 if context.fits < MANY_FITS else 1
+    left = max(USUAL_SECONDS, lightgbms * folds * fold_cost("lgbm", context, columns))
+    chosen: list[Entry] = []
+    for entry in usable_entries(context):
+        cost = folds * fold_cost(entry.family, context, columns)
+        if cost <= left or len(chosen) < 2:
+            chosen.append(entry)
+            left -= cost
+    return chosen

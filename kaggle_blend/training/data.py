@@ -1,0 +1,187 @@
+"""The rows and columns that every fold of every trial draws on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kaggle_blend.features.column_types import ColumnTypes
+from kaggle_blend.folds import REFIT, Folds
+from kaggle_blend.inner_splits import InnerSplitter
+from kaggle_blend.lazy import pd
+from kaggle_blend.metrics.losses import AbsoluteError
+from kaggle_blend.metrics.scorer import Scorer
+from kaggle_blend.models.rows import Features, stack_rows, take_rows
+from kaggle_blend.store.feature_sets import SavedFeatures
+from kaggle_blend.tasks.ground_truth import GroundTruth
+from kaggle_blend.training.cache_key import cache_key
+from kaggle_blend.training.fold import Fold
+
+NO_UNIT = -1
+
+
+@dataclass(frozen=True)
+class ExtraRows:
+    """Rows from outside. `units` are the train group, or else the train row, that each belongs to."""
+
+    x: Features
+    y: np.ndarray
+    weight: np.ndarray | None
+    units: np.ndarray
+    steps: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class FoldExtra:
+    """Outside rows, and those of them that one fold may train on."""
+
+    rows: ExtraRows
+    used: np.ndarray
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What fitting needs of a `Scorer`, which may itself hold a function that cannot be sent to a worker."""
+
+    weighting: Callable[[GroundTruth], np.ndarray] | None = None
+    target_scale: Callable[[np.ndarray], np.ndarray] | None = None
+    takes_event: bool = False
+    is_absolute: bool = False
+
+    @classmethod
+    def of(cls, metric: Scorer) -> Objective:
+        weighting = metric.loss.weighting if metric.loss else None
+        return cls(weighting, metric.target_scale, metric.takes_event, isinstance(metric.loss, AbsoluteError))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """It is sent to a worker once. `time_columns` are counters that are real time, and so no row numbers."""
+
+    x: Features
+    x_test: Features | None
+    truth: GroundTruth
+    folds: Folds
+    objective: Objective
+    time_columns: tuple[str, ...] = ()
+    # Whether the columns are the competition's own.
+    is_from_files: bool = True
+    train_mask: np.ndarray | None = None
+    extra: Mapping[int, FoldExtra] = field(default_factory=dict)
+    # The test predictions must come from a refit, since only that may train on some of the extra rows.
+    needs_refit: bool = False
+    saved_sets: Mapping[str, SavedFeatures] = field(default_factory=dict)
+
+    @cached_property
+    def types(self) -> ColumnTypes | None:
+        """None for features that are no table of columns, such as a sparse matrix."""
+        if sparse.issparse(self.x) or self.x.ndim > 2:
+            return None
+        test = None if self.x_test is None else pd.DataFrame(self.x_test)
+        train = self.x
+        if self.extra:
+            # A flag that marks them is no constant, and their categories are not unknown.
+            train = stack_rows(train, next(iter(self.extra.values())).rows.x)
+        return ColumnTypes.infer(pd.DataFrame(train), test, keep=self.time_columns)
+
+    @cached_property
+    def columns_key(self) -> str:
+        return cache_key(self.x, self.x_test)
+
+    @cached_property
+    def key(self) -> str:
+        """Of the columns and weights, and the scale of the target."""
+        return cache_key(self.columns_key, self.truth.weight, self.truth.task.prediction.in_log_space)
+
+    @cached_property
+    def rows_key(self) -> str:
+        """Of the rows that are added or left out."""
+        return cache_key(self.train_mask, {fold: (vars(extra.rows), extra.used) for fold, extra in self.extra.items()})
+
+    @property
+    def test_count(self) -> int:
+        return 0 if self.x_test is None else self.x_test.shape[0]
+
+    @property
+    def units(self) -> np.ndarray:
+        """What a fold never splits."""
+        for units in (self.truth.groups, self.truth.units):
+            if units is not None:
+                return units
+        return np.arange(len(self.truth))
+
+    def refit(self, asked: bool | float | None) -> bool | float:
+        """The default is to refit for time folds, whose models have not seen the latest rows."""
+        if self.x_test is None:
+            return False
+        if asked is None:
+            return self.folds.in_time_order or self.needs_refit
+        return asked
+
+    def summary(self) -> dict[str, int]:
+        counts = {"extra_rows": max((len(extra.used) for extra in self.extra.values()), default=0)}
+        if self.train_mask is not None:
+            counts["dropped_rows"] = int((~self.train_mask).sum())
+        return {key: count for key, count in counts.items() if count}
+
+    def rows_of(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The train rows that a fold trains on, and those that it validates."""
+        if number == REFIT:
+            # It validates one row, since estimators refuse to predict none.
+            train, valid = np.arange(len(self.truth)), np.arange(1)
+        else:
+            train, valid = self.folds.split_of(number)
+        if (known := self.truth.known) is not None:
+            train = train[known[train].reshape(len(train), -1).any(axis=1)]
+        if self.train_mask is not None:
+            train = train[self.train_mask[train]]
+        if self.folds.steps is not None:
+            train = train[np.argsort(self.folds.steps[train], kind="stable")]
+        return train, valid
+
+    def training_truth(self, number: int) -> GroundTruth:
+        truth = self.truth.take(self.rows_of(number)[0])
+        if (extra := self.extra.get(number)) is None:
+            return truth
+        weight = None
+        if truth.weight is not None and extra.rows.weight is not None:
+            weight = np.append(truth.weight, extra.rows.weight[extra.used])
+        return GroundTruth(truth.task, np.concatenate([truth.y, extra.rows.y[extra.used]]), weight)
+
+    def training_features(self, number: int) -> Features:
+        """As the user gave them."""
+        x = take_rows(self.x, self.rows_of(number)[0])
+        if (extra := self.extra.get(number)) is None:
+            return x
+        return stack_rows(x, take_rows(extra.rows.x, extra.used))
+
+    def fold(self, number: int, params: Mapping[str, Any], x: Features, x_valid: Features, x_test: Any) -> Fold:
+        """All copies, so that a function that changes its input does not pass that on to the next."""
+        train, valid = self.rows_of(number)
+        truth = self.training_truth(number)
+        y = truth.y
+        if truth.task.target.has_codes:
+            y = y.astype(int) if truth.known is None else np.where(truth.known, y, np.nan)
+        if x_test is not None:
+            x_test = x_test.copy()
+        params = {key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in params.items()}
+        return Fold(number, x.copy(), y, truth.weight, x_valid.copy(), x_test, train, valid, params)
+
+    def inner_splitter(self, number: int) -> InnerSplitter:
+        train = self.rows_of(number)[0]
+        splitter = InnerSplitter(self.units, np.zeros(len(self.truth), bool), self.folds.steps, self.folds.gap)
+        splitter = splitter.take(train)
+        if (extra := self.extra.get(number)) is None:
+            return splitter
+        units = extra.rows.units[extra.used]
+        units = np.append(splitter.units, np.where(units == NO_UNIT, len(self.truth) + np.arange(len(units)), units))
+        steps = None
+        if splitter.steps is not None and extra.rows.steps is not None:
+            steps = np.append(splitter.steps, extra.rows.steps[extra.used])
+        return replace(splitter, units=units, is_extra=np.arange(len(units)) >= len(train), steps=steps)
