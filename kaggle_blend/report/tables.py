@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from kaggle_blend.ensemble.combiners import Average
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.ensemble.remedies.fold_scales import Aligned
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import Finding
 from kaggle_blend.lazy import pd
@@ -68,6 +70,7 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
         ("predict", "" if task.prediction.has_target_units else task.prediction.description + sooner),
         ("metric", f"{manifest.metric} ({direction}){scored}"),
         ("folds", f"{manifest.fold_count}, {manifest.scheme}"),
+        ("because", manifest.split.evidence if manifest.split and manifest.imitates_split else ""),
         ("weights", manifest.reserved.get("weights", "")),
         ("target weights", format_list(f"{name}={weight:g}" for name, weight in weights).replace("'", "")),
         (
@@ -96,6 +99,7 @@ def competition_facts(artifacts: Artifacts) -> dict[str, object]:
         "greater_is_better": artifacts.metric.greater_is_better,
         "folds": manifest.fold_count,
         "fold_scheme": manifest.scheme,
+        "split": manifest.split and manifest.split.to_json(),
         "by": manifest.reserved.get("by"),
         "empty_cells": manifest.empty_cells,
         "submission_layout": str(manifest.submission_format) or "a row for each test row",
@@ -145,6 +149,8 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
     first, *others = str(recipe).splitlines()
     rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
     rows += [("", line) for line in [first, *others][: MAX_ROWS if others else 0]]
+    if why := _why_so_simple(recipe):
+        rows.append(("", why))
     if recipe.method == "thorough" and not any(combiner.is_corrected for combiner in recipe.combiners):
         rows.append(("", "the same as auto: too few rows for a correction, or none helped on held-out rows"))
     in_sample = f"{number(fit_score, style)} on the rows it was fitted to"
@@ -153,11 +159,31 @@ def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Ga
         rows.append(("best single", f"{number(gain.model_score, style)} {gain.model}"))
     if gain and gain.mean_score is not None:
         rows.append(("plain mean", number(gain.mean_score, style)))
-    if gain and len(recipe.names) > 1:
-        rows.append(("gain", f"{gain.value:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"))
+    if gain and score is not None and len(recipe.names) > 1:
+        rows.append(("gain", _gain_in_words(gain, score, style)))
     if gain and float(luck := f"{gain.selection_bias:{style}}"):
-        rows.append(("", f"which counts {luck} of the best single score as luck among close rivals"))
+        rows.append(("", f"about {luck} of the best single score is luck among close rivals"))
     return Table((), rows)
+
+
+def _gain_in_words(gain: Gain, score: float, style: str) -> str:
+    """The difference of the two scores as they are printed, so that the three figures agree."""
+    size = abs(float(f"{score:{style}}") - float(f"{gain.model_score:{style}}"))
+    value = -size if gain.value < 0 else size
+    return f"{value or 0.0:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"
+
+
+def _why_so_simple(recipe: Recipe) -> str:
+    """Where `auto` is one model or the plain mean."""
+    first = recipe.combiners[0]
+    average = first.inner if isinstance(first, Aligned) else first
+    if recipe.method not in ("auto", "thorough") or len(recipe.names) == 1 or not isinstance(average, Average):
+        return ""
+    if len(recipe.used) == 1:
+        return f"{recipe.used[0]!r} alone, since no blend did better on held-out rows"
+    if len(set(average.weights)) == 1:
+        return "the plain mean, since fitted weights did no better on held-out rows"
+    return ""
 
 
 def models_table(
@@ -215,7 +241,7 @@ def pair_tables(
     rows = [
         (metric, f"{number(score, style)} {name}"),
         ("", f"{number(gain.model_score, style)} {gain.model}"),
-        ("gain", f"{gain.value:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"),
+        ("gain", _gain_in_words(gain, score, style)),
         ("folds won", f"{won} of {len(fold_gains)} ({by_fold})"),
     ]
     note = "The interval covers the luck of the rows, not of the seed. To see that, compare two seeds of one model."
