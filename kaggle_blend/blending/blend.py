@@ -8,19 +8,20 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from kaggle_blend.blending.evaluation import evaluation_of
-from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
+from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions, recipe_blend
 from kaggle_blend.blending.fold_tests import blend_fold_tests
 from kaggle_blend.blending.original_columns import named_features, picked_features
 from kaggle_blend.blending.predictor import Predictor
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.load_and_audit import AuditedModels, load_and_audit
 from kaggle_blend.catalog.replayable import lower_levels, summarize_inputs, why_no_replay
-from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.candidates import fit_supported
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
 from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
+from kaggle_blend.postprocess.bounds import for_test_rows
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 
@@ -55,16 +56,10 @@ def blend_competition(
     if chosen.tags.picks_features and not features:
         train_features, test_features = picked_features(data, dataset)
     dataset.features, dataset.ordinal_features = train_features, chosen.tags.picks_features
-    fit = fit_blend(dataset, chosen)
+    fit = fit_supported(dataset, chosen)
     sources = {name: catalog.sources[name] for name in dataset.names}
     below = lower_levels(catalog, fit.recipe.used)
     manifest = artifacts.manifest
-    predictor = Predictor(
-        fit.recipe,
-        manifest.submission_format.row_ids(manifest.test_ids),
-        below,
-        lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
-    )
     origin = CompetitionOrigin(
         data=data,
         findings=audited.findings,
@@ -86,9 +81,18 @@ def blend_competition(
             artifacts.test_units,
             audited.linked_test,
         )
+        if artifacts.test_is_real:
+            rule = for_test_rows(fit.recipe.rule, output, artifacts.folds.in_time_order)
+            fit = replace(fit, recipe=replace(fit.recipe, rule=rule))
         by_fold = partial(blend_fold_tests, artifacts, fit, chosen, sources, test_features)
         origin = replace(origin, test=TestPredictions(output, fit.recipe.as_model(output), by_fold))
-    return FittedBlend(predictor, evaluation_of(fit), origin)
+    predictor = Predictor(
+        fit.recipe,
+        manifest.submission_format.row_ids(manifest.test_ids),
+        below,
+        lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
+    )
+    return recipe_blend(predictor, evaluation_of(fit), origin)
 
 
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:

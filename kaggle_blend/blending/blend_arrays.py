@@ -3,14 +3,16 @@
 from typing import Any
 
 from kaggle_blend.blending.evaluation import evaluation_of
-from kaggle_blend.blending.fitted_blend import FittedBlend, Origin
+from kaggle_blend.blending.fitted_blend import FittedBlend, Origin, recipe_blend
 from kaggle_blend.blending.predictor import Predictor
-from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.candidates import fit_supported
 from kaggle_blend.ensemble.from_arrays import dataset_from_arrays
 from kaggle_blend.ensemble.methods.registry import method_of
+from kaggle_blend.errors import warn
 from kaggle_blend.importers.new_rows import match_rows
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.custom import Metric, scorer_of
+from kaggle_blend.metrics.names import doubt_about
 
 
 def blend_arrays(
@@ -25,5 +27,7 @@ def blend_arrays(
     models, others = match_rows("oof", oof, others, id_names)
     y, folds, sample_weight, features = others.values()
     dataset = dataset_from_arrays(models, y, scorer_of(metric), folds, sample_weight, features, chosen, crossfit)
-    fit = fit_blend(dataset, chosen, crossfit)
-    return FittedBlend(Predictor(fit.recipe, id_names), evaluation_of(fit), Origin())
+    if doubt := doubt_about(metric, dataset.truth.task.target):
+        warn(f"Metric {metric!r} is taken to mean {dataset.metric.name}. {doubt}")
+    fit = fit_supported(dataset, chosen, crossfit)
+    return recipe_blend(Predictor(fit.recipe, id_names), evaluation_of(fit), Origin())

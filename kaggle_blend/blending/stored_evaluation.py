@@ -28,7 +28,7 @@ def evaluation_to_json(blend: FittedBlend) -> dict[str, Any]:
         "gain": {
             "model": gain.model,
             "model_score": float(gain.model_score),
-            "value": float(gain.value),
+            "lead": float(gain.value),
             "margin": float(gain.margin),
             "from_recalibration": bool(gain.from_recalibration),
             "selection_bias": gain.selection_bias,
@@ -53,13 +53,15 @@ class StoredEvaluation(Evaluation):
         self.oof = flat(oof)
         if stored := info.get("evaluation"):
             gain, self.has_gain = stored["gain"], True
+            bias = gain.get("selection_bias", 0.0)
             self.gain = Gain(
                 gain["model"],
                 gain["model_score"],
-                gain["value"],
+                # Format 2 stored a value with the bias added.
+                gain["lead"] if "lead" in gain else gain["value"] - bias,
                 gain["margin"],
                 gain["from_recalibration"],
-                gain.get("selection_bias", 0.0),
+                bias,
                 gain.get("mean_score"),
             )
             self.model_scores = stored["model_scores"]

@@ -1,7 +1,9 @@
 """Fitting any method, with its decision rule, to all rows and to each fold's training rows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,15 +15,19 @@ from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.methods.convex_blends import guarded
 from kaggle_blend.ensemble.problem import BlendProblem, Combine, FoldMask
 from kaggle_blend.ensemble.recipe import Recipe, Share
+from kaggle_blend.ensemble.remedies.fold_scales import aligned_alone, aligned_names
 from kaggle_blend.ensemble.subproblems import Subproblem
 from kaggle_blend.errors import BlendError
 from kaggle_blend.parallel import both, single_threaded_blas
+from kaggle_blend.postprocess.bounds import with_reach
 from kaggle_blend.postprocess.rules import DecisionRule
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.targets import flat
 
 # The inner splits on which a meta-learner's decision rule is fitted.
 RULE_SPLITS = 3
+# Aligned models are held as copies, those with the most weight first.
+MIN_ALIGNED_MODELS, MAX_ALIGNED_VALUES = 3, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ def _by_split(output: np.ndarray, splits: Sequence[FoldSplit]) -> list[np.ndarra
 
 @dataclass(frozen=True)
 class FitResult:
+    """`dataset` has any model whose folds the blend aligned as aligned, so that like is compared with like."""
+
     dataset: OOFDataset
     recipe: Recipe
     fit_score: float
@@ -71,13 +79,29 @@ def fit_blend(dataset: OOFDataset, method: Method, crossfit: bool = True) -> Fit
         plans = [[(0, all_folds)], [(number, split.held) for number, split in enumerate(splits, 1)]]
         output, *held = fits.outputs(plans if crossfit else plans[:1])
         rule = fits.rule(0, output)
-        recipe = fits.recipe(0, rule, output)
+        recipe = fits.recipe(0, with_reach(rule, truth, output), output)
         held_out, fit_score = both(
             lambda: _held_out(fits, splits, held[0], recipe) if crossfit else None,
             lambda: metric.score(truth, rule.apply(flat(output))),
             values=output.size if crossfit else 0,
         )
-        return FitResult(dataset, recipe, fit_score, held_out)
+        return FitResult(_as_aligned(fits, splits, recipe), recipe, fit_score, held_out)
+
+
+def _as_aligned(fits: "_Fits", splits: Sequence[FoldSplit], recipe: Recipe) -> OOFDataset:
+    """Only the OOF needs its folds aligned, so that is no gain of blending: the single models get it too."""
+    dataset, weights = fits.dataset, recipe.weights() or {}
+    found = {name for combiners in fits.combiners for one in combiners[1:] for name in aligned_names(one)}
+    if not found:
+        return dataset
+    plan = [(0, dataset.columns[0].all_folds), *((number, split.held) for number, split in enumerate(splits, 1))]
+    aligned, alone = {}, copy(fits)
+    room = max(MIN_ALIGNED_MODELS, MAX_ALIGNED_VALUES // math.prod(dataset.matrix.shape[1:]))
+    for name in sorted(found, key=lambda name: (-abs(weights.get(name, 0)), name))[:room]:
+        model, among = dataset.names.index(name), len(dataset.names)
+        alone.combiners = [[aligned_alone(one, model, among) for one in combiners] for combiners in fits.combiners]
+        aligned[name] = dataset.prediction.encode(alone.outputs([plan])[0]).T.astype(dataset.matrix.dtype)
+    return dataset.with_aligned(aligned)
 
 
 def fit_combiners(dataset: OOFDataset, method: Method) -> list[Combiner]:

@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from kaggle_blend.ensemble.combiners import Average
+from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix, Substitutes
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix, Matrix
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.rescaling import Rescalings, fit_rescalings, needs_rescaling, rescaled, takes_any_scale
@@ -78,6 +80,8 @@ class OOFDataset:
     ordinal_features: bool = False
     # The saved blends that rest on the same models as another input.
     overlapping_blends: frozenset[str] = frozenset()
+    # The models whose folds are on one scale here, though not in their files.
+    aligned: frozenset[str] = frozenset()
     _rules: dict[str, list[DecisionRule]] = field(default_factory=dict, init=False)
     _subproblems: dict[bool, list[Subproblem]] = field(default_factory=dict, init=False)
 
@@ -113,6 +117,17 @@ class OOFDataset:
 
     def select(self, models: Sequence[int]) -> OOFDataset:
         return replace(self, names=[self.names[model] for model in models], matrix=self.matrix.select(models))
+
+    def with_aligned(self, models: Mapping[str, np.ndarray]) -> OOFDataset:
+        """With these `(columns, rows)` in place of the named models'."""
+        substitutes = Substitutes({self.names.index(name): values for name, values in models.items()})
+        return replace(
+            self,
+            matrix=RepairedMatrix(self.matrix, substitutes),
+            known_scores={name: score for name, score in self.known_scores.items() if name not in models},
+            load_oof=None,
+            aligned=self.aligned.union(models),
+        )
 
     @cached_property
     def encoding(self) -> FeatureEncoding | None:
@@ -256,6 +271,13 @@ class OOFDataset:
     @property
     def best_score(self) -> float:
         return self.model_scores[self.best_model]
+
+    @cached_property
+    def plain_mean(self) -> OOFDataset:
+        """The models' mean as a dataset's one model, which takes a single pass."""
+        equal = Average(np.full(len(self.names), 1 / len(self.names)))
+        mean = np.concatenate([column.output(equal.combine, column.all_folds) for column in self.columns])
+        return replace(self, names=["mean"], matrix=DenseMatrix(mean[None]), features=None, known_scores={})
 
     def in_file_order(self, values: np.ndarray, rows: slice) -> np.ndarray:
         """Spread values for some of the dataset's rows over the train rows, with NaN elsewhere."""

@@ -158,7 +158,7 @@ def _alone(column: BlendProblem, part: _Rows, metric: Scorer, is_whole: bool, ce
         if is_whole and (is_scores or metric.loss is None) and len(part.truth) == len(column.truth.scored):
             problem.metric = replace(problem.metric, loss_is_exact=False)
             problem.exact_scorer = _exact_scorer(column.truth.scored, metric, 1)
-    return _for_scores(problem, part.truth.by, centre) if is_scores and len(part.truth) else problem
+    return centred_scores(problem, part.truth.by, centre) if is_scores and len(part.truth) else problem
 
 
 def _design_effect(weight: np.ndarray) -> float:
@@ -181,7 +181,7 @@ def _exact_scorer(truth: GroundTruth, metric: Scorer, width: int) -> Callable[[R
     return on_rows
 
 
-def _for_scores(problem: BlendProblem, by: np.ndarray | None, centre: bool) -> BlendProblem:
+def centred_scores(problem: BlendProblem, by: np.ndarray | None, centre: bool) -> BlendProblem:
     """Put the target on the scale of the models' mean, so that an average needs no slope of its own."""
     y = problem.truth.y
     y = y - (y.mean() if by is None else group_means(y[:, None], by)[:, 0])
@@ -259,7 +259,7 @@ def _pooled(
         features=None if first.features is None else first.features[rows],
     )
     if is_scores:
-        return Subproblem(_for_scores(problem, None, False), outputs)
+        return Subproblem(centred_scores(problem, None, False), outputs)
     return Subproblem(problem, outputs, units if standardize else None)
 
 

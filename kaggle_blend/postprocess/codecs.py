@@ -9,8 +9,8 @@ from kaggle_blend.postprocess.rules import DecisionRule
 
 def rule_to_json(rule: DecisionRule) -> dict[str, Any]:
     match rule:
-        case rules.Clip(low, high):
-            return {"type": "clip", "low": low, "high": high}
+        case rules.Clip(low, high, reach):
+            return {"type": "clip", "low": low, "high": high, "reach": reach}
         case rules.ZeroBelow(size):
             return {"type": "zero_below", "size": size}
         case rules.Thresholds(cuts):
@@ -39,7 +39,7 @@ def rule_to_json(rule: DecisionRule) -> dict[str, Any]:
 def rule_from_json(fields: dict[str, Any]) -> DecisionRule:
     match fields["type"]:
         case "clip":
-            return rules.Clip(fields["low"], fields["high"])
+            return rules.Clip(fields["low"], fields["high"], tuple(fields.get("reach") or ()) or None)
         case "zero_below":
             return rules.ZeroBelow(fields["size"])
         case "cuts":

@@ -18,15 +18,25 @@ class DecisionRule(Protocol):
 
 @dataclass(frozen=True)
 class Clip:
+    """`reach` has the lowest and the highest value that is clipped. One further out shows that the bound is gone."""
+
     low: float | None = None
     high: float | None = None
+    reach: tuple[float, float] | None = None
 
     def apply(self, output: np.ndarray) -> np.ndarray:
-        return output if self.low is None and self.high is None else np.clip(output, self.low, self.high)
+        if self.low is None and self.high is None:
+            return output
+        clipped = np.clip(output, self.low, self.high)
+        if self.reach is None:
+            return clipped
+        return np.where((output < self.reach[0]) | (output > self.reach[1]), output, clipped)
 
     def __str__(self) -> str:
         ends = (("at least", self.low), ("at most", self.high))
         limits = " and ".join(f"{word} {end:g}" for word, end in ends if end is not None)
+        if limits and self.reach:
+            limits += " unless far beyond"
         return limits and f"clipped to {limits}"
 
 

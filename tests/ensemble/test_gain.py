@@ -86,12 +86,12 @@ def test_the_interval_holds_a_true_difference_of_zero(case):
     assert np.mean(margins) < 3.5 * np.std(errors)
 
 
-def test_the_luck_of_the_best_of_equals_is_given_back():
+def test_the_luck_of_the_best_of_equals_is_estimated():
     errors, biases = [], []
     for rng in np.random.default_rng(0).spawn(25):
         y = rng.normal(size=300)
         gain = kb.blend({f"m{j}": y + rng.normal(size=300) for j in range(8)}, y, metric="mse", method="mean").gain
-        errors.append(gain.value - 7 / 8)
+        errors.append(gain.value + gain.selection_bias - 7 / 8)
         biases.append(gain.selection_bias)
     assert abs(np.mean(errors)) < 0.04 < 0.07 < np.mean(biases)
 

@@ -79,7 +79,9 @@ def test_a_miscalibrated_model_gets_a_rule_that_suits_it(kind, metric):
     blend = kb.blend(oof, y, metric=metric)
     assert blend.gain.verdict != "a real gain"
     assert abs(blend.gain.value) < 0.02
-    assert blend.gain.model_score == max(kb.blend({name: oof[name]}, y, metric=metric).score for name in oof)
+    alone = max(kb.blend({name: oof[name]}, y, metric=metric).score for name in oof)
+    # Beside `auto`, a model's folds may be aligned as well.
+    assert kb.blend(oof, y, metric=metric, method="mean").gain.model_score == alone
 
 
 @pytest.mark.parametrize(("kind", "metric"), [("binary", "logloss"), ("multiclass", "logloss"), ("regression", "rmse")])

@@ -137,6 +137,7 @@ def test_a_target_of_weight_zero_does_not_count(name, kind):
 
 RULES = [
     rules.Clip(0.0, None),
+    rules.Clip(0.0, 9.0, (-1.0, 11.0)),
     rules.Thresholds([0.4]),
     rules.Argmax([1.0, 2.0], [0.0, 0.1]),
     rules.TopK(2),

@@ -52,7 +52,7 @@ def test_time_folds_count_from_the_first_that_both_have():
     gain = comp.compare(blend, blend.gain.model)
     assert (list(gain.fold_gains), gain.value) == (
         [1, 2, 3, 4],
-        pytest.approx(blend.gain.value - blend.gain.selection_bias),
+        pytest.approx(blend.gain.value),
     )
 
 

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from kaggle_blend.ensemble.cross_fit import fit_blend
+from kaggle_blend.ensemble.candidates import fit_supported
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import gain_over_best
 from kaggle_blend.ensemble.methods.rank import holds_probabilities
@@ -16,8 +16,7 @@ from kaggle_blend.lazy import pd
 
 
 def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
-    best = dataset.best_score
-    rows = {f"best single ({dataset.best_model})": (best, np.nan, 0.0, np.nan, 1, np.nan)}
+    rows: dict[str, tuple[float, ...]] = {}
     any_scale = dataset.metric.order_only and not all(map(holds_probabilities, dataset.problems))
     for name in METHODS:
         method = method_of(name)
@@ -34,10 +33,13 @@ def compare_methods(dataset: OOFDataset) -> pd.DataFrame:
             # So that no method's time is shortened by another's work.
             problem.memo.clear()
         start = time.perf_counter()
-        fit = fit_blend(dataset, method)
+        fit = fit_supported(dataset, method)
         seconds, held = time.perf_counter() - start, fit.held_out
         assert held is not None
+        # `auto` comes first, and any folds that it aligns are aligned for all.
+        dataset = fit.dataset
         gain = gain_over_best(dataset, held.decided, held.score)
         rows[name] = held.score, fit.fit_score, gain.value, gain.margin, len(fit.recipe.used), seconds
+    rows = {f"best single ({dataset.best_model})": (dataset.best_score, np.nan, 0.0, np.nan, 1, np.nan), **rows}
     table = pd.DataFrame.from_dict(rows, "index", columns=["score", "fit_score", "gain", "margin", "models", "seconds"])
     return table.rename_axis("method").sort_values("gain", ascending=False, kind="stable")

@@ -12,6 +12,7 @@ from kaggle_blend.ensemble.optim.quadratic import simplex_minimum, solve_definit
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath
 from kaggle_blend.ensemble.optim.simplex import average_quadratics, rough_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
+from kaggle_blend.ensemble.remedies.within_groups import ranks_within_groups, within_groups
 from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import single_threaded_blas
 
@@ -34,6 +35,8 @@ def _rises(problem: BlendProblem, combiners: list[Combiner], splits: list[FoldSp
 
     Each has its loss with all the models, and then without each.
     """
+    if ranks_within_groups(problem) and problem.link == "logit":
+        problem = within_groups(problem)
     shares = [one.stack_share for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
     stacks = RidgePath.of(problem, nonlinear=False).fit([split.training for split in splits]) if any(shares) else []

@@ -6,12 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Average, Combiner
+from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.cross_fit import CrossFitResult, fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
 from kaggle_blend.ensemble.evaluation.selection_bias import selection_bias
-from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.ensemble.methods.base import Method
 from kaggle_blend.ensemble.optim.ridge_path import RidgePath
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
@@ -33,9 +32,9 @@ class Gain:
     model_score : float
         Its score.
     value : float
-        The blend's lead over it, plus `selection_bias`. It is positive when the blend is better.
+        The difference between the blend's score and that one. It is positive when the blend is better.
     margin : float
-        Half the width of the 95% interval of `value`.
+        Half the width of the 95% interval of `value`, which allows for `selection_bias`.
     from_recalibration : bool
         Whether `model` alone, once recalibrated, has nearly all of the gain.
     selection_bias : float
@@ -94,16 +93,16 @@ def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Ga
         model_score = dataset.metric.score(dataset.truth.take(dataset.scored_rows), single)
     jackknife = _jackknife(dataset)
     bias = selection_bias(jackknife, dataset.model_scores, partial(model_decided, dataset), decided)
-    value = dataset.metric.sign * (score - model_score) + bias or 0.0
-    # The rivals may be less equal than they look, so the bias is itself uncertain by about its size.
-    margin = float(np.hypot(jackknife.margin(decided, single), bias))
+    value = dataset.metric.sign * (score - model_score) or 0.0
+    # Luck makes the value too low by about the bias, which is itself uncertain by about its size.
+    margin = float(np.hypot(jackknife.margin(decided, single), 2 * bias))
     return Gain(name, model_score, value, margin, selection_bias=bias)
 
 
 def blend_gain(dataset: OOFDataset, held_out: CrossFitResult) -> Gain:
     gain = gain_over_best(dataset, held_out.decided, held_out.score)
     if len(dataset.names) > 1:
-        gain = replace(gain, mean_score=_mean_score(dataset))
+        gain = replace(gain, mean_score=dataset.plain_mean.best_score)
     # Recalibration keeps the order of a single column.
     could_help = dataset.metric.loss and (
         not dataset.metric.order_only or dataset.truth.task.prediction.has_class_columns
@@ -114,10 +113,9 @@ def blend_gain(dataset: OOFDataset, held_out: CrossFitResult) -> Gain:
     alone = fit_blend(replace(dataset, names=[gain.model], matrix=matrix, features=None), _Recalibration()).held_out
     assert alone is not None
     beyond = dataset.metric.sign * (held_out.score - alone.score)
-    lead = gain.value - gain.selection_bias
-    if beyond > lead / 2 or lead <= 0:
+    if beyond > gain.value / 2:
         return gain
-    is_slight = beyond < MIN_BLENDING_SHARE * lead
+    is_slight = beyond < MIN_BLENDING_SHARE * gain.value
     return replace(
         gain, from_recalibration=is_slight or beyond <= paired_margin(dataset, held_out.decided, alone.decided)
     )
@@ -145,10 +143,3 @@ def _jackknife(dataset: OOFDataset) -> Jackknife:
     rows, folds = dataset.order[dataset.scored_rows], dataset.folds
     steps = None if folds.steps is None else folds.steps[rows]
     return Jackknife.of(dataset.metric, dataset.truth.take(dataset.scored_rows), folds.numbers[rows], steps)
-
-
-def _mean_score(dataset: OOFDataset) -> float:
-    """The plain mean is scored as one more model, which takes a single pass."""
-    equal = Average(np.full(len(dataset.names), 1 / len(dataset.names)))
-    mean = DenseMatrix(np.concatenate([one.output(equal.combine, one.all_folds) for one in dataset.columns])[None])
-    return replace(dataset, names=["mean"], matrix=mean, features=None, known_scores={}).best_score

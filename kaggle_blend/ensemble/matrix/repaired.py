@@ -1,6 +1,6 @@
 """Another matrix, with some values changed as each block is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -15,6 +15,18 @@ from kaggle_blend.tasks.ground_truth import RowSelection
 class Repair(Protocol):
     def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
         """Change in place `values`, which hold those `models` and `rows` of `source`."""
+
+
+@dataclass(frozen=True)
+class Substitutes:
+    """Other `(columns, rows)` for some of the models."""
+
+    by_model: Mapping[int, np.ndarray]
+
+    def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
+        for block, model in zip(values, models, strict=True):
+            if model in self.by_model:
+                block[:] = self.by_model[model][:, rows]
 
 
 @dataclass(frozen=True)

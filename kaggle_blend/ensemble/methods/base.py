@@ -36,6 +36,9 @@ class MethodTags:
 class Method(ABC):
     """Fits one combiner for each training set. It gets them together so that they can share passes."""
 
+    # Whether it gives way to one model, or to the plain mean, that its own cross-fit puts ahead of it.
+    gives_way = False
+
     @property
     @abstractmethod
     def name(self) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 
 from kaggle_blend.ensemble.combiners import Average, Combiner, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.dataset import OOFDataset
+from kaggle_blend.ensemble.derived_models import derived_models
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
@@ -56,7 +57,7 @@ class WithBlends(Wrapper):
         return cls(inner, np.array(fields["weights"], float))
 
     def __str__(self) -> str:
-        blends = pluralize(np.count_nonzero(self.weights), "earlier blend")
+        blends = pluralize(np.count_nonzero(self.weights), "second-level input")
         return f"{1 - self._share:.0%} {blends} + {self._share:.0%} ({self.inner})"
 
 
@@ -97,11 +98,15 @@ class ConvexBlends(Method):
 
 def guarded(method: Method, dataset: OOFDataset) -> Method:
     """The method, unable to subtract the dataset's overlapping blends. If that would undo it, there is a warning."""
-    blends = dataset.overlapping_blends
-    if not (blends and method.tags.recalibrates and dataset.metric.loss):
+    if not (method.tags.recalibrates and dataset.metric.loss):
         return method
     if isinstance(method, AtMost):
         return AtMost(method.count, guarded(method.method, dataset))
+    blends = dataset.overlapping_blends
+    if not isinstance(method, Estimator):
+        blends |= derived_models(dataset.columns[0])
+    if not blends:
+        return method
     is_learner = method.tags.is_meta_learner or method.tags.picks_features
     if isinstance(method, Estimator) or (is_learner and blends.issuperset(dataset.names)):
         warn(

@@ -18,6 +18,7 @@ from kaggle_blend.ensemble.methods.base import Method, MethodTags
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.remedies.fold_scales import Aligned
 from kaggle_blend.ensemble.remedies.rounding import Snapped
+from kaggle_blend.ensemble.remedies.within_groups import ranks_within_groups
 from kaggle_blend.metrics.row_losses import Absolute
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.progress import Advance, progress
@@ -41,6 +42,7 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
 
 class Thorough(Method):
     name = "thorough"
+    gives_way = True
     tags = MethodTags(needs_smooth_loss=True, picks_features=True, recalibrates=True)
 
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]:
@@ -51,7 +53,7 @@ class Thorough(Method):
     ) -> Iterator[list[Combiner]]:
         cells = sum(max(len(one.truth) * one.matrix.shape[1], MIN_LEARNER_CELLS) for one in problems)
         for number, problem in enumerate(problems, 1):
-            if not _has_enough_rows(problem) or problem.linear_only:
+            if not _has_enough_rows(problem) or problem.linear_only or ranks_within_groups(problem):
                 yield list(Auto().fit(problem, train_masks))
                 continue
             sample = TrainingSample.of(problem, max(MAX_CELLS // len(problems), MIN_CELLS), cells)

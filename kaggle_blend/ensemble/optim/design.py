@@ -12,7 +12,7 @@ import numpy as np
 from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, PredictionSource, apply_link, correlations
 from kaggle_blend.ensemble.matrix.scratch import scratch
 from kaggle_blend.ensemble.optim.curves import Bumps, Curve, Ramps
-from kaggle_blend.ensemble.optim.losses import subsample, subsample_errors
+from kaggle_blend.ensemble.optim.losses import FAR_ERRORS, subsample, subsample_errors
 from kaggle_blend.ensemble.optim.terms import (
     CLASS_MIXING_SCALE,
     MAX_MIXED_CLASSES,
@@ -24,6 +24,7 @@ from kaggle_blend.ensemble.optim.terms import (
     Weights,
 )
 from kaggle_blend.ensemble.problem import BlendProblem
+from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.tasks.links import Link, inverse_link
 
 # The later components gain a little, and would make a large problem's pass a quarter slower.
@@ -294,7 +295,7 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
     mean_score, centre, unit = values.mean(axis=0), 0.0, 1.0
     if link == "identity":
         centre = float(np.median(mean_score))
-        unit = float(np.median(np.sqrt(np.mean(subsample_errors(problem) ** 2, axis=1)))) or 1.0
+        unit = _typical_error(problem)
     units = 1.0 if link == "identity" else _weight_units(values)
     curve = None if link == "log" else Ramps.at_quantiles(mean_score, 1e-6 * unit)
     if not nonlinear or (curve is None and link != "log"):
@@ -307,6 +308,14 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
         stacked = stacked - stacked.mean(axis=1, keepdims=True)
         cross_class_components = CROSS_CLASS_SCALE * _principal_components(stacked, MAX_CROSS_CLASS_PARAMETERS // width)
     return StackDesign(link, models, width, centre, unit, True, curve, components, cross_class_components, clips, units)
+
+
+def _typical_error(problem: BlendProblem) -> float:
+    errors = np.abs(subsample_errors(problem))
+    if isinstance(problem.metric.loss, AbsoluteError):
+        # A few huge targets do not move this loss's minimum, so they may not set its units.
+        errors = np.minimum(errors, FAR_ERRORS * float(np.quantile(errors, 0.9)) or np.inf)
+    return float(np.median(np.sqrt(np.mean(errors**2, axis=1)))) or 1.0
 
 
 def _weight_units(scores: np.ndarray) -> np.ndarray:

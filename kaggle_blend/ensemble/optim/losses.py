@@ -7,6 +7,8 @@ from kaggle_blend.metrics.losses import SquaredError
 from kaggle_blend.metrics.row_losses import PROBABILITY_FLOOR, Logistic, LogOfAverage, RowLoss, Softmax, Squared
 
 SUBSAMPLE_ROWS = 2_000
+# An error this many times the 90th percentile is far out.
+FAR_ERRORS = 20.0
 
 
 def subsample(problem: BlendProblem) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Combiner, Wrapper
+from kaggle_blend.ensemble.combiners import Average, Combiner, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, PredictionSource
 from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix
 from kaggle_blend.ensemble.matrix.storage import Matrix
@@ -106,6 +106,28 @@ class Aligned(Wrapper):
 
     def __str__(self) -> str:
         return f"{self.inner}, folds of {format_list(self.names, 3)} put on one scale"
+
+
+def aligned_names(combiner: Combiner) -> list[str]:
+    """The models whose folds the combiner puts on one scale."""
+    while isinstance(combiner, Wrapper | SubsetCombiner):
+        if isinstance(combiner, Aligned):
+            return combiner.names if combiner.maps else []
+        combiner = combiner.inner
+    return []
+
+
+def aligned_alone(combiner: Combiner, model: int, among: int) -> Combiner:
+    """One model as it is, but for what the combiner does to its folds."""
+    alone = Average(np.eye(among)[model], normalize=False)
+    if isinstance(combiner, Aligned):
+        return replace(combiner, inner=alone)
+    if isinstance(combiner, Wrapper):
+        return aligned_alone(combiner.inner, model, among)
+    if isinstance(combiner, SubsetCombiner) and model in combiner.models:
+        inner = aligned_alone(combiner.inner, combiner.models.index(model), len(combiner.models))
+        return replace(combiner, inner=inner)
+    return alone
 
 
 def choose_fold_maps(problem: BlendProblem, train_masks: Sequence[FoldMask]) -> list[FoldMaps | None]:

@@ -85,16 +85,9 @@ class _InputSearch:
             for own in (held, tried)
         )
         for place, training, *fits in zip(places, masks, *rivals, strict=True):
-            if self._advantage(fits, training) >= min_z:
+            if advantage(self.trial, fits[0], fits[1], training) >= min_z:
                 chosen[place] = tried[place]
         return chosen
-
-    def _advantage(self, fits: Sequence[StackFit], training: FoldMask) -> float:
-        first, second = (held_out_outputs(self.trial, fit) for fit in fits)
-        if first is None or second is None:
-            return 0.0
-        rows = training_rows(self.trial, training)
-        return z_score(output_losses(self.trial, first, rows) - output_losses(self.trial, second, rows))
 
     def with_limits(self, inputs: _Inputs, training: FoldMask) -> _Inputs:
         excesses = [excess for _, excess in self.limits(inputs.wide)]
@@ -116,6 +109,15 @@ class _InputSearch:
             chosen = self.better(chosen, [_Inputs(wide=True)] * len(chosen), train_masks, CLIPS_Z)
         tried = list(map(self.with_limits, chosen, train_masks))
         return self.better(chosen, tried, train_masks, GUARD_Z if self.is_guarded else LIMITS_Z)
+
+
+def advantage(trial: BlendProblem, held: StackFit, tried: StackFit, training: FoldMask) -> float:
+    """By how many standard errors `tried` beats `held`, on training folds that each was fitted without."""
+    first, second = held_out_outputs(trial, held), held_out_outputs(trial, tried)
+    if first is None or second is None:
+        return 0.0
+    rows = training_rows(trial, training)
+    return z_score(output_losses(trial, first, rows) - output_losses(trial, second, rows))
 
 
 def fit_with_best_inputs(problem: BlendProblem, trial: BlendProblem, train_masks: Sequence[FoldMask]) -> list[StackFit]:
