@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaggle_blend.audit.peer_group import PeerGroup
+from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE, PeerGroup
 from kaggle_blend.audit.statistics import Z_THRESHOLD, better_pairing, mean_square
 from kaggle_blend.findings import Finding
 
@@ -74,6 +74,8 @@ def _judge_drop(group: PeerGroup, model: int, part: str, wrong: float, right: fl
             "test-misaligned",
             model,
             f"has test rows under the wrong ids: {evidence}. Take ids and predictions from the same rows.",
+            # Of two models, both go unless the features vouch for one. That takes the plainest evidence.
+            1 if wrong < 0.25 * right else PEERS_TO_JUDGE,
         )
     elif growth > 4 * drift:
         finding = group.finding(

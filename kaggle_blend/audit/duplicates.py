@@ -20,8 +20,8 @@ def find_copies(samples: Sequence[PredictionSample], in_full: Callable[[str], np
         if (first := _original(sample, samples, set(alike.tolist()) - copies, in_full)) is None:
             continue
         copies.add(later)
-        own, other = sample.whole.test, first.whole.test
-        differs = own is not None and other is not None and not _same(own, other)
+        test, other = sample.whole.test, first.whole.test
+        differs = test is not None and other is not None and not _same(test, other)
         cure = (
             "Their test predictions differ, so one has the wrong OOF, or only the refit differs."
             if differs

@@ -9,6 +9,7 @@ from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup, on_on
 from kaggle_blend.audit.sample import PredictionSample, RowSampler
 from kaggle_blend.audit.statistics import (
     Z_THRESHOLD,
+    correlations,
     known_mean,
     mean_square,
     median_of_others,
@@ -22,7 +23,7 @@ from kaggle_blend.tasks.ground_truth import RowSelection
 MIN_ROWS_FOR_CHANCE, MAX_CHANCE_CORRELATION = 100, 0.15
 
 
-def leaks(group: PeerGroup) -> Iterator[Finding]:
+def leaks(group: PeerGroup, without_drift: bool) -> Iterator[Finding]:
     """Far better than the rest, by a distance from them that vanishes on the test rows."""
     models = range(len(group.oof))
     errors = np.array([mean_square(values - group.y) for values in group.oof])
@@ -49,17 +50,31 @@ def leaks(group: PeerGroup) -> Iterator[Finding]:
         by_row = np.nan_to_num(gains).mean(axis=0)
         is_real = by_row.mean() > 3 * by_row.std() * group.sampler.noise(len(by_row))
         is_stark = errors[model] < 0.8 * bar and (ratio > 1.9 or (ratio > 1.15 and gain > 2.3 * visible))
+        # A model that has only learnt the targets says little on test rows, which is far from its peers too.
+        beyond = _spread_beyond(group.oof[model], group.oof_consensus(model))
+        beyond /= max(_spread_beyond(group.test[model], group.test_consensus(model)), 1e-12)
+        if group.noise < 0.1:
+            is_stark |= (errors[model] < 0.5 * bar and beyond > 2.5) or (errors[model] < 0.15 * bar and beyond > 1.5)
+        # Or it goes astray there, on levels that train lacks.
+        is_astray = without_drift and errors[model] < 0.65 * bar and ratio < 0.5
         is_odd = errors[model] < 0.65 * bar and ratio > 1.09 and gain > 1.5 * visible
-        if is_real and (is_stark or is_odd):
+        distance = ratios[model] if is_astray else max(ratios[model], beyond)
+        if is_real and (is_stark or is_odd or is_astray):
             finding = group.finding(
                 "leak",
                 model,
                 f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} "
-                f"below the others', and it is {ratios[model]:.2f} times as far from them on OOF rows as on test "
-                "rows. Predict each fold with a model that was not fitted on it.",
-                PEERS_TO_JUDGE_LEAKS,
+                f"below the others', and it is {distance:.2f} times as far from them on OOF rows as "
+                "on test rows. Predict each fold with a model that was not fitted on it.",
+                1 if without_drift else PEERS_TO_JUDGE_LEAKS,
             )
-            yield finding if is_stark else replace(finding, action="warning")
+            is_sure = is_stark or (without_drift and group.peers >= PEERS_TO_JUDGE_LEAKS)
+            yield finding if is_sure else replace(finding, action="warning")
+
+
+def _spread_beyond(values: np.ndarray, consensus: np.ndarray) -> float:
+    """That of the part of `values` which no line through the consensus gives."""
+    return float(np.sqrt(np.mean(np.nanvar(values, axis=1) * (1 - correlations(values, consensus) ** 2).clip(0))))
 
 
 def _differs_in_test_too(sample: PredictionSample, rival: PredictionSample, covered: RowSelection) -> bool:

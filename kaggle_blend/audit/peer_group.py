@@ -10,7 +10,7 @@ from kaggle_blend.ensemble.rescaling import MIN_SLOPE
 from kaggle_blend.findings import Finding
 from kaggle_blend.tasks.ground_truth import RowSelection
 
-# With one peer, a disagreement does not say which is wrong. A leak needs a firmer majority.
+# In a forecast, two honest models may part ways. Where the features may drift, a leak needs a firmer majority.
 PEERS_TO_JUDGE, PEERS_TO_JUDGE_LEAKS = 2, 3
 CONSENSUS_OF = 41
 
@@ -66,8 +66,10 @@ class PeerGroup:
         ]
         return np.array(oof), np.array([one.ranks.test for one in self.samples])
 
-    def finding(self, code: str, model: int, text: str, needed: int = PEERS_TO_JUDGE) -> Finding:
+    def finding(self, code: str, model: int, text: str, needed: int = 1) -> Finding:
         name = self.samples[model].name
+        if self.sampler.artifacts.folds.in_time_order:
+            needed = max(needed, PEERS_TO_JUDGE)
         if self.peers >= needed:
             return Finding(code, name, f"{name!r} {text}")
         return Finding(

@@ -4,7 +4,7 @@ An honest model stands in the same relation to its peers on test rows as on out-
 from the noise that averaging over folds removes. Each check measures one break in that.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain
 
 from kaggle_blend.audit.consistency import check_consistency
@@ -16,11 +16,13 @@ from kaggle_blend.audit.scales import check_scales
 from kaggle_blend.findings import Finding
 
 
-def check_against_peers(samples: Sequence[PredictionSample], sampler: RowSampler) -> list[Finding]:
-    """At most one finding a model."""
+def check_against_peers(
+    samples: Sequence[PredictionSample], sampler: RowSampler, drift: Drift, confirmed: Container[str]
+) -> list[Finding]:
+    """At most one finding a model. The test rows of `confirmed` models are known to be in order."""
     if not samples:
         return []
-    drift, by_name = Drift(sampler), {sample.name: sample for sample in samples}
+    by_name = {sample.name: sample for sample in samples}
 
     def reviewed(findings: Iterable[Finding]) -> Iterator[Finding]:
         return (drift.review(finding, by_name[finding.model or ""]) for finding in findings)
@@ -30,15 +32,20 @@ def check_against_peers(samples: Sequence[PredictionSample], sampler: RowSampler
     found: dict[str | None, Finding] = {}
     if len(tested) > 1:
         group = PeerGroup(tested, sampler, rows)
-        for finding in reviewed(chain(check_consistency(group), check_scales(group))):
+        inconsistent = (finding for finding in check_consistency(group) if not _is_refuted(finding, confirmed))
+        for finding in reviewed(chain(inconsistent, check_scales(group))):
             _keep_gravest(found, finding)
     # A muddled model would drag the consensus, and make honest ones look too good.
     tested = [sample for sample in tested if sample.name not in found or found[sample.name].action != "left out"]
     if len(tested) > 1:
         group = group if len(tested) == len(group.samples) else PeerGroup(tested, sampler, rows)
-        found |= {finding.model: finding for finding in reviewed(leaks(group))}
+        found |= {finding.model: finding for finding in reviewed(leaks(group, drift.is_ruled_out))}
     rest = [sample for sample in samples if sample.name not in found]
     return [*found.values(), *by_skill_alone(rest, sampler, rows, len(tested) > PEERS_TO_JUDGE_LEAKS)]
+
+
+def _is_refuted(finding: Finding, confirmed: Container[str]) -> bool:
+    return finding.model in confirmed and finding.code in ("test-misaligned", "classes-swapped", "reversed")
 
 
 def _keep_gravest(found: dict[str | None, Finding], finding: Finding) -> None:

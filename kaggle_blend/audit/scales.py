@@ -98,7 +98,7 @@ def _slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     return slope, float(np.sqrt(mean_square(y - slope * x) / size / len(x)))
 
 
-def _cure(factor: float, otherwise: str) -> str:
+def sum_cure(factor: float, otherwise: str) -> str:
     is_a_sum = MAX_GROWTH < factor < 100 and abs(factor / round(factor) - 1) < 0.1
     return f"If they are a sum over folds, divide by {round(factor)}." if is_a_sum else otherwise
 
@@ -113,7 +113,7 @@ def _scale_finding(group: PeerGroup, model: int, column: int, means: np.ndarray,
             "its features differs in test, so it stays. Check that both were saved on the target's scale."
         )
         return Finding("drift", name, message, "warning")
-    cure = _cure(factor, "Save both on the target's scale.")
+    cure = sum_cure(factor, "Save both on the target's scale.")
     finding = group.finding(
         "test-scale", model, f"has test predictions on another scale than its OOF ones {evidence}. {cure}"
     )
@@ -149,7 +149,7 @@ def _rescaled_scores(group: PeerGroup) -> Iterator[Finding]:
                 "test-scale",
                 model,
                 f"has test scores on another scale than its OOF ones (the middle half runs from {test}, and from "
-                f"{oof}), and the other models do not. {_cure(np.exp(growth[column]), 'Save both on one scale.')}",
+                f"{oof}), and the other models do not. {sum_cure(np.exp(growth[column]), 'Save both on one scale.')}",
             )
 
 
@@ -185,13 +185,13 @@ def _variances(group: PeerGroup) -> Iterator[Finding]:
         return
     logs = np.array([parts.oof[:, group.rows] for parts in _log_spreads(group)])
     consensus = consensus_of(logs)
-    for model, own in enumerate(logs):
-        if mean_square(own - consensus(model)) > max(0.1, 6 * mean_square(own / 2 - consensus(model))):
+    for model, spread in enumerate(logs):
+        if mean_square(spread - consensus(model)) > max(0.1, 6 * mean_square(spread / 2 - consensus(model))):
             text = (
                 "gives standard deviations that are about the squares of the other models'. "
                 "If they are variances, save their square roots."
             )
-            yield replace(group.finding("variance", model, text), action="warning")
+            yield group.finding("variance", model, text)
 
 
 def _wild(group: PeerGroup) -> Iterator[Finding]:
@@ -201,7 +201,8 @@ def _wild(group: PeerGroup) -> Iterator[Finding]:
     y = sampler.y if sampler.task.classes else sampler.artifacts.truth.y
     lowest, highest = np.nanmin(y), np.nanmax(y)
     spans = np.array([sample.facts.test_span for sample in group.samples])
-    low, high = min(lowest, np.median(spans[:, 0])), max(highest, np.median(spans[:, 1]))
+    low = min(lowest, np.quantile(spans[:, 0], 0.5, method="higher"))
+    high = max(highest, np.quantile(spans[:, 1], 0.5, method="lower"))
     for model, (sample, span) in enumerate(zip(group.samples, spans, strict=True)):
         reach = max(high, np.nanmax(sample.oof)) - min(low, np.nanmin(sample.oof))
         if max(span[1] - high, low - span[0]) > 10 * reach:

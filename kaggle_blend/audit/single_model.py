@@ -37,23 +37,13 @@ def check_model(sample: PredictionSample, sampler: RowSampler) -> list[Finding]:
     return list(islice((finding for check in checks for finding in check()), 1))
 
 
-def other_folds(own: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | None:
+def other_folds(theirs: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | None:
     """The model's own folds, unless they are the frozen ones under other numbers."""
-    if own is None:
+    if theirs is None:
         return None
-    both = (own >= 0) & (frozen >= 0)
-    pairs = np.count_nonzero(np.bincount(own[both].astype(np.int64) * 128 + frozen[both]))
-    return None if pairs == len(np.unique(own[both])) == frozen.max() + 1 else own
-
-
-def other_folds_finding(name: str) -> Finding:
-    return Finding(
-        "other-folds",
-        name,
-        f"{name!r} was made on other folds than this competition's, which can flatter a blend's score a little. "
-        "It stays; to be exact, make it again over comp.split().",
-        "warning",
-    )
+    both = (theirs >= 0) & (frozen >= 0)
+    pairs = np.count_nonzero(np.bincount(theirs[both].astype(np.int64) * 128 + frozen[both]))
+    return None if pairs == len(np.unique(theirs[both])) == frozen.max() + 1 else theirs
 
 
 class _Model:
@@ -214,10 +204,10 @@ class _Model:
         ):
             flags = np.array([len(y) > MIN_ROWS and is_wrong(oof, y) for oof, y in columns])
             if enough_columns(flags):
-                own, usual = map(np.median, columns[flags.argmax()])
+                median, usual = map(np.median, columns[flags.argmax()])
                 yield self._found(
                     code,
-                    f"{verdict}{self._where(flags)}: its median is {own:.4g} and the target's is {usual:.4g}. {cure}",
+                    f"{verdict}{self._where(flags)}: its median is {median:.4g} and the target's {usual:.4g}. {cure}",
                 )
 
     def variance(self) -> Iterator[Finding]:
@@ -227,12 +217,11 @@ class _Model:
         flags = np.array([len(errors) > MIN_ROWS and is_variance(spread, errors) for spread, errors in columns])
         if enough_columns(flags) and flags.mean() > 0.5:
             spread, errors = columns[flags.argmax()]
-            finding = self._found(
+            yield self._found(
                 "variance",
                 f"gives a standard deviation of about {np.median(spread):.3g}{self._where(flags)}, and its errors' is "
                 f"{errors.std():.3g}. If that column is a variance, save its square root.",
             )
-            yield replace(finding, action="warning")
 
 
 def _is_confidence(oof: np.ndarray, y: np.ndarray) -> bool:

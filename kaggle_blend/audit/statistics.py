@@ -1,6 +1,6 @@
 """Statistics of `(columns, rows)` arrays, in which NaN marks a cell whose target is unknown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -51,19 +51,29 @@ def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def ranks(columns: np.ndarray) -> np.ndarray:
     """Ties share theirs."""
     found = np.full(columns.shape, np.nan, np.float32)
-    for own, column in zip(found, columns, strict=True):
+    for ranked, column in zip(found, columns, strict=True):
         order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
         ordered, places = column.take(order), np.arange(len(order), dtype=np.float32) + np.float32(0.5)
         tied = np.flatnonzero(ordered[1:] == ordered[:-1])
         first, end = (np.searchsorted(ordered, ordered[tied], side) for side in ("left", "right"))
         places[tied] = places[tied + 1] = (first + end) / 2
-        own[order] = places
+        ranked[order] = places
     return found
 
 
 def rank_vector(columns: np.ndarray) -> np.ndarray:
     """The product of two of these is the mean of their columns' rank correlations."""
     return (standardised(ranks(columns)).ravel() / np.sqrt(len(columns))).astype(np.float32)
+
+
+def distance(values: np.ndarray, quantiles: Sequence[float]) -> float:
+    """Kolmogorov and Smirnov's, from a distribution that is known by evenly spaced quantiles."""
+    ordered, known, levels = np.sort(values), np.array(quantiles), np.linspace(0, 1, len(quantiles))
+    # Averaging over folds moves tied values a little, which would otherwise count as a great difference.
+    slack = 0.01 * (known[-3] - known[2]) + 1e-12 * np.abs(known) + 1e-9 * (known[-1] - known[0])
+    below = np.searchsorted(ordered, known - slack, "left") / len(ordered)
+    up_to = np.searchsorted(ordered, known + slack, "right") / len(ordered)
+    return float(max((below - levels).max(), (levels - up_to).max()))
 
 
 def within_groups(columns: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
@@ -117,5 +127,8 @@ def beyond_peers(values: np.ndarray) -> np.ndarray:
     """How far each model's row of `values` is from its peers'. Of two the nearer counts, since one may be at fault."""
     if len(values) > 3:
         return values - median_of_others(values)
-    gaps = np.array([own - np.delete(values, model, axis=0) for model, own in enumerate(values)])
+    if len(values) == 2:
+        # The values are changes, so a gap is put down to the model that changed more.
+        return np.where(np.abs(values) > np.abs(values[::-1]), values - values[::-1], 0)
+    gaps = np.array([row - np.delete(values, model, axis=0) for model, row in enumerate(values)])
     return np.take_along_axis(gaps, np.abs(gaps).argmin(axis=1)[:, None], axis=1)[:, 0]

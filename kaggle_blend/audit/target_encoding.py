@@ -16,10 +16,10 @@ from kaggle_blend.audit.levels import MIN_LEVELS, Levels, level_codes, levels_in
 from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
-# Standard errors. A model must pass two tests, and a feature one.
-FEATURE_Z, MODEL_Z = 5.0, 4.0
+# Standard errors. A model must fail two tests, each by a little and together by much.
+FEATURE_Z, EACH_Z, BOTH_Z = 5.0, 2.5, 7.0
 # A feature is the encoding itself, and leaves next to none of the noise. A model mixes it with much else.
-MAX_FEATURE_NOISE, MAX_MODEL_NOISE = 0.15, 0.9
+MAX_FEATURE_NOISE, MAX_MODEL_NOISE = 0.15, 0.85
 SMOOTHINGS = 0, 3, 15, 100
 MAX_TARGETS, SCREENED_ROWS = 8, 300
 
@@ -83,7 +83,7 @@ def _is_a_count(levels: Levels, values: np.ndarray) -> bool:
 def _is_mean_of(y: np.ndarray, values: np.ndarray, levels: Levels, rivals: Sequence[np.ndarray]) -> bool:
     levels = levels.where(np.isfinite(values[levels.rows] + y[levels.rows]))
     feature, target = values[levels.rows], y[levels.rows]
-    if not _follows_noise(feature, target, levels, MAX_FEATURE_NOISE, FEATURE_Z):
+    if _noise_followed(feature, target, levels, MAX_FEATURE_NOISE) < FEATURE_Z:
         return False
     # The mean of a column that all but gives the target follows the noise too, and that column's mean more closely.
     error = _noise_left(feature, target, levels).share
@@ -123,12 +123,13 @@ def _noise_left(values: np.ndarray, y: np.ndarray, levels: Levels) -> _NoiseLeft
     return _NoiseLeft(share, (1 - upper - root * (1 - lower)) / np.sqrt(upper + lower * root**2))
 
 
-def _follows_noise(values: np.ndarray, y: np.ndarray, levels: Levels, at_most: float, z: float) -> bool:
+def _noise_followed(values: np.ndarray, y: np.ndarray, levels: Levels, at_most: float) -> float:
+    """In standard errors, or 0 if more than that share of it is left."""
     noise = _noise_left(values, y, levels)
-    if noise.share > at_most or noise.z < z:
-        return False
     # With one winner in each race, the means have no noise to begin with.
-    return noise.share < at_most * _noise_left(np.zeros(len(y)), y, levels).share
+    if noise.share > at_most or noise.share > at_most * _noise_left(np.zeros(len(y)), y, levels).share:
+        return 0.0
+    return noise.z
 
 
 @dataclass(frozen=True)
@@ -139,14 +140,16 @@ class Leak:
     share: float
 
 
-def leak_in(oof: np.ndarray, y: np.ndarray, peers: np.ndarray, folds: np.ndarray, levels: Levels) -> Leak | None:
-    """For one column of predictions, beside `(models, rows)` of other models'.
+def leak_in(
+    oof: np.ndarray, y: np.ndarray, peers: Sequence[np.ndarray], folds: np.ndarray, levels: Levels
+) -> Leak | None:
+    """For one column of predictions, beside other models'.
 
     The arrays have all of train's rows, with NaN where there is nothing.
     """
     levels = levels.where(np.isfinite(oof[levels.rows] + y[levels.rows]))
     oof, y = oof[levels.rows].astype(float), y[levels.rows]
-    if not _follows_noise(oof, y, levels, MAX_MODEL_NOISE, MODEL_Z):
+    if (followed := _noise_followed(oof, y, levels, MAX_MODEL_NOISE)) < EACH_Z:
         return None
     oof, y, counts = _standardised(oof, y.std()), _standardised(y), levels.counts[levels.codes]
     ones, mates = np.ones(len(y)), levels.means(y)[levels.codes] * counts - y
@@ -160,14 +163,15 @@ def leak_in(oof: np.ndarray, y: np.ndarray, peers: np.ndarray, folds: np.ndarray
     parts = [1 / (counts + smoothing) for smoothing in SMOOTHINGS]
     part = min(parts, key=lambda part: np.sum(_Line(design(part), oof).errors ** 2))
     # An honest model gives the level's other rows the weight that they deserve. A leak gives them a row's own.
-    if _Line(np.column_stack([mates * part, oof, ones]), y).z(0) > 1 - MODEL_Z:
+    overweighted = -_Line(np.column_stack([mates * part, oof, ones]), y).z(0)
+    if overweighted < max(EACH_Z, BOTH_Z - followed):
         return None
     # Peers account for skill, which would hide that the row is left out. If they encode too, they hide it themselves.
     for terms in (design(part), np.column_stack([design(part), *skills])):
         skill, weight, fold_weight = _Line(terms, oof).slopes[:3]
         # Out of fold, the rows of its fold are taken out of the level's mean. On any folds the row itself is, so
         # that predictions fall as the target rises within a level, and the more in a small one.
-        lacks_fold = fold_weight < -weight / 2
+        lacks_fold = fold_weight < -0.8 * weight
         lacks_row = skill < -weight * np.average(part, weights=1 - 1 / counts) / 4
         by_size = _Line(np.column_stack([y * part, terms]), oof)
         lacks_row_if_small = by_size.slopes[0] < -by_size.slopes[2] / 2 and by_size.z(0) < -2

@@ -34,7 +34,10 @@ def load_and_audit(
     any_scale: bool = False,
     may_cache: bool = False,
 ) -> AuditedModels:
-    """`any_scale` is for a method that uses only the order of each model's predictions."""
+    """`any_scale` is for a method that uses only the order of each model's predictions.
+
+    Models whose test predictions are repaired take their own places in the catalog.
+    """
     artifacts = catalog.artifacts
     kept, unmatched = matching(keep, names)
     if unmatched:
@@ -58,6 +61,7 @@ def load_and_audit(
 
     usable = audit.run(inputs.load, lambda name: load_oof(name) if name in inputs.rescalings else inputs.oof[name])
     findings += audit.findings + [finding for source in sources for finding in _on_record(catalog, source)]
+    catalog.sources.update(audit.repaired)
     if not usable:
         return AuditedModels(None, findings)
     infos = {name: catalog.sources[name].info for name in usable}
@@ -77,7 +81,8 @@ def load_and_audit(
         dataset.known_scores = {
             name: info["score"] for name, info in infos.items() if model_info.scores_hold(artifacts, info)
         }
-    return AuditedModels(dataset, findings, inputs.linked_test)
+    linked_test = {name: test for name, test in inputs.linked_test.items() if name not in audit.repaired}
+    return AuditedModels(dataset, findings, linked_test)
 
 
 def _on_record(catalog: Catalog, source: ModelSource) -> list[Finding]:

@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from kaggle_blend.audit.feature_sample import feature_sample
 from kaggle_blend.audit.sample import RowSampler
 from kaggle_blend.audit.single_model import check_model, other_folds
 from kaggle_blend.audit.stored_sample import write_sample
 from kaggle_blend.audit.validation import check_usable, check_valid
+from kaggle_blend.catalog.audit import other_folds_finding
 from kaggle_blend.catalog.fold_parts import Parts, complete, conflict_between, join, open_folds
 from kaggle_blend.catalog.read_given import GivenModel, read_given, read_model
 from kaggle_blend.errors import BlendError, format_list, warn
@@ -66,7 +68,10 @@ def save_model(
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
     sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(oof.shape[1]))
     seen = sampler.row_sample(name, arrays, info)
-    for finding in check_model(seen, sampler):
+    findings = check_model(seen, sampler)
+    if (by_folds := other_folds_finding(artifacts, name, arrays.folds)).action == "left out":
+        findings.append(by_folds)
+    for finding in findings:
         warn(finding.message + (" Blends will leave it out." if finding.action == "left out" else ""))
     info = {
         **_with_provenance(info),
@@ -78,6 +83,8 @@ def save_model(
     except FileExistsError:
         raise already_saved(repr(name)) from None
     write_sample(store.path(name), arrays.digest, seen, sampler)
+    # Made now, once, so that the first blend need not read the data.
+    feature_sample(sampler)
     return info["score"]
 
 

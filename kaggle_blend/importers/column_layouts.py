@@ -94,8 +94,16 @@ def _named_for_classes_or_targets(columns: PredictionColumns) -> Models | None:
     groups = column_groups(task, names)
     if task.width == 1 or sum(map(len, groups.values())) > len(names):
         # `model_0` and `model_1` may be two classes or two models.
-        groups = {key: own for key, own in groups.items() if adds_to_one(columns.stacked(own), task)}
+        groups = {key: group for key, group in groups.items() if adds_to_one(columns.stacked(group), task)}
+    if task.target.is_ordered:
+        # Numbered models rise together, where the lowest and the highest class are opposed.
+        groups = {key: group for key, group in groups.items() if not _rise_together(columns.stacked(group))}
     return _with_other_models(columns, groups) if groups else None
+
+
+def _rise_together(values: np.ndarray) -> bool:
+    ends = pd.DataFrame(values[:, [0, -1]])
+    return len(values) > 20 and values.shape[1] > 1 and bool(ends.corr().iloc[0, 1] > 0.5)
 
 
 def _named_by_r(columns: PredictionColumns) -> Models | None:
@@ -148,10 +156,11 @@ def _a_column_a_model(columns: PredictionColumns) -> Models:
 
 def _single_columns(columns: PredictionColumns, found: Models) -> Models:
     has_classes, models = bool(columns.task.classes), dict(found)
-    soft = [name for name, own in columns.values.items() if not has_classes or np.nansum(np.abs(own - own.round()))]
+    soft = [name for name, values in columns.values.items() if not has_classes or np.nansum(values % 1)]
     # Beside probabilities, a column of decisions made from them is no second model.
     names = [name for name in columns.names if name in soft or not (soft or found) or columns.key(name)]
-    keys = [columns.key(name) for name in names]
+    # Alone, `0` is pandas' name for a column that has none. Beside others it is a model's number.
+    keys = [name if name == "0" and len(names) > 1 else columns.key(name) for name in names]
     for name, key in zip(names, keys, strict=True):
         models[key if keys.count(key) == 1 and key not in models else name] = _single_column(columns, name)
     return models

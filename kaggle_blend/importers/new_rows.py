@@ -44,7 +44,7 @@ def fresh_columns(
     if not needed:
         return {}, None
     if isinstance(ids, str | Path):
-        reader = TableReader(File(Path(ids)))
+        reader = TableReader(File(Path(ids)), header=True)
         found = {name: reader.find(name) or reader.require(in_sample.get(name, name), "ids=") for name in needed}
         found |= {name: column for name in row_ids if (column := reader.find(name))}
         if submission_format.layout != Layout() and list(reader.names) == submission_format.header:

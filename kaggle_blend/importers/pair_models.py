@@ -1,6 +1,5 @@
 """Pairing the models in OOF files with those in test files."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -56,9 +55,8 @@ class Unpaired:
 
     def shares(self, key: str, other: "Unpaired") -> bool:
         is_wide = len(self.keys) > 1 or len(other.keys) > 1
-        is_telling = bool(key) and not re.fullmatch(r"[vx]?\d+", key)
         is_other_side = other.split is not self.split and key in other.keys
-        return is_wide and is_telling and is_other_side and may_be_one_run(self.group, other.group)
+        return is_wide and bool(key) and is_other_side and may_be_one_run(self.group, other.group)
 
 
 def paired_models(
@@ -76,10 +74,10 @@ def paired_models(
     tests = {key.casefold(): values for key, values in tests.items()}
     paired = [key for key in oof.models if test is None or key.casefold() in tests]
     for key, values in oof.models.items():
-        own = [f"{name}_{key}" for name in names] if key and len(paired) > 1 else names
+        choices = [f"{name}_{key}" for name in names] if key and len(paired) > 1 else names
         if key in paired:
             extra = oof.extra_rows + (test.extra_rows if test else 0)
-            yield ImportedModel(own, source, PredictionSet(values, tests.get(key.casefold()), oof.folds), extra)
+            yield ImportedModel(choices, source, PredictionSet(values, tests.get(key.casefold()), oof.folds), extra)
         else:
             message = (
                 f"{source} has a column for {key!r}, and its test file has none of that name. {SETTLE} --column C."

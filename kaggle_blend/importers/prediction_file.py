@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from tokenize import TokenError
 
@@ -53,9 +53,14 @@ class PredictionFile:
     def model_name(self) -> str:
         return "_".join(filter(None, map(without_roles, self.names[1::-1])))
 
-    def read(self) -> Content:
+    def read(self, fits: Callable[[int], bool] = lambda rows: True) -> Content:
+        """`fits` says whether a number of rows is right, which tells a header of numbers from a row of data."""
         if self.file.format not in ("npy", "npz"):
-            return Content(TableReader(self.file).read())
+            reader = TableReader(self.file, header=None)
+            table = reader.read()
+            if not reader.has_header and not fits(len(table)) and fits(len(table) - 1):
+                table = TableReader(self.file, header=True).read()
+            return Content(table)
         with reading(self):
             if self.entry is None:
                 return Content(_array(self, self.file.contents()))

@@ -37,6 +37,7 @@ from kaggle_blend.store.artifacts import Artifacts
 _NO_MODEL = re.compile(
     r"x|y|(y_)?(true|truth)|targets?|labels?|k?folds?(_ids?)?|groups?|ids?|index|weights?|features?", re.I
 )
+_NUMBERED = re.compile(r"[vx]?\d+")
 
 
 class Scanner:
@@ -44,6 +45,9 @@ class Scanner:
         self.artifacts, self.options = artifacts, options
         self.oof, self.test = Split.oof(artifacts), Split.test(artifacts)
         self.id_names = [*self.oof.rows.names, *self.test.rows.names]
+
+    def _fits(self, rows: int) -> bool:
+        return self.oof.fits(rows) or self.test.fits(rows)
 
     def scan(self, files: Iterable[File]) -> Iterator[ImportedModel | Skipped]:
         items: list[PredictionFile] = []
@@ -71,11 +75,15 @@ class Scanner:
         """
         used = set()
         read = lru_cache(maxsize=2)(
-            lambda item, is_oof, name: self._read((item, item.read()), self.oof if is_oof else self.test, name)
+            lambda item, is_oof, name: self._read(
+                (item, item.read(self._fits)), self.oof if is_oof else self.test, name
+            )
         )
         for oof in (one for one in unpaired if one.split is self.oof):
             tests, extra_rows, sources = {}, 0, [str(oof.item)]
-            for key in oof.keys:
+            # A number may be a fold's or a version's, so numbered columns pair only if all of them do.
+            is_complete = all(any(oof.shares(key, test) for test in unpaired) for key in oof.keys)
+            for key in (key for key in oof.keys if is_complete or not _NUMBERED.fullmatch(key)):
                 partners = [test for test in unpaired if oof.shares(key, test)]
                 if len(partners) == 1 and sum(partners[0].shares(key, rival) for rival in unpaired) == 1:
                     test = partners[0]
@@ -117,7 +125,7 @@ class Scanner:
         return replace(found[0], names=[name])
 
     def _only(self, path: Path, split: Split) -> tuple[PredictionFile, Content]:
-        contents = [(item, item.read()) for item in prediction_files_in(File(path), self.id_names)]
+        contents = [(item, item.read(self._fits)) for item in prediction_files_in(File(path), self.id_names)]
         if len(contents) != 1:
             contents = [
                 (i, c) for i, c in contents if self._split_of(i, c) is split and not _NO_MODEL.fullmatch(i.entry or "")
@@ -170,7 +178,7 @@ class Scanner:
         failed = False
         for item in group.items:
             try:
-                content = item.read()
+                content = item.read(self._fits)
                 split = self._split_of(item, content)
                 if split is None or (split is self.test and not self.artifacts.has_test):
                     raise InputError(

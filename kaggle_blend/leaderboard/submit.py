@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kaggle_blend.blending.check_submission import check_submission
-from kaggle_blend.catalog.unlike_models import warn_if_unlike_models
+from kaggle_blend.catalog.unlike_models import check_like_models
 from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.io.files import expanded
 from kaggle_blend.io.lock import locked
@@ -84,7 +84,7 @@ def _checked_copy(archive: Archive, path: Path, copy: Path) -> Candidate:
         warn(finding.message)
     candidate = from_file(archive, path)
     if not candidate.source.recipe:
-        warn_if_unlike_models(archive.artifacts, str(path), candidate.parts[CELLS])
+        check_like_models(archive.artifacts, str(path), candidate.parts[CELLS])
     shutil.copy2(path, copy)
     if any(getattr(path.stat(), fact) != getattr(before, fact) for fact in ("st_ino", "st_size", "st_mtime_ns")):
         raise BlendError(f"{path} changed while it was being checked, so nothing was uploaded. Submit it again.")

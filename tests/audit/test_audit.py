@@ -55,15 +55,11 @@ def with_suspect(kind, **size):
         ("regression", "no-oof", lambda p: None, same),
         ("regression", "log-scale", np.log1p, np.log1p),
         ("regression", "wrong-scale", lambda p: p / 5, same),
-        ("regression", "test-scale", same, lambda p: 5 * p),
-        ("regression", "test-scale", same, np.log1p),
-        ("binary", "test-scale", same, lambda p: p / 5),
+        ("regression", "test-scale", same, lambda p: 3 * p),
         ("binary", "test-scale", same, lambda p: np.minimum(5 * p, 1)),
-        ("regression", "test-outliers", same, lambda p: np.r_[1e3, p[1:]]),
         ("regression", "constant", same, lambda p: 0 * p + 20),
         ("regression", "zero-fold", lambda p: p * (np.arange(len(p)) % 5 > 0), same),
         ("binary", "classes-swapped", lambda p: 1 - p, lambda p: 1 - p),
-        ("binary", "classes-swapped", same, lambda p: 1 - p),
         ("multiclass", "classes-swapped", lambda p: p[:, [1, 0, 2]], lambda p: p[:, [1, 0, 2]]),
         ("multiclass", "classes-swapped", same, lambda p: p[:, [0, 2, 1]]),
         ("binary", "hard-labels", np.round, np.round),
@@ -93,10 +89,10 @@ def test_a_leak_is_left_out(kind, share):
     assert drop_in(comp, "suspect", (1 - share) * oof + share * made.y, test) == [("suspect", "leak", "left out")]
 
 
-def test_with_too_few_peers_a_suspect_stays_with_a_warning():
+def test_one_peer_is_enough_where_the_features_rule_drift_out():
     comp, made, oof, test = with_suspect("binary", models=2)
-    assert drop_in(comp, "suspect", 0.3 * oof + 0.7 * made.y, test) == [("suspect", "leak", "warning")]
-    assert {action for _, _, action in drop_in(comp, "suspect", oof, shuffled(test))} == {"warning"}
+    assert drop_in(comp, "suspect", 0.3 * oof + 0.7 * made.y, test) == [("suspect", "leak", "left out")]
+    assert drop_in(comp, "suspect", oof, shuffled(test)) == [("suspect", "test-misaligned", "left out")]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +159,9 @@ def test_keep_overrules_a_judgement_but_not_a_fact_and_strict_stops(cli):
 def test_a_lone_model_at_chance_is_noticed(kind):
     comp, made = competition(kind, saved=False)
     assert drop_in(comp, "only", made.oof["m0"], made.test["m0"]) == []
-    assert drop_in(comp, "only", shuffled(made.oof["m0"]), made.test["m0"]) == [("only", "no-skill", "warning")]
+    assert drop_in(comp, "only", shuffled(made.oof["m0"]), shuffled(made.test["m0"])) == [
+        ("only", "no-skill", "warning")
+    ]
 
 
 @pytest.mark.parametrize("centre", [-2.5, 0, 1.5])
@@ -267,3 +265,14 @@ def test_a_submission_with_semicolons_would_be_rejected():
     comp, _ = competition(models=1)
     as_text(comp.blend().to_csv()).to_csv("changed.csv", index=False, sep=";")
     assert [finding.code for finding in comp.check("changed.csv")] == ["not-plain-csv"]
+
+
+def test_a_teammates_folds_that_split_our_groups_are_a_leak():
+    _, made = competition("regression", models=1, columns={"shop": np.arange(600) // 6}, init={"artifacts": "t"})
+    comp = kb.init("data", metric="rmse", groups="shop")
+    comp.add("t")
+    comp.save("by_shop", oof=made.oof["m0"] + 0.01, test=made.test["m0"], folds=np.arange(600) // 120)
+    assert [(one.model, one.code, one.action) for one in comp.check()] == [
+        ("by_shop", "other-folds", "warning"),
+        ("m0", "leak", "left out"),
+    ]

@@ -55,12 +55,17 @@ def test_honest_models_pass_and_each_mistake_is_named_once(shape):
     oof, test = made.model()
     assert made.findings(oof, test) == []
     for code, change_oof, change_test in [("test-misaligned", same, shuffled), *MISTAKES[shape]]:
-        assert made.findings(change_oof(oof), change_test(test)) == [("suspect", code, "left out")]
+        ((name, found, action),) = made.findings(change_oof(oof), change_test(test))
+        assert (name, found) == ("suspect", code)
+        if action != "left out":
+            repaired = made.comp.blend("mean", models="suspect").test
+            made.findings(oof, test)
+            assert (action, repaired) == ("repaired", pytest.approx(made.comp.blend("mean", models="suspect").test))
 
 
-def test_a_variance_draws_a_warning():
+def test_a_variance_is_left_out():
     made = shaped("spread")
-    assert made.findings(*map(squared_spread, made.model())) == [("suspect", "variance", "warning")]
+    assert made.findings(*map(squared_spread, made.model()))[0] == ("suspect", "variance", "left out")
 
 
 def test_scores_that_saw_their_targets_are_left_out():

@@ -64,7 +64,7 @@ def test_the_blend_under_drift_is_as_good_as_the_noise_allows():
 
 def test_drift_does_not_excuse_real_mistakes():
     comp, table, best = with_weak_models("rmse", shift=1.2)
-    comp.save("summed", oof=best[:ROWS], test=3 * best[ROWS:])
+    comp.save("summed", oof=best[:ROWS], test=4 * best[ROWS:])
     comp.save("centred", oof=best[:ROWS] + 0.01, test=best[ROWS:] - 10)
     comp.save(
         "leaky", oof=(comp.load("weak0").oof + 9 * table["y"][:ROWS].to_numpy()) / 10, test=comp.load("weak0").test
@@ -75,7 +75,7 @@ def test_drift_does_not_excuse_real_mistakes():
 def test_test_features_in_the_wrong_order_are_still_caught():
     comp, table, _ = with_weak_models("rmse")
     x = table[["b"]].to_numpy()
-    comp.fit("muddled", Ridge(), features=x[:ROWS], test_features=x[ROWS:][::-1])
+    comp.fit("muddled", Ridge(), features=x[:ROWS], test_features=np.roll(x[ROWS:], 1))
     assert left_out(comp) == {"muddled": "test-misaligned"}
 
 

@@ -3,13 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
+from simulation import write
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 
+import kaggle_blend as kb
 from kaggle_blend.audit.target_encoding import leaking_columns
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import Values
 from kaggle_blend.tasks.targets import Continuous
 from kaggle_blend.tasks.task import Task
 
+pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 ROWS = 2_000
 
 
@@ -70,3 +76,59 @@ def test_the_mean_of_a_column_that_gives_the_target_passes():
 def test_the_size_of_a_race_with_one_winner_passes():
     train = shops(300).assign(y=lambda table: 1.0 - table.shop.duplicated())
     assert not found_in({"chance": 1 / train.groupby("shop").y.transform("size")}, train)
+
+
+def with_honest_models(train, binary=False, features=True):
+    """The test rows are train's with new values of `x`."""
+    random = np.random.default_rng(1)
+    test = train.drop(columns="y").assign(x=random.normal(size=ROWS))
+    parts = [part.assign(id=start + np.arange(ROWS)) for start, part in ((5, train), (9_000, test))]
+    write(*(part if features else part.filter(["id", "y"]) for part in parts))
+    comp = kb.init("data", metric="auc" if binary else "rmse", id="id", target="y")
+    for name in "abc":
+        oof, on_test = (part.x.to_numpy() + 0.2 * random.normal(size=ROWS) for part in (train, test))
+        comp.save(name, oof=expit(oof) if binary else oof + 10, test=expit(on_test) if binary else on_test + 10)
+    return comp, test
+
+
+def left_out(comp):
+    return {finding.model: finding.code for finding in comp.check() if finding.action == "left out"}
+
+
+@pytest.mark.parametrize(("binary", "levels", "key"), [(False, 150, "shop"), (True, 900, "shop"), (False, 5, "pair")])
+def test_a_model_with_an_encoding_of_all_rows_is_left_out(binary, levels, key):
+    train = shops(levels, binary, effect=0.2)
+    comp, test = with_honest_models(train, binary)
+    train, test = (part.assign(pair=part.day * 12 + part.hour) for part in (train, test))
+    x, x_test = (np.c_[part.x, encoded(train, part, 2, key)] for part in (train, test))
+    oof = cross_val_predict(Ridge(), x, train.y, cv=comp.split())
+    comp.save("real", oof=oof.clip(0, 1 if binary else None), test=Ridge().fit(x, train.y).predict(x_test).clip(0))
+    comp.save("alone", oof=x[:, 1], test=x_test[:, 1])
+    assert left_out(comp) == {"real": "leak", "alone": "leak"}
+    assert comp.blend().test == pytest.approx(comp.blend(models=["a", "b", "c"]).test)
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_a_model_that_encodes_out_of_fold_stays_on_any_folds(seed):
+    train = shops(400)
+    comp, test = with_honest_models(train)
+    folds = np.empty(ROWS, int)
+    for fold, (_, held) in enumerate(comp.split()):
+        folds[held] = fold
+    folds = folds if seed is None else np.random.default_rng(seed).permutation(folds)
+    comp.save("honest", oof=(train.x + out_of_fold(train, folds)).values, test=(test.x + encoded(train, test)).values)
+    assert left_out(comp) == {}
+
+
+def test_a_public_score_shows_a_leak_that_the_files_cannot():
+    train = shops(150, effect=0)
+    comp, test = with_honest_models(train, features=False)
+    comp.save("leaky", oof=(0.7 * train.x + 0.3 * train.y + 7).values, test=(test.x + 10).values)
+    comp.remove("c")
+    answers = test.x + 10 + np.random.default_rng(2).normal(size=ROWS)
+    assert left_out(comp) == {}
+    for name in ("a", "b", "leaky"):
+        comp.record(name, public=np.sqrt(np.mean((comp.load(name).test - answers)[:400] ** 2)))
+    assert left_out(comp) == {"leaky": "leak"}
+    comp.save("leaky", oof=(train.x + 10).values, test=(test.x + 10).values, overwrite=True)
+    assert left_out(comp) == {}

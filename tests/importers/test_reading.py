@@ -426,3 +426,23 @@ def test_folds_are_averaged_in_log_space_under_rmsle(shape):
         folds.to_csv(test, index=False)
     comp.add(name="m", oof="oof.npy", test=test)
     assert comp.load("m").test == pytest.approx(np.ones(300))
+
+
+@pytest.mark.parametrize(
+    ("kind", "names", "has_id", "one_test_file"),
+    [
+        ("binary", ["0.9512", "0.9487"], False, True),
+        ("regression", ["0", "1", "2"], True, False),
+        ("ordinal", ["3", "4", "5", "6"], True, True),
+    ],
+)
+def test_model_columns_may_be_named_by_numbers(kind, names, has_id, one_test_file):
+    comp, made = competition(kind, saved=False, models=len(names))
+    Path("wide").mkdir()
+    oof, test = (pd.DataFrame(dict(zip(names, part.values(), strict=True))) for part in (made.oof, made.test))
+    oof.set_index(comp.train["id"]).to_csv("wide/oof.csv", index=has_id)
+    for name, part in ({"": test} if one_test_file else {f"_{name}": test[name] for name in names}).items():
+        part.set_axis(comp.test["id"]).to_csv(f"wide/test{name}.csv", index=has_id)
+    comp.add("wide")
+    for name in names:
+        assert np.r_[*comp.load(f"wide_{name}")] == pytest.approx(np.r_[oof[name], test[name]])

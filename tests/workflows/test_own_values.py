@@ -95,12 +95,12 @@ def test_a_change_to_a_blends_test_predictions_reaches_the_file_and_not_the_stor
 
 
 @pytest.mark.parametrize(("kind", "metric"), [("binary", "auc"), ("binary", "accuracy"), ("multiclass", "logloss")])
-def test_values_in_the_wrong_order_or_for_the_wrong_class_are_warned_of(kind, metric):
+def test_values_in_the_wrong_order_or_for_the_wrong_class_are_refused(kind, metric):
     comp, _ = competition(kind, metric, models=2, test_rows=2_000)
     blend = comp.blend("mean")
-    with pytest.warns(kb.BlendWarning, match="is unrelated to"):
+    with pytest.raises(kb.BlendError, match="is unrelated to"):
         comp.to_csv(np.random.default_rng(0).permutation(blend.test))
-    with pytest.warns(kb.BlendWarning, match="runs opposite to"):
+    with pytest.raises(kb.BlendError, match="runs opposite to"):
         comp.to_csv((1 - blend.test) / (1 if kind == "binary" else blend.test.shape[1] - 1))
     with warnings.catch_warnings(action="error"):
         comp.to_csv(blend.predict({name: comp.load(name).test for name in ("m0", "m1")}))

@@ -1,0 +1,136 @@
+"""Models that hold a target encoding over the whole of train, alone or as one of their features."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from kaggle_blend.audit.feature_sample import FeatureSample
+from kaggle_blend.audit.peer_group import on_one_scale
+from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
+from kaggle_blend.audit.statistics import standardised
+from kaggle_blend.audit.target_encoding import Leak, leak_in
+from kaggle_blend.findings import Finding
+from kaggle_blend.store.cache import LEAKS, Entry, ModelCache
+from kaggle_blend.store.models import ModelSource, StoredModel
+
+MAX_SUSPECTS, MAX_COLUMNS, PEERS = 4, 3, 4
+# The share of a row's own target in its prediction that matters at all, and that no skill makes up for.
+MIN_SHARE, GRAVE_SHARE = 0.003, 0.03
+
+
+def with_an_edge(samples: Sequence[PredictionSample], sampler: RowSampler) -> dict[str, float]:
+    """The first models of a forward selection, each with the share of the error that it took away.
+
+    A leak that takes weight is among them, so the others need not be read.
+    """
+    rows = covered_by(*samples)
+    goal, *models = (
+        standardised(on_one_scale([values[:, rows]], sampler)[0]).ravel()
+        for values in (sampler.y, *(sample.oof for sample in samples))
+    )
+    rest, edges = np.array(models), {}
+    for _ in range(min(MAX_SUSPECTS, len(samples))):
+        sizes = np.vecdot(rest, rest)
+        gains = (rest @ goal) ** 2 / np.where(sizes > 1e-6, sizes, np.inf) / max(goal @ goal, 1e-12)
+        best = int(gains.argmax())
+        if gains[best] < max(MIN_SHARE / 3, 4 * sampler.noise(len(goal)) ** 2):
+            break
+        edges[samples[best].name] = float(gains[best])
+        direction = rest[best] / np.sqrt(sizes[best])
+        goal = goal - direction * (direction @ goal)
+        rest -= np.outer(rest @ direction, direction)
+    return edges
+
+
+def has_a_stark_edge(samples: Sequence[PredictionSample], sampler: RowSampler) -> bool:
+    """Whether some model knows far more than the next best, or adds far more to the best than is usual."""
+    edges = with_an_edge(samples, sampler)
+    first, *later = list(edges) or [""]
+    if any(edges[name] > GRAVE_SHARE for name in later):
+        return True
+    rest = [sample for sample in samples if sample.name != first]
+    if not edges or not rest:
+        return False
+    return 1 - edges[first] < (1 - GRAVE_SHARE) * (1 - max(with_an_edge(rest, sampler).values(), default=0))
+
+
+class EncodedModels:
+    def __init__(self, sampler: RowSampler, features: FeatureSample | None, sources: Mapping[str, ModelSource]) -> None:
+        self.sampler, self.keys, self.sources = sampler, features.keys if features else [], sources
+        self._seen: set[str] = set()
+        self._cache = ModelCache(sampler.artifacts, LEAKS, sampler.prediction, features and features.stamps)
+        self._columns = sampler.columns[np.argsort(-np.nanstd(sampler.y, axis=1), kind="stable")[:MAX_COLUMNS]]
+
+    def findings(self, samples: Sequence[PredictionSample]) -> Iterator[Finding]:
+        """Of models that were not looked at by an earlier call."""
+        standing = list(samples)
+        while self.keys and standing:
+            suspects = [name for name in with_an_edge(standing, self.sampler) if name not in self._seen]
+            self._seen.update(suspects)
+            flagged = {name: places for name in suspects if (places := self._suspected_keys(name))}
+            others = [sample for sample in standing if sample.name not in flagged]
+            found = [self._judged(one, flagged[one.name], others) for one in standing if one.name in flagged]
+            yield from filter(None, found)
+            gone = {finding.model for finding in found if finding and finding.action == "left out"}
+            if not gone:
+                return
+            # Another model with the same leak had no edge while this one was there.
+            standing = [sample for sample in standing if sample.name not in gone]
+
+    @cached_property
+    def _y(self) -> np.ndarray:
+        return self._on_loss_scale(self.sampler.prediction.expected(self.sampler.artifacts.truth.y))
+
+    def _oof(self, name: str) -> np.ndarray:
+        prediction, oof = self.sampler.prediction, self.sources[name].read().oof
+        if oof.shape[1] != prediction.width:
+            oof = prediction.to_model(prediction.encode(oof.astype(float)))
+        return self._on_loss_scale(prediction.point(oof))
+
+    def _on_loss_scale(self, values: np.ndarray) -> np.ndarray:
+        columns = values.T[self._columns].astype(float)
+        return self.sampler.prediction.encode(columns) if self.sampler.prediction.in_log_space else columns
+
+    def _leaks(self, oof: np.ndarray, peers: Sequence[np.ndarray], place: int) -> Iterator[Leak]:
+        for column, y in enumerate(self._y):
+            others = [peer[column] for peer in peers]
+            leak = leak_in(oof[column], y, others, self.sampler.artifacts.folds.numbers, self.keys[place])
+            if leak and leak.share > MIN_SHARE:
+                yield leak
+
+    def _suspected_keys(self, name: str) -> list[int]:
+        """By the model alone, so that the answer can be cached."""
+        source = self.sources[name]
+        file = source.file if isinstance(source, StoredModel) else None
+        if file and (entry := self._cache.read(file)):
+            return entry.arrays["keys"].tolist()
+        oof = self._oof(name)
+        places = [place for place in range(len(self.keys)) if any(self._leaks(oof, [], place))]
+        if file:
+            self._cache.write(file, Entry({"keys": np.array(places, np.int64)}, None))
+        return places
+
+    def _judged(
+        self, sample: PredictionSample, places: Sequence[int], others: Sequence[PredictionSample]
+    ) -> Finding | None:
+        name, oof = sample.name, self._oof(sample.name)
+        others = sorted(others, key=self._error)[:PEERS]
+        peers = [self._oof(other.name) for other in others]
+        if not (leaks := [leak for place in places for leak in self._leaks(oof, peers, place)]):
+            return None
+        leak = max(leaks, key=lambda leak: leak.share)
+        evidence = (
+            f"{name!r} holds the mean target by {leak.key} over the whole of train, so about {leak.share:.1%} of each "
+            "OOF prediction is that row's own target. Encode inside each fold."
+        )
+        # A row's own target takes twice its share off the squared error.
+        share = sum({one.key: one.share for one in leaks}.values())
+        is_ahead = all(self._error(sample) * (1 + 2 * share) < self._error(other) for other in others)
+        if share < GRAVE_SHARE and is_ahead:
+            return Finding("leak", name, f"{evidence} It would be the best model without that, so it stays.", "warning")
+        return Finding("leak", name, evidence)
+
+    def _error(self, sample: PredictionSample) -> float:
+        oof, y = on_one_scale([sample.oof, self.sampler.y], self.sampler)
+        return float(np.nanmean((oof - y) ** 2))
