@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import kaggle_blend as kb
@@ -158,3 +158,11 @@ def test_threads_follow_the_cores_the_environment_and_the_size(asked, values_per
 def test_a_built_in_model_refuses_a_list_of_categories():
     with pytest.raises(kb.BlendError, match="take no categorical_feature"):
         small()[0].estimator("lgbm", categorical_feature=["x"])
+
+
+def test_a_target_encoder_in_a_pipeline_is_seeded():
+    comp, _, x, x_test = small()
+    x, x_test = (part.assign(c=np.resize(list("abcdefg"), len(part))) for part in (x, x_test))
+    for name in ("first", "second"):
+        comp.fit(name, make_pipeline(TargetEncoder(target_type="continuous"), Ridge()), features=x, test_features=x_test)
+    assert np.array_equal(comp.load("first").oof, comp.load("second").oof)
