@@ -107,7 +107,9 @@ def test_a_models_gain_is_that_of_the_best_mix_on_the_other_folds():
         losses += [np.sum((values - made.y)[valid] ** 2) for values in (old, old + share * (new - old))]
     addition = pool.judge("m1", {fold: new[valid, None] for fold, (_, valid) in enumerate(comp.split())})
     assert addition.is_used and addition.gain == pytest.approx(1 - losses[1] / losses[0], rel=1e-3)
-    assert not pool.judge("far", {fold: 3 * old[valid, None] - 2 * made.y[valid, None] for fold, (_, valid) in enumerate(comp.split())}).is_used
+    assert not pool.judge(
+        "far", {fold: 3 * old[valid, None] - 2 * made.y[valid, None] for fold, (_, valid) in enumerate(comp.split())}
+    ).is_used
 
 
 @pytest.mark.parametrize("change", ["train", "test", "weights", "metric"])

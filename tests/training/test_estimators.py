@@ -164,5 +164,7 @@ def test_a_target_encoder_in_a_pipeline_is_seeded():
     comp, _, x, x_test = small()
     x, x_test = (part.assign(c=np.resize(list("abcdefg"), len(part))) for part in (x, x_test))
     for name in ("first", "second"):
-        comp.fit(name, make_pipeline(TargetEncoder(target_type="continuous"), Ridge()), features=x, test_features=x_test)
+        comp.fit(
+            name, make_pipeline(TargetEncoder(target_type="continuous"), Ridge()), features=x, test_features=x_test
+        )
     assert np.array_equal(comp.load("first").oof, comp.load("second").oof)

@@ -41,7 +41,9 @@ def test_a_set_gives_each_row_its_own_columns(comp, rows, given):
     if given == "frames":
         columns = comp.save_features("product", made[:TRAIN][::-1], made[TRAIN:].sample(frac=1, random_state=0))
     else:
-        columns = comp.save_features("product", product if given == "function" else lambda x: product(x).sort_values("a"))
+        columns = comp.save_features(
+            "product", product if given == "function" else lambda x: product(x).sort_values("a")
+        )
     kb.Competition().fit("m", LinearRegression(), feature_sets="product", refit=True)
     x, y, saved = made[["ab"]], rows.y[:TRAIN], comp.load("m")
     assert saved.oof == pytest.approx(cross_val_predict(LinearRegression(), x[:TRAIN], y, cv=comp.split()))
@@ -60,11 +62,17 @@ def test_a_transformer_gives_what_it_would_in_a_pipeline(comp):
 
 
 def test_folds_may_make_different_columns_and_ordered_categories_keep_their_order(comp, rows):
-    assert len(comp.save_features("hot", make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["key"])))) > 90
+    assert (
+        len(comp.save_features("hot", make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["key"])))) > 90
+    )
     grade = pd.DataFrame({"grade": pd.qcut(rows.a, 3, labels=["poor", "fair", "good"])})
     comp.save_features("grade", grade[:TRAIN], grade[TRAIN:].reset_index(drop=True))
     seen = []
-    comp.fit("m", lambda fold: seen.append(fold.x_test) or (fold.valid_rows, rows.a[TRAIN:].values), feature_sets=["grade", "hot"])
+    comp.fit(
+        "m",
+        lambda fold: seen.append(fold.x_test) or (fold.valid_rows, rows.a[TRAIN:].values),
+        feature_sets=["grade", "hot"],
+    )
     assert seen[0]["grade"].cat.codes.tolist() == grade["grade"].cat.codes[TRAIN:].tolist()
 
 
@@ -74,7 +82,9 @@ def test_a_changed_set_is_not_mixed_with_the_old(comp):
     with pytest.raises(kb.BlendError, match="already saved"):
         comp.save_features("idea", product)
     comp.save_features("idea", product, overwrite=True)
-    assert comp.fit("m", Ridge(), feature_sets=["raw", "idea"]) == comp.fit("anew", Ridge(), feature_sets=["raw", "idea"])
+    assert comp.fit("m", Ridge(), feature_sets=["raw", "idea"]) == comp.fit(
+        "anew", Ridge(), feature_sets=["raw", "idea"]
+    )
 
 
 def test_a_set_of_columns_that_changed_is_refused(comp, rows):

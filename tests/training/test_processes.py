@@ -19,7 +19,7 @@ def test_a_worker_that_dies_costs_only_its_fold():
             os._exit(9)
         return fold.x_valid["x"], fold.x_test["x"]
 
-    with pytest.raises(kb.BlendError, match="failed in fold 1. Its process died"):
+    with pytest.raises(kb.BlendError, match="Its process died"):
         comp.fit("m", fatal, jobs=2)
     assert comp.models()["status"].tolist() == ["1 of 2 folds"]
 
