@@ -58,7 +58,7 @@ class TableReader:
     first row. Without a header, the columns are named `0`, `1` and so on.
     """
 
-    def __init__(self, file: File, header: bool | None = None) -> None:
+    def __init__(self, file: File, header: bool | None = True) -> None:
         self.file = file
         self.range_index: dict[str, range] = {}
         if file.format == "pickle":

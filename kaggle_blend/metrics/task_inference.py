@@ -36,13 +36,11 @@ def infer_task(
     has_candidates: bool = False,
     separator: str | None = None,
     submitted: Sequence[str] = (),
-    plainly: bool = False,
 ) -> tuple[Task, Scorer, np.ndarray]:
     """The task, the metric as it applies to that task, and `y`.
 
     `has_candidates` says that a row is a candidate within a group. `separator` says that cells list labels, or if it
-    is empty that they do not. `submitted` are the sample's columns for predictions. If `plainly`, each column is a
-    target of its own and each value a class.
+    is empty that they do not. `submitted` are the sample's columns for predictions.
     """
     names = tuple(map(str, answers.columns))
     for name, column in answers.items():
@@ -55,7 +53,7 @@ def infer_task(
     elif has_candidates or metric.reads_numbers:
         answers = _numbers(answers, metric)
         target = (targets.Relevance if has_candidates else targets.Continuous)(names)
-    elif plainly or positive is not None:
+    elif positive is not None:
         target = _classes(answers, names, metric, positive)
     elif separator := _separator(answers, metric, submitted) if separator is None else separator:
         answers, target = _label_sets(answers, separator)

@@ -93,7 +93,7 @@ class CompetitionFiles:
         wanted = targets or self.header[1:]
         if not candidates or (wanted and all(map(self.train.find, wanted))):
             return None
-        readers = [TableReader(file, header=True) for file in candidates]
+        readers = [TableReader(file) for file in candidates]
         fitting = [reader for reader in readers if wanted and all(map(reader.find, wanted))]
         if not fitting:
             if targets or not all(self.in_test(name) for name in real_columns(self.train) if self.test):

@@ -16,20 +16,16 @@ from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import UNNAMED_INDEX, TableReader, find_column
-from kaggle_blend.lazy import pc, pd
+from kaggle_blend.lazy import pd
 from kaggle_blend.schema.answers import rows_fingerprint, typed_answers
 from kaggle_blend.schema.discover import data_root, stored_file
 from kaggle_blend.store.artifacts import Artifacts
-
-# Text that is nearly all numbers is more likely a number column with a slip in it.
-_NUMBER_LIKE, MOSTLY = r"^[-+(]?[$€£]?\d[\d.,' \x{a0}\x{202f}]*\s?[%$€£)]?$", 0.95
 
 
 @dataclass(frozen=True)
 class _WrittenTable:
     """`untyped` are the columns that come as text, whatever they hold."""
 
-    file: File
     table: pa.Table
     untyped: set[str]
 
@@ -122,9 +118,9 @@ class CompetitionData:
         return wanted
 
     def _read(self, role: str) -> _WrittenTable:
-        reader = TableReader(self.file(role), header=True)
+        reader = TableReader(self.file(role))
         if role == "train" and "labels" in self.manifest.files:
-            reader = JoinedTable(reader, TableReader(self.file("labels"), header=True))
+            reader = JoinedTable(reader, TableReader(self.file("labels")))
         known = [*self.manifest.train_columns, *self.manifest.test_ids]
         # An index that is only in the metadata is no feature, unless `init` took it for a column.
         unused = [name for name in reader.range_index if name == UNNAMED_INDEX or not find_column(name, known)]
@@ -133,7 +129,7 @@ class CompetitionData:
         names = [find_column(name, self.manifest.train_columns) or name for name in table.column_names]
         if len(set(names)) == len(names):
             table = table.rename_columns(names)
-        return _WrittenTable(reader.file, table, set(compress(table.column_names, as_text)))
+        return _WrittenTable(table, set(compress(table.column_names, as_text)))
 
     @cached_property
     def _id_names(self) -> set[str]:
@@ -158,20 +154,4 @@ class CompetitionData:
             return typed | {part: typed_answers(target, column) for part, column in untyped.items()}
         if any(is_text(decoded(column)) for column in typed.values()):
             return typed | {part: as_words(column) for part, column in untyped.items()}
-        for part, column in typed_alike(untyped, as_values).items():
-            _warn_if_nearly_numbers(files[part].file, name, column)
-            typed[part] = column
-        return typed
-
-
-def _warn_if_nearly_numbers(file: File, name: str, column: pa.ChunkedArray) -> None:
-    if not is_text(column):
-        return
-    head = column[:5_000].drop_null()
-    if len(head) and pc.mean(pc.match_substring_regex(head, _NUMBER_LIKE)).as_py() >= MOSTLY:
-        odd = column.filter(pc.invert(pc.match_substring_regex(column, r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$")))
-        if len(odd) and not pc.match_substring_regex(odd[:1], r"^\d+\.\d+\.\d+$")[0].as_py():
-            warn(
-                f"{file}: column {name!r} is read as text because of {odd[0].as_py()!r}. "
-                "Write plain numbers if it is numeric."
-            )
+        return typed | typed_alike(untyped, as_values)

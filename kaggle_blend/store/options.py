@@ -20,7 +20,7 @@ def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
         if data.resolve() in [(root / place).resolve() for place in before.data]:
             return before
         train = locate(data, "train", given.train or before.files["train"])
-        if train and (names := TableReader(train, header=True).names) == before.train_columns[: len(names)]:
+        if train and (names := TableReader(train).names) == before.train_columns[: len(names)]:
             return before
     return None
 

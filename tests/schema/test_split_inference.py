@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import kaggle_blend as kb
 from kaggle_blend.catalog.own_folds import leak_in_folds
+from kaggle_blend.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 ROWS = 1200
@@ -220,10 +221,12 @@ def test_a_sample_of_a_large_file_is_enough(kind, monkeypatch):
     assert [len(held) for _, held in comp.split()] == [180] * 5
 
 
-def test_the_evidence_is_shown():
+def test_the_evidence_is_shown(capsys):
     evidence = "100% of test's rows come after train's in 'date'"
     with pytest.warns(kb.BlendWarning, match=evidence):
         started(table(walk(DAY), date=DATES))
+    assert main(["init", "data", "--metric", "rmse"]) == 0
+    assert " ".join("".join(capsys.readouterr()).split()).count(evidence) == 1
 
 
 def test_options_overrule_it():

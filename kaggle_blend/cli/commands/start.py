@@ -1,5 +1,6 @@
 """`run`, `demo` and `init`."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -61,6 +62,7 @@ def _setup_options(command: ArgumentParser) -> None:
 
 def _init(options: Namespace) -> "kb.Competition":
     from kaggle_blend.schema.options import NONE, Options
+    from kaggle_blend.store.fold_choice import IMITATING
 
     given: dict[str, Any] = {field.name: getattr(options, field.name, None) for field in fields(Options)}
     given["id"] = columns_or_none(options.id)
@@ -75,7 +77,10 @@ def _init(options: Namespace) -> "kb.Competition":
     given |= {"kaggle": options.kaggle, "public_share": options.public_share}
     # The sample may yet complete a name such as "MAP@{K}".
     metric = metric_of(options.metric) if ":" in (options.metric or "") else options.metric
-    comp = kb.init(options.data, metric=metric, artifacts=options.artifacts, **given)
+    with warnings.catch_warnings():
+        # The table says so.
+        warnings.filterwarnings("ignore", IMITATING, kb.BlendWarning)
+        comp = kb.init(options.data, metric=metric, artifacts=options.artifacts, **given)
     print(comp, flush=True)
     return comp
 
