@@ -22,7 +22,7 @@ from kaggle_blend.features.auto.row_totals import row_totals
 from kaggle_blend.features.auto.screen import Screen
 from kaggle_blend.features.auto.surfaces import surfaces
 from kaggle_blend.features.auto.terms import Number
-from kaggle_blend.features.auto.values import numbers_as_categories
+from kaggle_blend.features.auto.values import keys_for_categories, numbers_as_categories
 from kaggle_blend.features.auto.words import words
 from kaggle_blend.features.steps import FeatureSet, Labels, Step
 from kaggle_blend.lazy import pd
@@ -83,7 +83,7 @@ class ScreenedFeatures:
             made += found
         if self.as_categories:
             made = [one for one in made if not isinstance(one.feature, KeyMeans)]
-            made += [as_category(key, screen.frame) for key in screen.keys]
+            made += [as_category(key, screen.frame) for key in keys_for_categories(screen)]
         return made
 
 

@@ -22,6 +22,8 @@ from kaggle_blend.lazy import pd
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 10_000_000
 MAX_COLUMNS = 60
+# The newest and strongest inputs, beside which the quick model learns new columns.
+COMPANIONS = 12
 FEW_LEVELS = 12
 MANY_LEVELS = 30
 MAX_IDS = 24
@@ -54,6 +56,7 @@ class Screen:
             self.sample, self._sample_labels = frame.iloc[self._rows], labels.take(self._rows)
         self._sample_targets = Targets(self.targets.names, self.targets.values[self._rows])
         self._codes: dict[str, np.ndarray] = {}
+        self._levels: dict[str, int] = {}
         self._model = QuickModel.start(self._sample_targets, self._sample_labels)
         self._inputs: list[np.ndarray] = []
         self._unseen: list[np.ndarray] = []
@@ -75,7 +78,9 @@ class Screen:
         return codes
 
     def levels(self, term: Term) -> int:
-        return int(self.codes(term).max()) + 1
+        if term.name not in self._levels:
+            self._levels[term.name] = int(self.codes(term).max()) + 1
+        return self._levels[term.name]
 
     def best_keys(self, keys: Sequence[Key], limit: int) -> list[Key]:
         used = {_term_names(key) for key in self.keys}
@@ -135,7 +140,7 @@ class Screen:
             if isinstance(term, Number):
                 values = term.values(self.sample)
                 evidence.remove_number(values)
-                if (values % 1 > 0).any() or evidence.gain_of_key(codes) < self._before_model.gain_of_key(codes) * 0.6:
+                if (values % 1 > 0).any() or evidence.gain_of_key(codes) < self._before_model.gain_of_key(codes) / 2:
                     continue
             if evidence.of_key(codes) > threshold(MAX_IDS):
                 found.append(term)
@@ -173,8 +178,9 @@ class Screen:
     @property
     def evidence(self) -> Evidence:
         if self._unseen:
+            count = min(len(self._unseen) + COMPANIONS, MAX_COLUMNS)
             self._inputs, self._unseen = self._unseen + self._inputs, []
-            self._boost(self._inputs[:MAX_COLUMNS], ROUNDS // 3)
+            self._boost(self._inputs[:count], ROUNDS // 3)
         return self._evidence
 
     def best(
@@ -220,6 +226,7 @@ class Screen:
             strength[term] += gain
         if self.labels.is_absolute:
             self._boost(self._inputs, ROUNDS // 2)
+        self._inputs = [values for _, values in sorted(inputs, key=lambda pair: -strength[pair[0]])]
         return sorted(strength, key=lambda term: -strength[term])
 
     def _as_numbers(self, term: Term) -> list[np.ndarray]:

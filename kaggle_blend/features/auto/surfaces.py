@@ -6,6 +6,7 @@ It does the work of nearest neighbours' means, on a blurred grid, in time that g
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -61,7 +62,8 @@ def _fit(screen: Screen, first: str, second: str) -> Made:
         grids = np.array([np.bincount(cells[rows], amount, np.prod(shape)) for amount in amounts], np.float32)
         layers = [np.zeros((len(values), grids.shape[1]), np.float32)]
         for radius in RADII:
-            counts, *sums = _blur(grids.reshape(-1, *shape), radius).reshape(grids.shape)
+            blurred = _kernel(shape[0], radius) @ grids.reshape(-1, *shape) @ _kernel(shape[1], radius)
+            counts, *sums = blurred.reshape(grids.shape)
             layers.append((np.array(sums) + SMOOTHING * layers[-1]) / (counts + SMOOTHING))
         return np.vstack([layers[place + 1] + prior[:, None] for place in SHOWN.values()]).astype(np.float32)
 
@@ -77,12 +79,9 @@ def _cells(across: Bins, down: Bins, frame: pd.DataFrame) -> np.ndarray:
     return across.tokens(frame).astype(np.intp) * (len(down.edges) + 2) + down.tokens(frame).astype(np.intp)
 
 
-def _blur(grids: np.ndarray, radius: int) -> np.ndarray:
-    """Sums in which a row in the cell itself counts once. The last cell of each axis, for gaps, stays apart."""
-
-    def kernel(size: int) -> np.ndarray:
-        places = np.append(np.arange(size - 1), np.float32(1e4)).astype(np.float32)
-        distances = np.abs(places[:, None] - places) / radius
-        return np.exp(-0.5 * distances.clip(max=4) ** 2) * (distances < 4)
-
-    return kernel(grids.shape[1]) @ grids @ kernel(grids.shape[2])
+@lru_cache(maxsize=2 * len(RADII))
+def _kernel(size: int, radius: int) -> np.ndarray:
+    """A row in the cell itself counts once. The last cell, for gaps, stays apart."""
+    places = np.append(np.arange(size - 1), 10**6)
+    distances = (np.abs(places[:, None] - places) / radius).clip(max=4)
+    return (np.exp(-0.5 * distances**2) * (distances < 4)).astype(np.float32)
