@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -26,6 +26,8 @@ Takes = Literal["categories", "gaps", "filled", "scaled", "sparse"]
 ONE_HOT_LEVELS = {"gaps": 8, "filled": 8, "scaled": 30, "sparse": 30}
 # Text is a category too if this share of its rows repeat another.
 REPEATED_SHARE = 0.2
+# A larger trend is penalised less, so that a linear model does not spread it over the months.
+TREND_WEIGHT = 5
 # The days after which each part of a date comes round again.
 _PERIODS = {"year": 0, "month": 365, "day": 28, "day_of_week": 7, "day_of_year": 365, "hour": 1, "minute": 1 / 24}
 # Parts that a linear model can only follow as categories, with a bound on their values.
@@ -191,6 +193,10 @@ class _Fitter:
     cross_fitted: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
+    def fills(self) -> bool:
+        return self.takes not in ("categories", "gaps")
+
+    @property
     def scales(self) -> bool:
         return self.takes in ("scaled", "sparse")
 
@@ -212,8 +218,7 @@ class _Fitter:
     def _numbers(self, view: View, values: np.ndarray | None = None) -> Block:
         if values is None:
             values = view.read(self.frame)
-        fills = self.takes not in ("categories", "gaps")
-        return Block(view, Numbers.fit(values, fills, self.scales, is_trend=view.aspect == "days"))
+        return Block(view, Numbers.fit(values, self.fills, self.scales))
 
     def _category(self, view: View, levels: pd.Index) -> Iterator[Block]:
         codes = view.read(self.frame)
@@ -231,14 +236,14 @@ class _Fitter:
                 yield Block(view, OneHot(seen, seen.names(levels), is_sparse=True))
 
     def _date(self, name: str) -> Iterator[Block]:
-        """A part that has not come round in these rows would stand in for the trend, and then restart."""
-        trend = View(name, "days")
-        days = trend.read(self.frame)
-        yield self._numbers(trend, days)
+        days = View(name, "days").read(self.frame)
+        trend = Numbers.fit(days, self.fills, self.scales, is_trend=True)
+        if self.takes == "sparse":
+            trend = replace(trend, spread=trend.spread / TREND_WEIGHT)
+        yield Block(View(name, "days"), trend)
         if np.isnan(days).all():
             return
-        span = np.nanmax(days) - np.nanmin(days)
-        for part, period in _PERIODS.items():
+        for part in self._date_parts(float(np.nanmax(days) - np.nanmin(days))):
             view = View(name, part)
             values = view.read(self.frame)
             if np.nanmin(values) == np.nanmax(values):
@@ -246,10 +251,17 @@ class _Fitter:
             if self.scales and part in _CYCLES:
                 seen = SeenLevels.fit(_as_codes(values), _CYCLES[part])
                 yield Block(view, OneHot(seen, seen.names(range(_CYCLES[part])), unseen_is_average=True))
-            elif (not self.scales and span >= period) or (
-                self.scales and part in ("day", "minute") and span >= 24 * period
-            ):
+            else:
                 yield self._numbers(view, values)
+
+    def _date_parts(self, days: float) -> list[str]:
+        """A part that has not come round in so many days would stand in for the trend, and then restart."""
+        if not self.scales:
+            return [part for part, period in _PERIODS.items() if days >= period]
+        # A linear model needs the cycles to bend at all, and its trend is weighted to come first.
+        cycles = [part for part in _CYCLES if self.takes == "sparse" or days >= _PERIODS[part]]
+        # Until the months come round too, the month and the day together make a straight line.
+        return cycles + [part for part in ("day", "minute") if days >= 24 * _PERIODS[part]]
 
     def _text(self, name: str, column: pd.Series) -> Iterator[Block]:
         if view := _repeated_text(name, column):

@@ -15,8 +15,6 @@ from kaggle_blend.frames import as_pandas
 from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.lazy import pd
 
-Style = Takes
-
 
 class TabularPreprocessor(TransformerMixin, BaseEstimator):
     """From a raw frame or array to what a model `takes`. `classify` says whether the target is classes.
@@ -31,7 +29,7 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
         self.fit_transform(x, y, sample_weight)
         return self
 
-    def fit_transform(self, x: Any, y: Any = None, sample_weight: Any = None, **_: Any) -> Matrix:
+    def fit_transform(self, x: Any, y: Any = None, sample_weight: Any = None) -> Matrix:
         """No row is encoded with its own target."""
         self.types_ = self.encoder_ = None
         if sparse.issparse(x):
@@ -44,11 +42,6 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
             labels = self._labels(np.ravel(y), sample_weight)
         self.encoder_, matrix = fit_encoder(typed, self.takes, labels)
         return matrix
-
-    def needs_target(self, x: Any) -> bool:
-        return not sparse.issparse(x) and needs_labels(
-            ColumnTypes.infer(pd.DataFrame(x)).conform(pd.DataFrame(x)), self.takes
-        )
 
     def transform(self, x: Any) -> Matrix:
         if self.types_ is None or self.encoder_ is None:

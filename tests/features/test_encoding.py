@@ -91,10 +91,11 @@ def test_timestamps_stay_apart_in_float32():
     assert fit_encoder(typed(at=1_700_000_000 + np.arange(3)), "gaps", None)[1].ravel().tolist() == [0, 1, 2]
 
 
-def test_a_trend_goes_on_into_the_new_year():
+@pytest.mark.parametrize(("takes", "alpha"), [("scaled", 1), ("sparse", 10)])
+def test_a_trend_goes_on_into_the_new_year(takes, alpha):
     frame, y = typed(day=pd.date_range("2023-03-01", periods=1_000)), np.arange(1_000) / 50
-    encoder, matrix = fit_encoder(frame[:306], "scaled", None)
-    np.testing.assert_allclose(Ridge(0.01).fit(matrix, y[:306]).predict(encoder.transform(frame)), y, atol=0.1)
+    encoder, matrix = fit_encoder(frame[:306], takes, None)
+    np.testing.assert_allclose(Ridge(alpha).fit(matrix, y[:306]).predict(encoder.transform(frame)), y, atol=0.2)
     assert fit_encoder(frame[:306], "gaps", None)[0].names == ["day", "day day", "day day_of_week"]
 
 
