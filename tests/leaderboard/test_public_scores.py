@@ -191,6 +191,15 @@ def test_final_never_picks_an_entry_that_draws_on_what_the_audit_calls_a_leak():
     assert list(comp.final()) == ["m1", "m2"]
 
 
+def test_strong_models_that_drift_costs_more_than_a_weak_one_are_no_leaks():
+    comp, made = competition("regression", rows=4_000, test_rows=4_000, init={"public_share": 0.5})
+    weak = comp.save("weak", oof=20 + (made.oof["m3"] - 20) / 9, test=20 + (made.test["m3"] - 20) / 9)
+    comp.record("weak", public=round(weak, 5))
+    for name in ("m0", "m1", "m2"):
+        comp.record(name, public=round(0.3 + comp.score(made.oof[name]), 5))
+    assert sorted(comp.final()) == ["m0", "m1"]
+
+
 def test_a_gap_that_every_entry_shares_is_no_leak():
     comp, made = competition("regression", rows=1_000, test_rows=1_000)
     for name in ("m0", "m1"):

@@ -17,6 +17,8 @@ from kaggle_blend.store.ledger.predictions import predictions_of
 from kaggle_blend.store.ledger.public_scores import public_scores
 
 SURPRISE_ERRORS, SHARED_LEAK_ERRORS = 3, 4
+# As a share of how far an entry falls short of its CV.
+MIN_KEPT_LEAD = 0.25
 Z_95 = 1.96
 # Of two gaps, there is no telling which is the usual one.
 MIN_ENTRIES_FOR_USUAL_GAP = 3
@@ -102,10 +104,13 @@ class Standings:
     @cached_property
     def leaked(self) -> np.ndarray:
         """Those whose CV is too good beside another entry's. A gap that all share may only be drift."""
-        if self.has_cv.sum() >= MIN_ENTRIES_FOR_USUAL_GAP or not self.has_cv.any():
-            return self.cv_too_good
-        gaps = self.sign * (self.public - self.comparable_cv)
-        return self.cv_too_good & (np.nanmax(gaps) - gaps > self.band)
+        if not (others := self.has_cv & ~self.cv_too_good).any():
+            return np.zeros(len(self.entries), bool)
+        public, gaps = self.sign * self.public, self.sign * (self.public - self.comparable_cv)
+        shortfall = np.median(gaps[others]) - gaps
+        # Drift may cost a strong model more than a weak one. But then much of its lead is left on the public rows.
+        keeps_lead = public - public[others].max() > np.maximum(MIN_KEPT_LEAD * shortfall, self.band)
+        return self.cv_too_good & (shortfall > self.band) & ~keeps_lead
 
     @cached_property
     def leader(self) -> int:
