@@ -113,13 +113,13 @@ class TimedSearch:
         promised = sum(max(0.0, one.expected_seconds - run.seconds) for run, one in self.running.items())
         seconds = self.deadline.seconds_left * self.workers - promised
         has_nothing = not self.pool.models and not self.running
-        if self.interrupted and (seconds > 0 or has_nothing):
+        while self.interrupted:
+            # One that there is no time for keeps its folds for a later call.
             record = self.interrupted.pop(0)
             recipe = ModelRecipe(**record.recipe)
-            if FAMILIES[recipe.family].is_installed and self.costs.seconds(recipe) < 2 * seconds:
+            share_left = 1 - len(self.store.saved_folds(record.name)) / self.artifacts.folds.count
+            if FAMILIES[recipe.family].is_installed and share_left * self.costs.seconds(recipe) < seconds:
                 return self._start(record, recipe, has_nothing)
-            self._drop(record, "no time left")
-            return self.ask()
         chooser = Chooser(
             self.entries, self.feature_sets, self.context, self.costs, self.history.trials, self.pool.weights
         )

@@ -78,7 +78,7 @@ def test_after_ctrl_c_no_finished_fold_is_run_again(clock):
     with pytest.warns(kb.BlendWarning, match="interrupted"):
         assert len(comp.fit_built_in("lgbm", "linear", seconds=30, jobs=1)) == 1
     unfinished = clock.jobs[-1][0]
-    comp.fit_built_in("lgbm", "linear", seconds=5, jobs=1)
+    comp.fit_built_in("lgbm", "linear", seconds=12, jobs=1)
     assert clock.jobs[2:4] == [(unfinished, 0), (unfinished, 1)]
 
 

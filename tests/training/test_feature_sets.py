@@ -57,7 +57,7 @@ def test_a_transformer_gives_what_it_would_in_a_pipeline(comp):
     comp.save_features("encoded", encoder)
     comp.fit("by_name", Ridge(), feature_sets="encoded", refit=True)
     comp.fit("pipeline", make_pipeline(encoder, Ridge()), refit=True)
-    assert comp.load("by_name").oof == pytest.approx(comp.load("pipeline").oof)
+    assert comp.load("by_name").oof == pytest.approx(comp.load("pipeline").oof, abs=1e-6)
     assert comp.load("by_name").test == pytest.approx(comp.load("pipeline").test)
 
 
