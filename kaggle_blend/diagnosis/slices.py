@@ -1,0 +1,103 @@
+"""The values and ranges of columns in which a model's error is higher than chance allows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass, fields
+
+import numpy as np
+from scipy.special import ndtri
+
+from kaggle_blend.diagnosis.bins import Bins, every_binning
+from kaggle_blend.diagnosis.row_errors import RowErrors
+from kaggle_blend.lazy import pd
+
+BINS, MIN_ROWS, MOST_PER_COLUMN = 10, 20, 3
+# How often a model with even errors may get any slice at all.
+FALSE_ALARMS = 0.01
+SMALLEST_RATIO = 1.1
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`ratio` is its `error` over that of all rows, and `at_least` is what chance leaves of that."""
+
+    column: str
+    value: str
+    rows: int
+    error: float
+    ratio: float
+    at_least: float
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """The slices that are tried in one binning, each from bin `first` to bin `last`."""
+
+    column: str
+    bins: Bins
+    first: np.ndarray
+    last: np.ndarray
+
+    @classmethod
+    def of(cls, column: str, bins: Bins) -> _Runs:
+        first = last = np.arange(bins.gap + 1)
+        if bins.highs is not None:
+            first, last = (np.append(ends, bins.gap) for ends in np.triu_indices(bins.gap))
+        rows = cls(column, bins, first, last).totals(None)
+        is_tried = (rows >= MIN_ROWS) & (rows <= len(bins.codes) - MIN_ROWS)
+        return cls(column, bins, first[is_tried], last[is_tried])
+
+    def totals(self, amounts: np.ndarray | None) -> np.ndarray:
+        running = np.append(0, self.bins.totals(amounts).cumsum())
+        return running[self.last + 1] - running[self.first]
+
+
+def worst_slices(
+    typed: pd.DataFrame, sources: Mapping[str, str], errors: RowErrors, clusters: np.ndarray, sampled: float
+) -> pd.DataFrame:
+    """`sampled` is the share of the rows that `typed` holds."""
+    tried = [_Runs.of(name, bins) for name, column in typed.items() for bins in every_binning(column, BINS)]
+    z = -ndtri(FALSE_ALARMS / max(sum(len(runs.first) for runs in tried), 1))
+    found = []
+    if np.ptp(errors.loss) > 0:
+        found = [one for runs in tried for one in _slices_in(runs, errors, clusters, z, sampled)]
+    frame = pd.DataFrame(map(astuple, found), columns=[field.name for field in fields(Slice)])
+    frame = frame.sort_values("at_least", ascending=False, kind="stable").drop_duplicates(["column", "value"])
+    return frame.groupby(frame["column"].map(sources)).head(MOST_PER_COLUMN).reset_index(drop=True)
+
+
+def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float, sampled: float) -> Iterator[Slice]:
+    weight, overall = errors.weight, np.average(errors.loss, weights=errors.weight)
+    ratios = errors.loss / overall
+    totals, counts = np.maximum(runs.totals(weight), 1e-12), runs.totals(None)
+    means = runs.totals(weight * ratios) / totals
+    # Errors are skewed, so a few large ones must widen the bar, and a lack of them must not narrow it.
+    variances = np.maximum(runs.totals(weight * ratios**2) / totals - means**2, np.mean(weight * (ratios - 1) ** 2))
+    margins = z * np.sqrt(variances * runs.totals(weight**2) * (1 - counts / len(weight))) / totals
+    is_taken = np.zeros(runs.bins.gap + 1, bool)
+    for place in np.argsort(margins - means, kind="stable")[: 20 * MOST_PER_COLUMN]:
+        first, last, mean = runs.first[place], runs.last[place], means[place]
+        if mean - margins[place] <= 1:
+            return
+        if mean < SMALLEST_RATIO or is_taken[first : last + 1].any():
+            continue
+        rows = (runs.bins.codes >= first) & (runs.bins.codes <= last)
+        deviations = weight[rows] * (ratios[rows] - 1)
+        at_least = mean - margins[place] * np.sqrt(_design_effect(deviations, clusters[rows]))
+        if at_least > 1:
+            is_taken[first : last + 1] = True
+            if runs.bins.highs is not None and first < runs.bins.gap:
+                # The ranges beside the worst one would only repeat it.
+                is_taken[:-1] = True
+            name, size = runs.bins.name(first, last), round(counts[place] / sampled)
+            yield Slice(runs.column, name, size, mean * overall, mean, at_least)
+
+
+def _design_effect(deviations: np.ndarray, clusters: np.ndarray) -> float:
+    """How many rows count as one, given that those of a cluster err together."""
+    if np.all(clusters == clusters[0]):
+        # The slice is the group itself, and nothing is claimed of other groups.
+        return 1.0
+    centred = deviations - deviations.mean()
+    return max(1.0, np.sum(np.bincount(clusters, centred) ** 2) / max(np.sum(centred**2), 1e-300))
