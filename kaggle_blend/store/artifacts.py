@@ -27,22 +27,11 @@ from kaggle_blend.tasks.targets import flat
 FOLDS, SAMPLE = "folds.parquet", "sample.parquet"
 MODELS, BLENDS, PARTS, STUDIES = "models", "blends", "parts", "studies"
 LEDGER, FEATURES, ORIGINAL = "ledger", "features", "original.parquet"
-STALE, SEARCH, KEPT = "stale", "search", "kept"
+STALE, SEARCH, KEPT, CACHE = "stale", "search", "kept", ".cache"
 # Every file and folder that we keep in `artifacts/`. None is searched for predictions, and none is an output's place.
 STORED_NAMES = (
-    MANIFEST,
-    FOLDS,
-    SAMPLE,
-    ORIGINAL,
-    MODELS,
-    BLENDS,
-    PARTS,
-    STUDIES,
-    LEDGER,
-    FEATURES,
-    STALE,
-    SEARCH,
-    KEPT,
+    *(MANIFEST, FOLDS, SAMPLE, ORIGINAL),
+    *(MODELS, BLENDS, PARTS, STUDIES, LEDGER, FEATURES, STALE, SEARCH, KEPT, CACHE),
 )
 # A code competition ships a few placeholder test rows.
 STUB_ROWS = 20

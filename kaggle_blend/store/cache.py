@@ -22,10 +22,9 @@ import pyarrow as pa
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import fingerprint
-from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.artifacts import CACHE, Artifacts
 from kaggle_blend.store.parquet import ChecksummedParquet
 
-CACHE = ".cache"
 SAMPLE, INPUT, LEAKS = KINDS = "sample", "input", "leaks"
 PAGE = 4096
 # A temporary file as old as this was left by a process that was killed.
