@@ -1,5 +1,6 @@
 """`run`, `demo` and `init`."""
 
+import time
 import warnings
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
@@ -106,9 +107,14 @@ def _train_and_blend(comp: "kb.Competition", output: str | Path, **running: Any)
 
 
 def run(options: Namespace) -> Result:
+    began = time.monotonic()
     comp = _init(options)
     blending.check_submission_path(options.output, comp)
-    return _train_and_blend(comp, options.output, **training.running_options(options))
+    running = training.running_options(options)
+    if (seconds := running.get("seconds")) and seconds > 0:
+        # The time is for the whole command.
+        running["seconds"] = max(0.01, seconds - (time.monotonic() - began))
+    return _train_and_blend(comp, options.output, **running)
 
 
 def demo(options: Namespace) -> Result:
