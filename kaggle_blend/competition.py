@@ -729,7 +729,8 @@ class Competition(DisplayMixin):
         *names : str
             Such as "lgbm" or "linear". By default, a varied set that suits the data's size.
         feature_sets : str or list of str, optional
-            As for `fit`. By default "auto", and "raw" for a few. A model's name then has theirs too, as in "lgbm_raw".
+            As for `fit`. By default each model has its usual set, which is "auto" or a variant for most. With others,
+            its name has theirs too, as in "lgbm_raw".
         seconds : float, optional
             Search for this long for the models that help the blend most, and save those. A second call carries on.
             At least one model is trained.
@@ -796,7 +797,7 @@ class Competition(DisplayMixin):
         best : int, default 1
             How many of the best trials to save.
         feature_sets : str or list of str, optional
-            As for `fit`. By default "auto" for a built-in model on the competition's columns, and otherwise "raw".
+            As for `fit`. By default a built-in model's usual set, and otherwise "raw".
         features, test_features, extra, train_mask, early_stopping, refit, seeds : optional
             As for `fit`.
         overwrite : bool, default False
@@ -820,6 +821,7 @@ class Competition(DisplayMixin):
         ['tree_tuned']
         """
         from kaggle_blend.search import tune
+        from kaggle_blend.search.portfolio import entry_of
         from kaggle_blend.training.saved_runs import as_frame
         from kaggle_blend.training.train import DataOptions
         from kaggle_blend.training.trial import Trial, seeds_of
@@ -829,7 +831,7 @@ class Competition(DisplayMixin):
         if trials is None and seconds is None:
             trials = tune.DEFAULT_TRIALS
         if feature_sets is None:
-            feature_sets = "auto" if model is None and features is None else "raw"
+            feature_sets = entry_of(name).feature_set if model is None and features is None else "raw"
         base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds_of(model, seeds))
         options = DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))
         limits = tune.Limits(trials, Deadline.after(seconds), best)

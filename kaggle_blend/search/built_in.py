@@ -8,7 +8,7 @@ from kaggle_blend.deadline import Deadline
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.models.registry import FAMILIES, family_named
 from kaggle_blend.progress import status_line
-from kaggle_blend.search.portfolio import fixed_list, usable_entries
+from kaggle_blend.search.portfolio import entry_of, fixed_list, model_name, usable_entries
 from kaggle_blend.search.timed_search import TimedSearch
 from kaggle_blend.store.artifacts import SEARCH, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -58,20 +58,17 @@ def fit_built_in(competition: CompetitionData, request: Request) -> list[TrainRe
 
 
 def _recipes(
-    artifacts: Artifacts, data: TrainingData, request: Request, stale: dict[str, ModelRecipe]
+    artifacts: Artifacts, data: TrainingData, request: Request, stale: Sequence[str]
 ) -> dict[str, ModelRecipe]:
-    sets = request.feature_sets
-    if request.families:
-        named = [ModelRecipe(family, feature_sets=sets or [AUTO]) for family in request.families]
-        return {recipe.usual_name: recipe for recipe in named}
-    recipes = {}
-    for entry in fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count):
-        recipe = ModelRecipe(entry.family, entry.settings, sets or [entry.feature_set])
-        recipes[recipe.usual_name if sets else entry.name] = recipe
-    for name, recipe in stale.items():
+    entries = [entry_of(family) for family in request.families]
+    if not entries:
+        entries = fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count)
         # Those that the user once asked for by name.
-        if name == recipe.usual_name and not sets and recipe.feature_sets == [AUTO] and FAMILIES[name].is_installed:
-            recipes.setdefault(name, ModelRecipe(name))
+        entries += [entry_of(name) for name in stale if name in FAMILIES and FAMILIES[name].is_installed]
+    recipes = {}
+    for entry in entries:
+        recipe = ModelRecipe(entry.family, entry.settings, request.feature_sets or [entry.feature_set])
+        recipes[model_name(entry.name, request.feature_sets)] = recipe
     return recipes
 
 

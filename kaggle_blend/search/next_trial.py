@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.registry import FAMILIES
 from kaggle_blend.search.costs import MIN_SAMPLE_ROWS, Costs
@@ -25,6 +27,7 @@ MIN_ROWS_TO_SHARE_ROUNDS = 5_000
 # Every so many trials of an entry repeat its best with another seed.
 SEED_EVERY = 3
 MAX_FAILURES = 2
+OTHER_SETS = ("auto", "auto_columns", "raw")
 
 
 @dataclass(frozen=True)
@@ -122,9 +125,10 @@ class Chooser:
             drawn = replace(recipe, settings={**entry.settings, **FAMILIES[entry.family].space(trial, self.context)})
             if self.feature_sets:
                 return drawn
-            # The entry's own set is the likelier.
-            sets = [entry.feature_set, "auto" if entry.feature_set == "raw" else "raw"]
-            return replace(drawn, feature_sets=[sets[trial.suggest_float("other features", 0, 1) > 0.8]])
+            sets = [entry.feature_set, *(name for name in OTHER_SETS if name != entry.feature_set)]
+            # The entry's own set is the likeliest.
+            place = int(np.digitize(trial.suggest_float("features", 0, 1), [0.6, 0.85]))
+            return replace(drawn, feature_sets=[sets[place]])
 
         told = [trial for trial in earlier if trial.params and trial.verdict in ("saved", "no gain")]
         scores = [self.context.metric.sign * trial.model_score for trial in told if trial.model_score is not None]

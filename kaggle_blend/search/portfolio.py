@@ -26,24 +26,36 @@ class Entry:
 # It comes first and is kept cheap, so that there is always a submission.
 QUICK = Entry("lgbm_quick", "lgbm", 0, feature_set="raw")
 PORTFOLIO = (
-    Entry("lgbm", "lgbm", 8),
-    Entry("linear", "linear", 1),
-    Entry("catboost", "catboost", 1.5),
-    Entry("extra_trees", "extra_trees", 0.5),
+    Entry("lgbm", "lgbm", 12),
+    Entry("linear", "linear", 1, feature_set="auto_keys"),
+    Entry("catboost", "catboost", 1.5, feature_set="auto_keys"),
     Entry("mlp", "mlp", 0.6),
+    Entry("lgbm_random", "lgbm_random", 0.8, feature_set="auto_columns"),
+    Entry("extra_trees", "extra_trees", 0.4),
     Entry("lgbm_shallow", "lgbm_shallow", 0.4, feature_set="raw"),
-    Entry("xgb", "xgb", 0.3),
-    Entry("lgbm_random", "lgbm_random", 0.4),
+    Entry("xgb", "xgb", 0.4, feature_set="auto_columns"),
     Entry("svm", "svm", 0.3, feature_set="raw", max_rows=5_000),
     Entry("forest", "forest", 0.1, feature_set="raw", max_rows=5_000),
     Entry("knn", "knn", 0.05, feature_set="raw", max_rows=5_000),
 )
 
 
+def entry_of(family: str) -> Entry:
+    """What a family's bare name stands for."""
+    return next((entry for entry in PORTFOLIO if entry.name == family), Entry(family, family, 1))
+
+
+def model_name(family: str, feature_sets: Sequence[str] | None) -> str:
+    """The sets that the user named are part of it."""
+    if not feature_sets or list(feature_sets) == [entry_of(family).feature_set]:
+        return family
+    return "_".join([family, *feature_sets])
+
+
 def usable_entries(context: ModelContext, families: Sequence[str] = ()) -> list[Entry]:
     """Those of the named families, or else all that are installed and suit the data's size."""
     if families:
-        return [entry for entry in PORTFOLIO if entry.family in families]
+        return [entry_of(family) for family in dict.fromkeys(families)]
     return [entry for entry in PORTFOLIO if FAMILIES[entry.family].is_installed and context.rows <= entry.max_rows]
 
 

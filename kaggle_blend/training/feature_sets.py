@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from kaggle_blend.errors import BlendError, format_list
-from kaggle_blend.features.auto.recipe import auto_features
+from kaggle_blend.features.auto.recipe import BLOCKS, auto_features
 from kaggle_blend.features.steps import FeatureSet
 from kaggle_blend.models.context import MANY_FITS
 from kaggle_blend.store.artifacts import Artifacts
@@ -13,7 +14,13 @@ from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.trial import RAW
 
 AUTO = "auto"
-BUILT_IN_SETS = (RAW.name, AUTO)
+# Its variants suit other families, and blend well with it.
+AUTO_SETS: dict[str, dict[str, Any]] = {
+    AUTO: {},
+    "auto_keys": {"as_categories": True},
+    "auto_columns": {"blocks": [block for block in BLOCKS if block != "additive"]},
+}
+BUILT_IN_SETS = (RAW.name, *AUTO_SETS)
 
 
 def with_feature_sets(
@@ -23,9 +30,13 @@ def with_feature_sets(
     if not names:
         raise BlendError("feature_sets names no set. Give 'raw', 'auto' or sets that you saved.")
     sets = []
-    if AUTO in names:
+    automatic = [name for name in AUTO_SETS if name in names]
+    if automatic[1:]:
+        raise BlendError(f"{format_list(automatic)} are variants of one set. Choose one of them.")
+    if automatic:
         # It includes the raw columns.
-        sets.append(auto_features(uses_target=len(data.truth.task.targets) < MANY_FITS))
+        made = auto_features(uses_target=len(data.truth.task.targets) < MANY_FITS, **AUTO_SETS[automatic[0]])
+        sets.append(replace(made, name=automatic[0]))
     elif RAW.name in names:
         sets.append(RAW)
     for name in dict.fromkeys(names):

@@ -249,12 +249,13 @@ class FeatureCache:
                 frame = pd.concat([frame, FittedSet("", tuple(fitted_steps)).transform(extra)], ignore_index=True)
             return SharedRows(tuple(fitted_steps), frame)
 
-        return self._cached(feature_set.name, make)
+        return self._cached(tuple(steps), make)
 
     def _of_set(self, fold: int, feature_set: FeatureSet, supervision: Supervision | None) -> FoldFeatures:
         if supervision is not None and uses_target([feature_set]):
-            key = (fold, feature_set.name, supervision.key)
-            return self._cached(key, lambda: self._supervised(fold, feature_set, supervision))
+            made = self._supervised(fold, feature_set, len(feature_set.steps), supervision)
+            fitted = replace(made.fitted.sets[0], name=feature_set.name)
+            return replace(made, fitted=FittedFeatures(self.data.types, (fitted,)))
         if saved := self.data.saved_sets.get(feature_set.name):
             fitted, frame = FittedSet(feature_set.name, saved_types=saved.types), saved.frame(fold)
         else:
@@ -266,20 +267,24 @@ class FeatureCache:
         x, x_valid, x_test = (frame.take(rows).reset_index(drop=True) for rows in (train, valid, test))
         return FoldFeatures(FittedFeatures(self.data.types, (fitted,)), x, x_valid, x_test, columns=None)
 
-    def _supervised(self, fold: int, feature_set: FeatureSet, supervision: Supervision) -> FoldFeatures:
+    def _supervised(self, fold: int, feature_set: FeatureSet, count: int, supervision: Supervision) -> FoldFeatures:
+        """After its first `count` steps. Sets that begin with the same steps share those."""
         shared = self._shared(feature_set)
-        train_rows, valid_rows, test_rows = self._positions(fold)
-        train = shared.frame.take(train_rows[supervision.places]).reset_index(drop=True)
-        fitted_steps = []
-        for step in feature_set.steps[len(shared.steps) :]:
-            fitted, train = step.fit(train, supervision.labels)
-            fitted_steps.append(fitted)
-        later = FittedSet(feature_set.name, tuple(fitted_steps))
-        valid, test = (
-            later.transform(shared.frame.take(rows).reset_index(drop=True)) for rows in (valid_rows, test_rows)
-        )
-        whole = FittedSet(feature_set.name, shared.steps + later.steps)
-        return FoldFeatures(FittedFeatures(self.data.types, (whole,)), train, valid, test, columns=None)
+        if count == len(shared.steps):
+            train, valid, test = self._positions(fold)
+            x, x_valid, x_test = (
+                shared.frame.take(rows).reset_index(drop=True) for rows in (train[supervision.places], valid, test)
+            )
+            return FoldFeatures(FittedFeatures(None, (FittedSet("", shared.steps),)), x, x_valid, x_test, None)
+
+        def make() -> FoldFeatures:
+            before = self._supervised(fold, feature_set, count - 1, supervision)
+            fitted, x = feature_set.steps[count - 1].fit(before.train, supervision.labels)
+            steps = FittedSet("", (*before.fitted.sets[0].steps, fitted))
+            x_valid, x_test = fitted.transform(before.valid), fitted.transform(before.test)
+            return FoldFeatures(FittedFeatures(None, (steps,)), x, x_valid, x_test, None)
+
+        return self._cached((fold, feature_set.steps[:count], supervision.key), make)
 
 
 def _only(features: FoldFeatures, supervision: Supervision) -> FoldFeatures:

@@ -41,12 +41,6 @@ class ModelRecipe:
             return None
         return cls(**footer[MADE_BY]["recipe"])
 
-    @property
-    def usual_name(self) -> str:
-        if list(self.feature_sets) == [AUTO]:
-            return self.family
-        return "_".join([self.family, *self.feature_sets])
-
     def data_digest(self, data: TrainingData, context: ModelContext) -> str:
         """Of all that it learns from, apart from the target and the folds: columns, weights and the loss."""
         objective = data.objective

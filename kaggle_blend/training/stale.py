@@ -10,10 +10,10 @@ from kaggle_blend.training.feature_sets import with_feature_sets
 from kaggle_blend.training.model_recipe import MADE_BY, ModelRecipe, context_of
 
 
-def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> dict[str, ModelRecipe]:
-    """Move them to where no blend finds them, and return their recipes. `data` has the competition's own columns."""
+def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> list[str]:
+    """Move them to where no blend finds them, and return their names. `data` has the competition's own columns."""
     store, context = ModelStore(artifacts), context_of(artifacts)
-    stale = {}
+    stale = []
     for name, path in store.paths().items():
         # A model that cannot be opened, or whose feature set is gone, cannot be judged.
         with suppress(BlendError):
@@ -21,7 +21,7 @@ def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> dict[str
             if recipe := ModelRecipe.from_footer(footer):
                 its_data = with_feature_sets(data, artifacts, recipe.feature_sets)[0]
                 if recipe.data_digest(its_data, context) != footer[MADE_BY]["data"]:
-                    stale[name] = recipe
+                    stale.append(name)
     if not stale:
         return stale
     folder = artifacts.root / STALE

@@ -23,7 +23,16 @@ _SCALE_FREE = {
     *(ROUNDS, PATIENCE, THREADS, SEED, LEARNING_RATE),
     *("num_leaves", "max_depth", "depth", "min_data_in_leaf", "min_child_weight", "max_bin", "border_count"),
     *("feature_fraction", "colsample_bytree", "rsm", "bagging_fraction", "bagging_freq", "subsample"),
-    *("lambda_l2", "reg_lambda", "l2_leaf_reg", "random_strength", "extra_trees", "verbosity", "verbose"),
+    *(
+        "lambda_l2",
+        "reg_lambda",
+        "l2_leaf_reg",
+        "random_strength",
+        "extra_trees",
+        "max_ctr_complexity",
+        "verbosity",
+        "verbose",
+    ),
 }
 
 

@@ -86,7 +86,7 @@ def _lightgbm(**usual: Any) -> MakeBooster:
 LGBM = booster_family(
     "lgbm",
     "gaps",
-    _lightgbm(num_leaves=24, feature_fraction=0.6, lambda_l2=5),
+    _lightgbm(num_leaves=24, feature_fraction=0.45, lambda_l2=5),
     BoostingCost(1),
     lightgbm_space,
     start={"num_leaves": 12, "feature_fraction": 0.4, "extra_trees": False},
@@ -101,7 +101,7 @@ LGBM_SHALLOW = booster_family(
 LGBM_RANDOM = booster_family(
     "lgbm_random",
     "gaps",
-    _lightgbm(num_leaves=64, feature_fraction=0.7, extra_trees=True, min_data_in_leaf=8, lambda_l2=3),
+    _lightgbm(num_leaves=64, feature_fraction=0.6, extra_trees=True, min_data_in_leaf=10, lambda_l2=3),
     BoostingCost(2),
     lightgbm_space,
 )
@@ -119,7 +119,10 @@ XGB = booster_family(
 CATBOOST = booster_family(
     "catboost",
     "categories",
-    MakeBooster("catboost", {"learning_rate": 0.07, "depth": 5, "border_count": 128}),
+    MakeBooster(
+        "catboost",
+        {"learning_rate": 0.08, "depth": 6, "border_count": 128, "max_ctr_complexity": 1, "one_hot_max_size": 8},
+    ),
     BoostingCost(4),
     catboost_space,
     library="catboost",
