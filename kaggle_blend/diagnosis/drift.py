@@ -75,6 +75,9 @@ def _describe(train: pd.Series, test: pd.Series, bins: Bins, size: float) -> str
         ours, theirs = train.quantile([0.25, 0.5, 0.75]).to_numpy(), test.quantile([0.25, 0.5, 0.75]).to_numpy()
         if abs(ours[1] - theirs[1]) > size * (ours[2] - ours[0]):
             return f"median {number_text(ours[1])} in train, {number_text(theirs[1])} in test"
+        spreads = ours[2] - ours[0], theirs[2] - theirs[0]
+        if max(spreads) > (1 + size) * min(spreads) > 0:
+            return f"{spreads[1] / spreads[0]:.2g} times as spread out in test"
     ours, theirs = (
         np.bincount(part, minlength=bins.gap + 1) / len(part) for part in np.split(bins.codes, [len(train)])
     )

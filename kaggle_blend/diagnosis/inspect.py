@@ -206,7 +206,8 @@ def _copies(raw: RawColumns) -> tuple[int, int]:
     for start in range(0, len(names), 4):
         both = pd.concat([part[names[start : start + 4]] for part in parts], ignore_index=True)
         keys = keys * np.uint64(1_000_003) + _hashes(both.iloc[rows])
-        is_repeated = pd.Series(keys).duplicated(keep=False).to_numpy()
+        ordered = np.sort(keys)
+        is_repeated = pd.Series(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]]).to_numpy()
         rows, keys = rows[is_repeated], keys[is_repeated]
     ours, theirs = pd.Series(keys[rows < len(raw.train)]), pd.Series(keys[rows >= len(raw.train)])
     return int(ours.duplicated().sum()), int(theirs.isin(ours).sum())

@@ -61,6 +61,8 @@ def row_errors(truth: GroundTruth, metric: Scorer, oof: np.ndarray) -> RowErrors
 
     if prediction.is_order_only:
         output = _ranks(_within_groups(point, truth.by))
+    elif metric.response == "scores":
+        output = _within_groups(point, truth.by)
     elif prediction.link == "logit" and point.min() >= 0 and point.max() <= 1:
         output = logit(point.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
     residuals = np.nan_to_num(cells.residuals) * weight[:, None]
