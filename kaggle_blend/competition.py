@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from kaggle_blend.catalog.load import Predictions
     from kaggle_blend.report.compare import Comparison
+    from kaggle_blend.report.explanation import Explanation
+    from kaggle_blend.report.inspection import Inspection
     from kaggle_blend.report.leaderboard import FinalTwo
     from kaggle_blend.schema.splitters import OwnFolds
 
@@ -422,6 +424,54 @@ class Competition(DisplayMixin):
 
         first, second = (one._fitted if isinstance(one, Blend) else one for one in (a, b))
         return compare_pair(self._artifacts, first, second)
+
+    def inspect(self) -> Inspection:
+        """Look at the data before any model: the target, the columns, how test differs, and what would mislead.
+
+        Returns
+        -------
+        Inspection
+            Its `findings` each have a `code`, `columns` and a `message`. Its `columns` is a frame of `name`, `kind`,
+            `description`, `strength`, `train_gaps`, `test_gaps`, `unseen`, `drift`, `difference`, and whether that
+            `is_expected` from the split. It also has `target`, `folds`, `adversarial_auc`, `train_copies`,
+            `test_copies`, `train_rows`, `test_rows`, `sampled_rows`, and `plot(kind, ax)` for "target", "strength" or
+            "drift".
+
+        Examples
+        --------
+        >>> comp.inspect().findings
+        []
+        """
+        from kaggle_blend.diagnosis.inspect import diagnose_data
+        from kaggle_blend.report.inspection import Inspection
+
+        return Inspection(**vars(diagnose_data(self._data)))
+
+    def explain(self, name: str | Blend) -> Explanation:
+        """Tell what a model relies on, where it is worst and what it has missed, from its OOF predictions alone.
+
+        Parameters
+        ----------
+        name : str or Blend
+            A model, a saved blend or a blend.
+
+        Returns
+        -------
+        Explanation
+            `importance` is each raw column's share in a quick model that imitates it, and `imitation` is that model's
+            R². `slices` is a frame of `column`, `value`, `rows`, `error`, its `ratio` to the overall `error`, and what
+            that is `at_least`. `missed` is the share of the errors that a column still predicts. Each of the three is
+            largest first, and is a kind for `plot(kind, ax)`. `error_name` names the error, over `rows` rows.
+
+        Examples
+        --------
+        >>> round(float(comp.explain("a").importance.sum()), 2)
+        1.0
+        """
+        from kaggle_blend.diagnosis.explain import diagnose_model
+        from kaggle_blend.report.explanation import Explanation
+
+        return Explanation(**vars(diagnose_model(self._data, name._fitted if isinstance(name, Blend) else name)))
 
     def rename(self, old: str, new: str) -> None:
         """Rename a model, a saved blend or unfinished folds. Saved blends that rest on it follow, and take either name.
