@@ -138,6 +138,26 @@ def test_noise_gives_nothing(kind):
     assert list(fit(frame, labels)[1]) == list(frame)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["two classes", "five classes", "absolute", "some weights of 0", "time"])
+def test_every_kind_of_target_gains(kind):
+    frame = table(rows=ROWS + 500)
+    truth = effect(frame.shop, frame.item)
+    y = noisy(truth + SIGNALS["surfaces"][0](frame))[:ROWS]
+    labels = {
+        "two classes": labelled((y > 0).astype(int), 2),
+        "five classes": labelled(np.digitize(y, [-2, -1, 1, 2]), 5),
+        "absolute": labelled(y + np.random.default_rng(3).standard_cauchy(ROWS) / 5, is_absolute=True),
+        "some weights of 0": labelled(
+            np.where(frame.c[:ROWS] > 1, -50 * y, y), weight=1.0 * (frame.c[:ROWS] <= 1).values
+        ),
+        "time": labelled(y, in_time=True),
+    }[kind]
+    steps, _ = fit(frame[:ROWS], labels)
+    made = transform(steps, frame[ROWS:]).drop(columns=frame.columns)
+    assert made.corrwith(pd.Series(truth)).max() > 0.4
+
+
 def test_the_inputs_come_first_and_unchanged(everything):
     frame, steps, made = everything
     assert made.shape[1] > frame.shape[1] + 4
