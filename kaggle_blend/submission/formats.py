@@ -18,7 +18,7 @@ from kaggle_blend.tasks.targets import OneHot
 from kaggle_blend.tasks.task import Task
 
 # The keys that may be absent, and what their absence means.
-_LATER_KEYS: dict[str, object] = {
+_LATER_KEYS: dict[str, Any] = {
     "has_header": True,
     "codes": None,
     "label_column": None,
