@@ -19,6 +19,8 @@ from kaggle_blend.store.competition_data import CompetitionData
 NOTABLE_SHIFT, NOTABLE_AUC, NOTABLE_ORDER = 0.1, 0.6, 0.05
 # The strength at which a column is the target under another name, and at which one that test lacks is a leak.
 EXACT, STRONG = 0.999, 0.3
+# Over the number of rows, the strength that noise does not reach.
+CHANCE_CHI_SQUARED = 20
 MAX_ENCODED_CELLS = 10_000_000
 NAMED = 4
 
@@ -135,8 +137,9 @@ def _row_order(survey: Survey) -> Iterator[Concern]:
     if not survey.is_random:
         return
     strengths = survey.order_strengths()
-    if (strongest := max(strengths.values())) >= NOTABLE_ORDER:
-        names = [name for name, strength in strengths.items() if name and strength >= NOTABLE_ORDER]
+    notable = max(NOTABLE_ORDER, CHANCE_CHI_SQUARED / len(survey.rows))
+    if (strongest := max(strengths.values())) >= notable:
+        names = [name for name, strength in strengths.items() if name and strength >= notable]
         message = (
             f"{format_list(names) or 'The order of the rows'} predicts {strongest:.0%} of the target's variance. "
             "Train may be sorted, or joined from batches. See whether test is too."

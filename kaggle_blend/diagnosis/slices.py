@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -57,17 +57,33 @@ def worst_slices(
     typed: pd.DataFrame, sources: Mapping[str, str], errors: RowErrors, clusters: np.ndarray, sampled: float
 ) -> pd.DataFrame:
     """`sampled` is the share of the rows that `typed` holds."""
-    tried = [_Runs.of(name, bins) for name, column in typed.items() for bins in every_binning(column, BINS)]
-    z = -ndtri(FALSE_ALARMS / max(sum(len(runs.first) for runs in tried), 1))
-    found = []
+    tried = [[_Runs.of(name, bins) for bins in every_binning(column, BINS)] for name, column in typed.items()]
+    z = -ndtri(FALSE_ALARMS / max(sum(len(runs.first) for column in tried for runs in column), 1))
+    found: list[Slice] = []
     if np.ptp(errors.loss) > 0:
-        found = [one for runs in tried for one in _slices_in(runs, errors, clusters, z, sampled)]
+        for column in tried:
+            found += _distinct([one for runs in column for one in _slices_in(runs, errors, clusters, z)], sampled)
     frame = pd.DataFrame(map(astuple, found), columns=[field.name for field in fields(Slice)])
-    frame = frame.sort_values("at_least", ascending=False, kind="stable").drop_duplicates(["column", "value"])
+    frame = frame.sort_values("at_least", ascending=False, kind="stable")
     return frame.groupby(frame["column"].map(sources)).head(MOST_PER_COLUMN).reset_index(drop=True)
 
 
-def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float, sampled: float) -> Iterator[Slice]:
+@dataclass(frozen=True)
+class _Found:
+    slice: Slice
+    rows: np.ndarray
+
+
+def _distinct(found: list[_Found], sampled: float) -> Iterator[Slice]:
+    """Of one column's slices, those that do not lie within a worse one."""
+    shown = np.empty(0, np.intp)
+    for one in sorted(found, key=lambda one: -one.slice.at_least):
+        if np.isin(one.rows, shown).mean() < 0.9:
+            shown = np.append(shown, one.rows)
+            yield replace(one.slice, rows=round(len(one.rows) / sampled))
+
+
+def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float) -> Iterator[_Found]:
     weight, overall = errors.weight, np.average(errors.loss, weights=errors.weight)
     ratios = errors.loss / overall
     totals, counts = np.maximum(runs.totals(weight), 1e-12), runs.totals(None)
@@ -82,7 +98,7 @@ def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float, s
             return
         if mean < SMALLEST_RATIO or is_taken[first : last + 1].any():
             continue
-        rows = (runs.bins.codes >= first) & (runs.bins.codes <= last)
+        rows = np.flatnonzero((runs.bins.codes >= first) & (runs.bins.codes <= last))
         deviations = weight[rows] * (ratios[rows] - 1)
         at_least = mean - margins[place] * np.sqrt(_design_effect(deviations, clusters[rows]))
         if at_least > 1:
@@ -90,8 +106,8 @@ def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float, s
             if runs.bins.highs is not None and first < runs.bins.gap:
                 # The ranges beside the worst one would only repeat it.
                 is_taken[:-1] = True
-            name, size = runs.bins.name(first, last), round(counts[place] / sampled)
-            yield Slice(runs.column, name, size, mean * overall, mean, at_least)
+            name = runs.bins.name(first, last)
+            yield _Found(Slice(runs.column, name, len(rows), mean * overall, mean, at_least), rows)
 
 
 def _design_effect(deviations: np.ndarray, clusters: np.ndarray) -> float:
