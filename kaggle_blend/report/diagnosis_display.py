@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from html import escape
 from typing import Any
 
 from kaggle_blend.errors import BlendError
 from kaggle_blend.report.display import DisplayMixin, Table, as_html, as_text, printable
+from kaggle_blend.report.sections import Drawing, pictures
 
 WIDTH, NAME_WIDTH, MAX_ROWS = 80, 24, 8
 
 
 class PlottedMixin(DisplayMixin):
-    def _plots(self) -> dict[str, Callable[[Any], None]]:
+    def _plots(self) -> dict[str, Drawing]:
         """Those that have something to show, by kind."""
         raise NotImplementedError
 
@@ -36,13 +37,14 @@ class PlottedMixin(DisplayMixin):
         return "\n\n".join("\n".join(_lines(table)) for table in self._tables())
 
     def _repr_html_(self) -> str:
-        from kaggle_blend.report.html import pictures
+        return html_with_plots(self._tables(), self._plots().values())
 
-        images = [
-            f'<img alt="{escape(title)}" width="460" src="data:image/png;base64,{png}">'
-            for title, png in pictures(self._plots().values())
-        ]
-        return f"{as_html(self._tables())}<div>{''.join(images)}</div>"
+
+def html_with_plots(tables: Iterable[Table], plots: Iterable[Drawing]) -> str:
+    images = [
+        f'<img alt="{escape(title)}" width="460" src="data:image/png;base64,{png}">' for title, png in pictures(plots)
+    ]
+    return f"{as_html(tables)}<div>{''.join(images)}</div>"
 
 
 def sentence(text: str) -> Table:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from kaggle_blend.diagnosis.bins import number_text
 from kaggle_blend.diagnosis.explain import ModelDiagnosis
@@ -13,6 +11,7 @@ from kaggle_blend.errors import format_list
 from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, sentence, short
 from kaggle_blend.report.diagnosis_plots import share_bars, slice_bars
 from kaggle_blend.report.display import Table
+from kaggle_blend.report.sections import Drawing
 
 # Below this R², the imitation says little about the model.
 GOOD_IMITATION = 0.7
@@ -31,8 +30,8 @@ class Explanation(PlottedMixin, ModelDiagnosis):
             tables.append(Table(("missed", "share of its errors"), rows, (1,)))
         return [*tables, sentence(f"Next: {self._advice()}")]
 
-    def _plots(self) -> dict[str, Callable[[Any], None]]:
-        plots: dict[str, Callable[[Any], None]] = {}
+    def _plots(self) -> dict[str, Drawing]:
+        plots: dict[str, Drawing] = {}
         if self.importance.any():
             plots["importance"] = partial(share_bars, self.importance, "What it relies on", "share of importance")
         if len(self.slices):

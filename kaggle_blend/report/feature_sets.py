@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd  # noqa: TID253
 
-from kaggle_blend.report.display import Table, as_html, as_text, number, score_format
-from kaggle_blend.search.ablate import SetGain
+from kaggle_blend.report.diagnosis_display import html_with_plots
+from kaggle_blend.report.display import Table, as_text, number, score_format
+from kaggle_blend.report.plot_data import BLUE, GREY, finish, label_text
+from kaggle_blend.store.last_ablation import SetGain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,17 +52,18 @@ class Ablation(pd.DataFrame):
 
     def draw(self, ax: Axes) -> None:
         places = range(len(self), 0, -1)
-        ax.errorbar(self["gain"], places, xerr=self["margin"], fmt="o", capsize=3)
-        ax.axvline(0, color="grey", linewidth=1)
-        ax.set_yticks(places, self["name"], parse_math=False)
-        ax.set(xlabel=f"gain in {self.metric}, with its 95% interval", ylim=(0.4, len(self) + 0.6))
-        ax.set_title("What each feature set adds", loc="left")
+        ax.errorbar(self["gain"], places, xerr=self["margin"], fmt="o", color=BLUE, capsize=3)
+        ax.axvline(0, color=GREY, linestyle=":")
+        ax.set_yticks(places, [label_text(name) for name in self["name"]])
+        ax.set_ylim(0.4, len(self) + 0.6)
+        ax.locator_params(axis="x", nbins=5)
+        finish(ax, "What each feature set adds", f"gain in {label_text(self.metric)}, with its 95% interval")
 
     def __repr__(self) -> str:
         return as_text(self.tables())
 
     def _repr_html_(self) -> str:
-        return as_html(self.tables())
+        return html_with_plots(self.tables(), [self.draw])
 
 
 def _verdict(row: Any) -> str:

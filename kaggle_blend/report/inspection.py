@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from kaggle_blend.diagnosis.inspect import NOTABLE_AUC, DataDiagnosis
 from kaggle_blend.errors import format_list, pluralize
@@ -13,6 +11,7 @@ from kaggle_blend.lazy import pd
 from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, sentence, short
 from kaggle_blend.report.diagnosis_plots import share_bars, target_bars
 from kaggle_blend.report.display import Table
+from kaggle_blend.report.sections import Drawing
 
 NAMED, SMALLEST_SHOWN = 3, 0.005
 KINDS = {
@@ -44,8 +43,8 @@ class Inspection(PlottedMixin, DataDiagnosis):
             tables.append(Table(("differs in test", "by", "how"), differences, (1,)))
         return tables
 
-    def _plots(self) -> dict[str, Callable[[Any], None]]:
-        plots: dict[str, Callable[[Any], None]] = {"target": partial(target_bars, self.target)}
+    def _plots(self) -> dict[str, Drawing]:
+        plots: dict[str, Drawing] = {"target": partial(target_bars, self.target)}
         for kind, title, axis in (
             ("strength", "What each column tells alone", "share of the target's variance"),
             ("drift", "How test differs from train", "share of test's rows out of place"),
@@ -105,7 +104,11 @@ class Inspection(PlottedMixin, DataDiagnosis):
         return "; otherwise it ".join(parts)
 
     def _advice(self) -> str:
-        serious = [finding for finding in self.findings if finding.code in ("leak", "folds", "drift")]
-        if serious:
-            return f"look into {format_list(serious[0].columns, NAMED)} before you trust a CV score. Then `train`."
+        used = set(self.columns["name"][self.columns["kind"] != "unused"])
+        for finding in self.findings:
+            names = [name for name in finding.columns if name in used]
+            if finding.code == "folds":
+                return "choose other folds before you `train`."
+            if names and finding.code in ("leak", "drift"):
+                return f"look into {format_list(names, NAMED)} before you trust a CV score. Then `train`."
         return "`train` the built-in models, and `explain` the best."

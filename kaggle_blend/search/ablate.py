@@ -1,7 +1,8 @@
 """`ablate`: what each feature set adds to the others, on the same folds. Nothing is saved as a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,13 @@ from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.feature_sets import FeatureStore
+from kaggle_blend.store.last_ablation import LastAblation, SetGain
 from kaggle_blend.training.feature_sets import AUTO, with_feature_sets
 from kaggle_blend.training.model_recipe import context_of
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
 from kaggle_blend.training.train import DataOptions
 from kaggle_blend.training.trial import RAW, Trial, checked
-
-
-@dataclass(frozen=True)
-class SetGain:
-    """`gain` is positive where the set helps, and `margin` is half of its 95% interval."""
-
-    name: str
-    gain: float
-    margin: float
-    score_with: float
-    score_without: float
 
 
 class RunAll:
@@ -74,7 +65,11 @@ def ablate(
     runs = {name: TrialRun(trial, list(whole.waiting)) for name, trial in trials.items()}
     with runner_for(data, jobs, cluster) as runner:
         RunAll([whole, *runs.values()]).run(Scheduler(artifacts, runner))
-    return sorted(_gains(artifacts, whole, runs), key=lambda found: -found.gain)
+    gains = sorted(_gains(artifacts, whole, runs), key=lambda found: -found.gain)
+    # A folder that is only to be read must not cost the user the result.
+    with suppress(OSError, BlendError):
+        LastAblation(label, gains).write(artifacts)
+    return gains
 
 
 def _each_left_out(names: Sequence[str]) -> dict[str, list[str]]:
