@@ -129,11 +129,7 @@ def _certain_repair(one: _Input, is_alone: bool, prediction: PredictionType) -> 
     if one.change < max(LARGE / 2 + one.noise / 2, one.noise):
         return None
     for repair, sample in _tried(one, prediction):
-        # Another share of positives turns or shrinks all the models' predictions alike.
-        is_like_drift = repair.code != "test-scale" or (
-            prediction.holds_probabilities and sample.sum() > one.sample.sum()
-        )
-        if is_like_drift and not is_alone:
+        if repair.is_like_drift and not is_alone:
             continue
         is_plain = one.change > 0.9 or one.distance_of(sample) < max(one.noise, SMALL / 2)
         if is_plain and one.is_explained_by(sample, SMALL):
@@ -228,7 +224,7 @@ def _scale(one: _Input, is_alone: bool, prediction: PredictionType) -> Finding |
             is_swap = repair.code == "classes-swapped"
             if one.is_explained_by(sample, LARGE + one.noise if is_swap else SMALL):
                 text = f"{change}. If its predictions are {repair.slip}, they must be {repair.cure}."
-                return one.found(repair.code, text, one.change > 0.9)
+                return one.found(repair.code, text, one.change > 0.9 and (is_alone or not repair.is_like_drift))
     if has_rows and one.change > max(SMALL / 2, one.noise / 2) and _are_ranks(now, one.now.rows):
         return one.found("test-scale", f"{change}. It is spread evenly, as ranks are: give its own values.", is_alone)
     span, gap = before[:, -1] - before[:, 0], np.maximum(now[:, 0] - before[:, -1], before[:, 0] - now[:, -1])

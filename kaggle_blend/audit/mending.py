@@ -66,10 +66,13 @@ class Mender:
         repairs = []
         if any(reading.is_unrelated or reading.is_reversed for reading in readings):
             repairs += self._order_repairs
-        # Our fold loop keeps the scale. In a forecast, only the features can vouch for a repair.
-        is_checkable = any(one.is_telling for one in readings) or not self.sampler.artifacts.folds.in_time_order
-        if is_checkable and not sample.facts.by_estimator:
-            repairs += value_repairs(self.sampler.prediction, self.sampler.artifacts.folds.count)
+        if not sample.facts.by_estimator:
+            # In a forecast, and for a slip that drift could mimic, only the features can vouch for a repair.
+            is_vouched = any(reading.is_telling for reading in readings)
+            folds = self.sampler.artifacts.folds
+            for repair in value_repairs(self.sampler.prediction, folds.count):
+                if is_vouched or not (folds.in_time_order or repair.is_like_drift):
+                    repairs.append(repair)
         arrays, fitting = self.sources[sample.name].read(), []
         for repair in repairs:
             if tried := self._sample_with(sample.name, arrays, repair):

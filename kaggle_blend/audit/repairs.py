@@ -15,12 +15,16 @@ from kaggle_blend.tasks.prediction_types import PredictionType
 
 @dataclass(frozen=True)
 class Repair:
-    """`slip` completes "the predictions are", and `cure` "they were". `apply` takes `(rows, columns)`."""
+    """`slip` completes "the predictions are", and `cure` "they were". `apply` takes `(rows, columns)`.
+
+    A slip `is_like_drift` if other rows could as well give all the models such predictions, as with fewer positives.
+    """
 
     code: str
     slip: str
     cure: str
     apply: Callable[[np.ndarray], np.ndarray]
+    is_like_drift: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,15 @@ def value_repairs(prediction: PredictionType, folds: int) -> Iterator[Repair]:
     if prediction.has_spread_columns:
         yield scale("variances for standard deviations", "given their square roots", _with_roots)
     if prediction.target.is_binary:
-        yield Repair("classes-swapped", "those of the other class", "taken from 1", lambda values: 1 - values)
+        yield Repair("classes-swapped", "those of the other class", "taken from 1", lambda values: 1 - values, True)
     if not prediction.has_target_units or prediction.target.is_binary:
-        yield Repair("reversed", "of the opposite sign", "negated", np.negative)
+        yield Repair("reversed", "of the opposite sign", "negated", np.negative, True)
         yield scale("logits for probabilities", "put through a sigmoid", lambda values: inverse_link(values, "logit"))
         yield scale("probabilities for logits", "turned into logits", _logits)
     if folds > 1:
         yield scale("a sum over folds", f"divided by {folds}", lambda values: values / folds)
-        yield scale("divided by the number of folds twice", f"multiplied by {folds}", lambda values: values * folds)
+        slip = "divided by the number of folds twice"
+        yield Repair("test-scale", slip, f"multiplied by {folds}", lambda values: values * folds, True)
     if not prediction.holds_probabilities:
         # Clipped where squares would overflow.
         yield scale("on a log scale", "put through np.expm1", lambda values: np.expm1(values.clip(max=80)))

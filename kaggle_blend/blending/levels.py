@@ -4,10 +4,10 @@ from collections.abc import Container, Mapping
 
 import numpy as np
 
+from kaggle_blend.audit.fresh import check_fresh
 from kaggle_blend.ensemble.recipe import Recipe
-from kaggle_blend.ensemble.replay_checks import suspicions
-from kaggle_blend.ensemble.summaries import sample_of
 from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.findings import Finding
 from kaggle_blend.tasks.validation import as_columns, check_finite
 
 MAX_WARNINGS = 5
@@ -47,12 +47,14 @@ def fresh_output(
             raise BlendError(f"{name!r} has {len(values):,} rows and {first!r} has {rows:,}. Give the same rows.")
     if units is not None and len(units) != rows:
         raise BlendError(f"test has {rows:,} rows, and ids has {len(units):,}. Give the same rows in both.")
-    doubts: dict[str, str] = {}
+    doubts: dict[str | None, Finding] = {}
     output = _output(recipe, below, models, features, units, doubts)
-    doubted = [name for name in doubts if name in models]
-    for name in doubted[:MAX_WARNINGS]:
-        warn(doubts[name])
-    if others := doubted[MAX_WARNINGS:]:
+    doubted = [doubts[name] for name in needed if name in doubts]
+    if errors := [finding.message for finding in doubted if finding.action == "error"]:
+        raise BlendError(" ".join(errors[:MAX_WARNINGS]))
+    for finding in doubted[:MAX_WARNINGS]:
+        warn(finding.message)
+    if others := [finding.model for finding in doubted[MAX_WARNINGS:]]:
         warn(f"More inputs have changed since the blend was made: {format_list(others)}.")
     return output
 
@@ -63,7 +65,7 @@ def _output(
     models: Mapping[str, np.ndarray],
     features: object,
     units: np.ndarray | None,
-    doubts: dict[str, str],
+    doubts: dict[str | None, Finding],
 ) -> np.ndarray:
     task, columns = recipe.task, {}
     for name in recipe.used:
@@ -78,7 +80,7 @@ def _output(
         if not recipe.method.startswith("rank") and name not in recipe.rescalings:
             task.prediction.validate(repr(name), values, span, recipe.response == "ranking")
     if recipe.inputs:
-        samples = {name: sample_of(values, recipe.prediction) for name, values in columns.items()}
-        for name, message in suspicions(samples, recipe.inputs, recipe.prediction).items():
-            doubts.setdefault(name, message)
+        columns, findings = check_fresh(columns, recipe.inputs, recipe.prediction)
+        for finding in findings:
+            doubts.setdefault(finding.model, finding)
     return recipe.output(lambda name, wanted: columns[name][:, wanted], features, units)

@@ -17,7 +17,7 @@ from kaggle_blend.blending.unvalidated import rule_without_oof, unvalidated_blen
 from kaggle_blend.blending.write_submission import Submission, blend_submission, write_submission_file
 from kaggle_blend.catalog.output_paths import output_path
 from kaggle_blend.catalog.read_given import read_given
-from kaggle_blend.catalog.unlike_models import warn_if_unlike_models
+from kaggle_blend.catalog.unlike_models import check_like_models
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.frames import as_pandas
@@ -58,7 +58,7 @@ def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
         else:
             findings = _check(data.artifacts, submission)
     _report(findings)
-    warn_if_unlike_models(data.artifacts, "The submission", cells_of(submission.table, data.artifacts))
+    check_like_models(data.artifacts, "The submission", cells_of(submission.table, data.artifacts))
     return write_submission_file(path, replace(submission, is_given=True), data)
 
 

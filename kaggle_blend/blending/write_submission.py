@@ -88,8 +88,20 @@ def _fresh_submission(
         rows = submission_format.rows_for(columns, len(output))
     elif count != len(output):
         raise BlendError(f"test has {len(output):,} rows, and ids has {count:,}. Give the same rows in both.")
+    _check_order(blend, test_rows, predictor.recipe.as_model(output))
     rows = _as_in_the_sample(rows, test_rows, submission_format, blend.origin.data)
     return Submission(_table(predictor.recipe, submission_format, rows, output), submission_format)
+
+
+def _check_order(blend: FittedBlend, rows: RowIndex, values: np.ndarray) -> None:
+    """If the rows are those that the blend has test predictions for."""
+    from kaggle_blend.audit.fresh import check_same_order
+
+    data, saved = blend.origin.data, blend.origin.test
+    if data and saved and len(saved.values) == len(values) == data.manifest.test_rows:
+        known = data.artifacts.test_rows
+        if rows.ids and len(rows.ids) == len(known.ids) and (places := known.locate(rows)).min() >= 0:
+            check_same_order(values, saved.values[places])
 
 
 def _with_leading_zeros(columns: Columns, blend: FittedBlend) -> Columns:

@@ -56,6 +56,3 @@ def _agreements(artifacts: Artifacts, values: np.ndarray, models: Sequence[Model
             if most := correlations(np.sort(ours), np.sort(theirs)).mean():
                 agreements[model.name] = correlations(ours, theirs).mean() / most
     return agreements
-
-
-warn_if_unlike_models = check_like_models

@@ -156,9 +156,9 @@ def _aligned(label: str, thing: Any, order: RowOrder) -> Any:
         and not any(order.index.names)
         and are_reordered(thing.index, order.index)
     ):
-        warn(
-            f"{label} is matched by position, though the frame with the ids has the same index in another order. "
-            "If that is right, reset that frame's index. If not, call .sort_index() on it."
+        raise BlendError(
+            f"{label} has no ids, and the frame with the ids has the same index in another order. "
+            "If their rows match by position, reset that frame's index. If not, call .sort_index() on it."
         )
     return align(label, thing, split, keep_ids=are_features)
 

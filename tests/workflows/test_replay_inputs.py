@@ -8,7 +8,7 @@ from simulation import competition, library, write
 from sklearn.linear_model import Ridge
 
 import kaggle_blend as kb
-from kaggle_blend.ensemble.replay_checks import suspicions
+from kaggle_blend.audit.fresh import check_fresh
 from kaggle_blend.ensemble.summaries import sample_of, summarize
 from kaggle_blend.tasks.distributions import Quantiles, ValueAndSpread
 from kaggle_blend.tasks.prediction_types import ClassProbabilities, Probabilities, Scores, Values
@@ -42,10 +42,14 @@ def predictions(shape, rows, seed, shift=0.0, spread=1.0):
     return {name: SHAPES[shape][1](signal + noise * random.normal(size=(rows, 1))) for name, noise in noises.items()}
 
 
-def doubts(shape, fresh):
+def checked(shape, fresh):
     prediction = SHAPES[shape][0]
     before = summarize({name: sample_of(p, prediction) for name, p in predictions(shape, 600, 1000).items()}, folds=5)
-    return suspicions({name: sample_of(p, prediction) for name, p in fresh.items()}, before, prediction)
+    return check_fresh(fresh, before, prediction)
+
+
+def doubts(shape, fresh):
+    return {finding.model: finding.message for finding in checked(shape, fresh)[1]}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -65,11 +69,12 @@ SLIPS = [
     ("offset", lambda p: np.r_[p[:200], 0 * p[200:]], "reached every row"),
     ("balanced", np.round, "hard labels"),
     ("classes", lambda p: np.eye(3)[p.argmax(axis=1)], "hard labels"),
-    *((shape, lambda p: 1 - p, "swapped") for shape in ("balanced", "rare")),
+    ("balanced", lambda p: 1 - p, "swapped"),
+    ("rare", lambda p: 1 - p, "other class"),
     ("classes", lambda p: p[:, ::-1], "swapped"),
     ("offset", lambda p: p[::-1], "another order"),
     *((shape, np.negative, "sign") for shape in ("risks", "hazards")),
-    *((shape, expit, "leave out the sigmoid") for shape in ("risks", "margins")),
+    *((shape, expit, "probabilities for logits") for shape in ("risks", "margins")),
     ("balanced", lambda p: (p.argsort(axis=0).argsort(axis=0) + 1) / len(p), "ranks"),
     ("hazards", np.log, "log scale"),
     ("quantiles", lambda p: 5 * p, "sum over folds"),
@@ -84,6 +89,31 @@ def test_a_slip_is_named_with_its_model(shape, slip, words):
     found = doubts(shape, fresh | {"b": slip(fresh["b"])})
     assert list(found) == ["b"]
     assert words in found["b"]
+
+
+@pytest.mark.parametrize("spoilt", ["b", "abcd"])
+@pytest.mark.parametrize(
+    ("shape", "slip"), [("offset", lambda p: 5 * p), ("centred", lambda p: 5 * p), ("offset", np.log1p)]
+)
+def test_a_plain_slip_is_undone_on_rows_never_seen(shape, slip, spoilt):
+    fresh = predictions(shape, 600, 0)
+    mended, findings = checked(shape, fresh | {name: slip(fresh[name]) for name in spoilt})
+    assert [(finding.model, finding.action) for finding in findings] == [(name, "repaired") for name in spoilt]
+    assert np.hstack(list(mended.values())) == pytest.approx(np.hstack(list(fresh.values())))
+
+
+@pytest.mark.parametrize("slip", [lambda p: p[::-1], lambda p: 0 * p + 10, lambda p: 10 * p])
+def test_a_plain_slip_with_no_repair_is_an_error(slip):
+    fresh = predictions("offset", 600, 0)
+    findings = checked("offset", fresh | {"b": slip(fresh["b"])})[1]
+    assert [(finding.model, finding.action) for finding in findings] == [("b", "error")]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_strong_drift_is_neither_repaired_nor_stopped(shape):
+    for shift, spread in ((1.2, 1), (-1.6, 1), (3, 1), (0, 2), (0, 0.3)):
+        findings = checked(shape, predictions(shape, 600, 0, shift, spread))[1]
+        assert {finding.action for finding in findings} <= {"warning"}, (shift, spread)
 
 
 def test_slips_in_every_model_and_between_models():
@@ -170,12 +200,15 @@ def test_an_order_that_cannot_be_told_is_refused():
     assert written.sort_values("id")["target"].to_numpy() == pytest.approx(blend.test)
 
 
-@pytest.mark.parametrize(("slip", "message"), [(lambda p: 1 - p, "reversed"), (lambda p: 0.9 * p, "by 0.9")])
-def test_a_slip_that_all_models_share_is_seen_on_the_rows_that_the_blend_was_made_for(slip, message):
+def test_a_slip_that_all_models_share_is_seen_on_the_rows_that_the_blend_was_made_for():
     comp, made = competition("binary", "auc", models=2)
     saved = kb.load_blend(comp.blend("mean").save("final"))
-    with pytest.warns(kb.BlendWarning, match=message):
-        saved.predict({name: slip(values) for name, values in made.test.items()})
+    with pytest.warns(kb.BlendWarning, match="other class"):
+        assert saved.predict({name: 1 - values for name, values in made.test.items()}) == pytest.approx(saved.test)
+    with pytest.raises(kb.BlendError, match=r"by 0\.9"):
+        saved.predict({name: 0.9 * values for name, values in made.test.items()})
+    with pytest.raises(kb.BlendError, match="under other ids"):
+        saved.to_csv(test={name: values[::-1] for name, values in made.test.items()}, ids="data/test.csv")
 
 
 def test_rows_that_groupby_has_reordered_are_not_taken_by_position():
@@ -192,7 +225,7 @@ def test_rows_that_groupby_has_reordered_are_not_taken_by_position():
         saved.to_frame(test=by_segment(made.test), ids="data/test.csv")
     with pytest.raises(kb.BlendError, match="different orders"):
         kb.blend(by_segment(made.oof), pd.Series(comp.y.to_numpy()), metric="rmse")
-    with pytest.warns(kb.BlendWarning, match="same index in another order"):
+    with pytest.raises(kb.BlendError, match="another order"):
         saved.to_frame(test={name: pd.Series(own) for name, own in made.test.items()}, ids=comp.test[::-1])
 
 
