@@ -92,6 +92,7 @@ def _saved_blend_behind(blend: FittedBlend) -> FittedBlend:
 
 
 def write_report(blend: FittedBlend, path: str | Path) -> Path:
+    from kaggle_blend.report.diagnosis_page import diagnosis_sections
     from kaggle_blend.report.html import render_page
 
     path = blend.origin.output_path(path)
@@ -110,6 +111,8 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
         # A loaded blend holds its tables, but not its inputs.
         plots, why_not = None, str(error)
     findings = tables.findings_table(blend.origin.findings)
-    page = render_page(headline, answer, models, findings, plots, *_leaderboard(blend), why_not)
+    page = render_page(
+        headline, answer, models, findings, plots, *_leaderboard(blend), why_not, diagnosis_sections(blend)
+    )
     atomic_write(path, [page.encode()])
     return path

@@ -59,7 +59,7 @@ def test_each_shape_has_its_own_plot_of_the_fit(shape, title):
 
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_the_report_of_a_saved_blend_has_its_members_and_findings(monkeypatch):
-    monkeypatch.setattr("kaggle_blend.report.html._pictures", lambda *_: [])
+    monkeypatch.setattr("kaggle_blend.report.html.pictures", lambda *_: [])
     comp, _ = competition(models=2)
     comp.save("twin", oof=comp.load("m0").oof, test=comp.load("m0").test)
     blend = comp.blend("mean")
@@ -100,7 +100,7 @@ def test_the_report_opens_with_the_answer_and_needs_no_network(cli):
         < text.rindex("same OOF")
         < text.index("Models")
     )
-    assert Page(html).tags.count("img") == len(PLOTS)
+    assert Page(html.partition("<h2>The blend and the columns")[0]).tags.count("img") == len(PLOTS)
     assert not re.search(r"https?:|(src|href)=\"(?!data:)", html)
 
 
