@@ -11,8 +11,10 @@ from kaggle_blend.models.registry import FAMILIES, fold_cost
 from kaggle_blend.store.search_history import TrialRecord
 from kaggle_blend.training.model_recipe import ModelRecipe
 
+# Twice the speed does not quite halve the time.
+SPEED_POWER = 0.75
 # A sample of fewer training rows than this is not worth fitting to.
-MIN_SAMPLE_ROWS = 5_000
+MIN_SAMPLE_ROWS = 20_000
 # Of the free memory, for all the workers. A fit needs about so many bytes for each training value.
 MEMORY_SHARE, BYTES_A_VALUE = 0.6, 24
 # Beyond this many values, a worker cannot keep every fold's features and makes them again.
@@ -47,7 +49,7 @@ class Costs:
         if recipe.shares_rounds:
             # Its family counts two fits a fold.
             folds = (folds + 1) / 2
-        return folds * fold_cost(recipe.family, context, columns) / recipe.speed
+        return folds * fold_cost(recipe.family, context, columns) / recipe.speed**SPEED_POWER
 
     def fitting_seconds(self, recipe: ModelRecipe) -> float:
         return self._pace(recipe) * self.usual_seconds(recipe, self.width(recipe))
@@ -76,10 +78,10 @@ class Costs:
         fitting = seconds - self.other_seconds(recipe)
         if fitting <= 0:
             return None
-        speed = recipe.speed * self.fitting_seconds(recipe) / fitting
+        speed = recipe.speed * (self.fitting_seconds(recipe) / fitting) ** (1 / SPEED_POWER)
         if speed <= recipe.speed:
             return recipe
-        recipe = replace(recipe, speed=round(min(speed, FAMILIES[recipe.family].max_speed), 2))
+        recipe = replace(recipe, speed=round(min(speed, max(recipe.speed, FAMILIES[recipe.family].max_speed)), 2))
         rows = recipe.max_rows or int(0.8 * self.context.rows)
         while self.fitting_seconds(recipe) > 1.05 * fitting:
             rows = int(0.8 * rows)
@@ -100,8 +102,11 @@ class Costs:
 
     def _pace(self, recipe: ModelRecipe) -> float:
         """That of its family's trials, or else of like ones. Boosters all need many rounds on the same data."""
-        paces = [(trial.recipe["family"], trial.pace) for trial in self.trials if trial.pace]
-        same = [pace for family, pace in paces if family == recipe.family]
-        finds_rounds = FAMILIES[recipe.family].finds_rounds
-        alike = [pace for family, pace in paces if finds_rounds and FAMILIES[family].finds_rounds]
-        return median(same[-3:] or alike or [1.0])
+        measured = [trial for trial in self.trials if trial.pace]
+        same = [trial for trial in measured if trial.recipe["family"] == recipe.family]
+        if on_same_sets := [trial.pace for trial in self._on_sets(recipe) if trial in same and trial.pace]:
+            return median(on_same_sets[-3:])
+        if not same and FAMILIES[recipe.family].finds_rounds:
+            same = [trial for trial in measured if FAMILIES[trial.recipe["family"]].finds_rounds]
+        # Weaker evidence, so halfway to what is usual.
+        return median([trial.pace for trial in same if trial.pace] or [1.0]) ** 0.6

@@ -15,13 +15,13 @@ from kaggle_blend.training.model_recipe import ModelRecipe
 
 # Of the time that is left, the most that the first trial may take, and any other while it has rivals.
 QUICK_SHARE, TRIAL_SHARE, LAST_SHARE = 0.12, 0.4, 0.85
-QUICK_SPEED = 4.0
+QUICK_SPEED = 7.0
 # With time for so many such trials, a booster goes at half its rate.
 AMPLE_TRIALS, SLOW_SPEED = 25, 0.5
 # Below 1, since many cheap trials do not add up to one good one.
 COST_POWER = 0.6
 # In percent of the loss, what a second trial is expected to add for an entry that has all the weight.
-REPEAT_GAIN, LEAST_WEIGHT = 0.4, 0.03
+REPEAT_GAIN, LEAST_WEIGHT = 0.3, 0.03
 # With fewer rows, one fold's rounds are too noisy a guide for the others.
 MIN_ROWS_TO_SHARE_ROUNDS = 5_000
 # Every so many trials of an entry repeat its best with another seed.
@@ -52,7 +52,7 @@ class Chooser:
         """A cheap model, whatever the time. `seconds` are on one core."""
         entry = QUICK if any(entry.family == QUICK.family for entry in self.entries) else self.entries[0]
         recipe = self._recipe(entry)
-        recipe = replace(recipe, speed=min(QUICK_SPEED, FAMILIES[entry.family].max_speed))
+        recipe = replace(recipe, speed=QUICK_SPEED if entry is QUICK else FAMILIES[entry.family].max_speed)
         allowed = QUICK_SHARE * seconds + self.costs.other_seconds(recipe)
         fitting = self.costs.within(recipe, allowed, may_sample=True)
         return Choice(entry, fitting or replace(recipe, max_rows=MIN_SAMPLE_ROWS), {})

@@ -21,21 +21,27 @@ class Entry:
     settings: Mapping[str, Any] = field(default_factory=dict)
     feature_set: str = "auto"
     max_rows: float = float("inf")
+    in_fixed_list: bool = True
 
 
 # It comes first and is kept cheap, so that there is always a submission.
 QUICK = Entry("lgbm_quick", "lgbm", 0, feature_set="raw")
+DEEP = {"num_leaves": 96, "feature_fraction": 0.25, "min_data_in_leaf": 40, "lambda_l2": 20}
+FINE = {"num_leaves": 10, "feature_fraction": 0.3, "max_bin": 2047}
 PORTFOLIO = (
-    Entry("lgbm", "lgbm", 12),
+    Entry("lgbm", "lgbm", 20),
     Entry("linear", "linear", 1, feature_set="auto_keys"),
-    Entry("catboost", "catboost", 1.5, feature_set="auto_keys"),
-    Entry("mlp", "mlp", 0.6),
+    Entry("mlp", "mlp", 1),
+    Entry("catboost", "catboost", 2, feature_set="auto_keys"),
+    Entry("xgb", "xgb", 1, feature_set="auto_columns"),
     Entry("lgbm_random", "lgbm_random", 0.8, feature_set="auto_columns"),
     Entry("extra_trees", "extra_trees", 0.4),
-    Entry("lgbm_shallow", "lgbm_shallow", 0.4, feature_set="raw"),
-    Entry("xgb", "xgb", 0.4, feature_set="auto_columns"),
+    Entry("lgbm_shallow", "lgbm_shallow", 0.3, feature_set="raw"),
     Entry("svm", "svm", 0.3, feature_set="raw", max_rows=5_000),
     Entry("forest", "forest", 0.1, feature_set="raw", max_rows=5_000),
+    Entry("lgbm_deep", "lgbm", 0.4, DEEP, in_fixed_list=False),
+    Entry("lgbm_fine", "lgbm_shallow", 0.4, FINE, "auto_columns", in_fixed_list=False),
+    Entry("catboost_raw", "catboost", 0.5, {"max_ctr_complexity": 3}, "raw", in_fixed_list=False),
     Entry("knn", "knn", 0.05, feature_set="raw", max_rows=5_000),
 )
 
@@ -55,7 +61,8 @@ def model_name(family: str, feature_sets: Sequence[str] | None) -> str:
 def usable_entries(context: ModelContext, families: Sequence[str] = ()) -> list[Entry]:
     """Those of the named families, or else all that are installed and suit the data's size."""
     if families:
-        return [entry_of(family) for family in dict.fromkeys(families)]
+        named = [entry_of(family) for family in dict.fromkeys(families)]
+        return named + [entry for entry in PORTFOLIO if entry.family in families and entry not in named]
     return [entry for entry in PORTFOLIO if FAMILIES[entry.family].is_installed and context.rows <= entry.max_rows]
 
 
@@ -66,7 +73,7 @@ def fixed_list(context: ModelContext, columns: int, folds: int) -> list[Entry]:
     chosen: list[Entry] = []
     for entry in usable_entries(context):
         cost = folds * fold_cost(entry.family, context, columns)
-        if cost <= left or len(chosen) < 2:
+        if entry.in_fixed_list and (cost <= left or len(chosen) < 2):
             chosen.append(entry)
             left -= cost
     return chosen

@@ -177,7 +177,7 @@ class TimedSearch:
         addition = self.pool.judge(record.name, by_fold)
         record.gain = addition.gain
         # One with no weight in any fold leaves the cross-fitted score as it is, so dropping it flatters nothing.
-        if not addition.is_used:
+        if not addition.is_used or (run.cut_short and addition.gain < 0):
             self._drop(record, "no gain")
             return
         result = started.saved.publish(run, overwrite=False)
@@ -197,8 +197,11 @@ class TimedSearch:
         # A first fold that finds the rounds fits twice.
         extra = int(started.recipe.shares_rounds)
         folds = self.artifacts.folds.count + self.context.in_time_order
-        fitting = sum(fold.seconds - fold.feature_seconds for fold in done)
-        fitting *= (folds + extra) / (len(done) + extra * (0 in run.finished))
+        # The median, since a worker's first fold also loads its library.
+        by_fit = [
+            (fold.seconds - fold.feature_seconds) / (1 + extra * (number == 0)) for number, fold in run.finished.items()
+        ]
+        fitting = (folds + extra) * float(np.median(by_fit))
         record.columns = len(done[0].columns or ())
         record.feature_seconds = folds * float(np.mean([fold.feature_seconds for fold in done]))
         record.pace = fitting / self.costs.usual_seconds(started.recipe, record.columns)

@@ -43,7 +43,7 @@ class BoostingCost:
     factor: float
 
     def __call__(self, size: Size) -> float:
-        return self.factor * size.outputs * (0.1 + 2e-6 * size.rows * (size.columns + 10))
+        return self.factor * size.outputs**0.85 * (0.08 + 1.4e-6 * size.rows * (size.columns + 30))
 
 
 def lightgbm_space(trial: BaseTrial, context: ModelContext) -> Settings:
@@ -95,7 +95,7 @@ LGBM_SHALLOW = booster_family(
     "lgbm_shallow",
     "gaps",
     _lightgbm(num_leaves=6, feature_fraction=0.35, learning_rate=0.06, min_data_in_leaf=10),
-    BoostingCost(0.7),
+    BoostingCost(1),
     lightgbm_space,
 )
 LGBM_RANDOM = booster_family(
@@ -112,7 +112,7 @@ XGB = booster_family(
         "xgboost",
         {"learning_rate": 0.05, "max_depth": 5, "subsample": 0.8, "colsample_bytree": 0.5, "min_child_weight": 3},
     ),
-    BoostingCost(1.5),
+    BoostingCost(1.1),
     xgboost_space,
     library="xgboost",
 )
@@ -123,7 +123,7 @@ CATBOOST = booster_family(
         "catboost",
         {"learning_rate": 0.08, "depth": 6, "border_count": 128, "max_ctr_complexity": 1, "one_hot_max_size": 8},
     ),
-    BoostingCost(4),
+    BoostingCost(5),
     catboost_space,
     library="catboost",
 )

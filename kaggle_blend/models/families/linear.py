@@ -20,7 +20,7 @@ ALPHAS = (1_000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 # The penalty is chosen on at most so many rows. With fewer than this, three splits vote.
 MAX_CHOOSING_ROWS, FEW_ROWS = 100_000, 5_000
 # Of the solver, while the penalty is chosen and in the last fit.
-ROUGH, EXACT = 1e-4, 1e-6
+ROUGH, EXACT = 3e-4, 3e-6
 
 
 class LinearModel(Learner):
@@ -80,7 +80,7 @@ def make(context: ModelContext, **settings: Any) -> LinearModel:
 
 
 def cost(size: Size) -> float:
-    return 0.1 + 3e-7 * size.rows * size.columns * size.outputs
+    return 0.1 + 6e-7 * size.rows * (size.columns + 10) * size.outputs
 
 
 def space(trial: BaseTrial, context: ModelContext) -> Settings:
