@@ -1,0 +1,1 @@
+"""Features for series that run on into test: their levels, seasons, holidays and lags."""

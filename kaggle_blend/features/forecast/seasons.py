@@ -1,0 +1,57 @@
+"""Finding seasons that no calendar foretells, as peaks in the spectrum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+MAX_SEASONS, MAX_SERIES = 3, 50
+MIN_CYCLES, MIN_PERIODS = 3, 24
+# A peak's power over the upper quartile of its neighbours'. Noise stays below it.
+PEAK, NEIGHBOURS = 13.0, 15
+PADDING = 16
+
+
+def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float]) -> list[float]:
+    """The lengths of those in a table of series by periods, apart from the `usual` ones and their harmonics."""
+    from scipy.ndimage import percentile_filter
+
+    count = values.shape[1]
+    if count < MIN_PERIODS:
+        return []
+    power = _spectrum(values[:MAX_SERIES], is_known[:MAX_SERIES], usual)
+    background = percentile_filter(power[::PADDING], 75, 2 * NEIGHBOURS + 1, mode="mirror")
+    background = background.repeat(PADDING)[: len(power)]
+    cycles = np.arange(len(power)) / PADDING
+    # The floor keeps the side lobes of a season with no noise from counting.
+    height = power / np.maximum(background, 1e-4 * power.max() + 1e-300)
+    is_peak = np.append(False, (power[1:] > power[:-1]) & (power[1:] >= np.append(power[2:], 0)))
+    peaks = np.flatnonzero(is_peak & (height > PEAK) & (cycles >= MIN_CYCLES))
+    peaks = [peak for peak in peaks if power[peak] >= power[max(0, peak - 4 * PADDING) : peak + 4 * PADDING].max()]
+    found: list[float] = []
+    for peak in sorted(sorted(peaks, key=lambda peak: -power[peak])[: 4 * MAX_SEASONS]):
+        if not any(_is_harmonic(cycles[peak], count / length) for length in (*usual, *found)):
+            length = count / cycles[peak]
+            if abs(count / round(length) - cycles[peak]) < 0.15:
+                length = round(length)
+            found.append(float(length))
+    return found[:MAX_SEASONS]
+
+
+def _is_harmonic(cycles: float, of_cycles: float) -> bool:
+    multiple = round(cycles / of_cycles)
+    return 1 <= multiple <= 12 and abs(cycles - multiple * of_cycles) < 0.6
+
+
+def _spectrum(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float]) -> np.ndarray:
+    """Of the changes from one period to the next, in which a wandering level makes no peak."""
+    count = values.shape[1]
+    power = np.zeros(PADDING * count // 2 + 1)
+    for series, known in zip(values, is_known, strict=True):
+        pairs = known[1:] & known[:-1]
+        changes = np.diff(series) * pairs
+        # Regular gaps would give a usual season false neighbours.
+        for length in (1, *(int(length) for length in usual if length % 1 == 0 and count >= 20 * length)):
+            phases = np.arange(count - 1) % length
+            changes -= pairs * (np.bincount(phases, changes) / np.bincount(phases, pairs).clip(1))[phases]
+        power += np.abs(np.fft.rfft(changes, PADDING * count)) ** 2
+    return power
