@@ -39,6 +39,7 @@ from kaggle_blend.training.fitted_model import (
     predict_values,
 )
 from kaggle_blend.training.fold_features import FeatureCache, FoldFeatures
+from kaggle_blend.training.from_baseline import FromBaseline, baseline_scale, remainder_rows, with_baseline
 from kaggle_blend.training.plain_fit import fit_plain, steps_of
 from kaggle_blend.training.target_rows import (
     class_rows,
@@ -115,7 +116,13 @@ class EstimatorFit:
             made = self.cache.for_model(self.fold, self.trial.feature_sets, self.model_input, supervision)
             rows = replace(rows, x=made.train if rows.sources is None else take_rows(made.train, places))
             self.encoder, self.deadline = made.fitted.encoder, deadline.share(1 / (len(truths) - index))
-            if seen is None:
+            predictor: Predictor
+            if self.trial.is_built_in and (scale := baseline_scale(made.fitted, last_step(self.template))):
+                typed = self.cache.typed(self.fold, self.trial.feature_sets, supervision)
+                rows, made = remainder_rows(rows, typed, scale, self.data.objective), with_baseline(made, typed)
+                model = self._fit(self._copy(), rows, min(outputs[index]))
+                predictor = FromBaseline(model, scale, truth.task.prediction.in_log_space)
+            elif seen is None:
                 predictor = self._fit_values(truth.task, rows, outputs[index])
             else:
                 predictor = self._fit_classes(truth.task, rows, seen, min(outputs[index]))

@@ -52,12 +52,6 @@ class Scale:
             return (forecast + remainder).clip(self.least)
         return (remainder * (forecast + self.shift) - self.shift).clip(self.least)
 
-    def error_sizes(self, forecast: np.ndarray) -> np.ndarray:
-        """What an error of 1 in the remainder comes to in the target."""
-        if self.shift is None:
-            return np.ones(len(forecast))
-        return forecast + self.shift
-
 
 @dataclass(frozen=True)
 class Baseline:

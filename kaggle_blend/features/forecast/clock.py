@@ -91,7 +91,9 @@ class Clock:
             unit = next((unit for unit in _PARTS_OF_YEAR if unit in values), "month")
             count = _PARTS_OF_YEAR[unit]
             return values["year"] + (np.minimum(values.get(unit, 1), count) - 1) / count
-        months = np.nan_to_num(12 * (values.get("year", 1970) - 1970) + values.get("month", 1) - 1 + np.zeros(len(frame)))
+        months = np.nan_to_num(
+            12 * (values.get("year", 1970) - 1970) + values.get("month", 1) - 1 + np.zeros(len(frame))
+        )
         days = months.astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(float)
         days += values.get("day", 1) - 1 + values.get("hour", 0) / 24
         return np.where(np.isnan(sum(values.values())), np.nan, days)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -164,7 +165,7 @@ def season_curves(clock: Clock, lengths: Sequence[float], count: int) -> Iterato
         else:
             # In octaves, so that a smooth season is not given sharp detail.
             edges = [0, *(2**power for power in range(7) if 2**power < most), most]
-            yield from (Waves(length, low + 1, high) for low, high in zip(edges, edges[1:], strict=False))
+            yield from (Waves(length, low + 1, high) for low, high in pairwise(edges))
         if count >= 4 * length:
             yield Waves(length, 1, min(most, 6), grows_until=count)
     if clock.has_days and count * clock.pace >= 90:

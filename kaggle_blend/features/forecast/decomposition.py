@@ -210,7 +210,11 @@ class _Fitter:
         margin = EVIDENCE_PER_SERIES * (ridge.sampled_series - 1)
         is_allowed = ~blocks(trends)
         prior, sloped = ridge.learn(is_allowed), ridge.learn(~blocks(steps))
-        if sloped.evidence > prior.evidence + TREND_EVIDENCE + margin:
+        needed = TREND_EVIDENCE + margin
+        if prior.variances[blocks(steps[1:])].any():
+            # The steady steps are a trend too, and the rarer kind.
+            needed = -TREND_EVIDENCE
+        if sloped.evidence > prior.evidence + needed:
             prior, is_allowed = sloped, ~blocks(steps)
         if prior.variances[blocks(waves)].any():
             plain = ridge.learn(is_allowed & ~blocks(waves))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kaggle_blend.features.forecast.curves import MAX_HARMONIC
+
 MAX_SEASONS, MAX_SERIES = 3, 50
 MIN_CYCLES, MIN_PERIODS = 3, 24
 # A peak's power over the upper quartile of its neighbours'. Noise stays below it.
@@ -18,7 +20,8 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
     count = values.shape[1]
     if count < MIN_PERIODS:
         return []
-    power = _spectrum(values[:MAX_SERIES], is_known[:MAX_SERIES], usual)
+    values, is_known = values[:MAX_SERIES], is_known[:MAX_SERIES]
+    power, whole = _spectrum(values, is_known, usual), _spectrum(values, is_known, ())
     background = percentile_filter(power[::PADDING], 75, 2 * NEIGHBOURS + 1, mode="mirror")
     background = background.repeat(PADDING)[: len(power)]
     cycles = np.arange(len(power)) / PADDING
@@ -26,7 +29,9 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
     height = power / np.maximum(background, 1e-4 * power.max() + 1e-300)
     is_peak = np.append(False, (power[1:] > power[:-1]) & (power[1:] >= np.append(power[2:], 0)))
     peaks = np.flatnonzero(is_peak & (height > PEAK) & (cycles >= MIN_CYCLES))
-    peaks = [peak for peak in peaks if power[peak] >= power[max(0, peak - 4 * PADDING) : peak + 4 * PADDING].max()]
+    # One beside a stronger peak is only a change in that season.
+    reach = 3 * PADDING
+    peaks = [peak for peak in peaks if power[peak] >= whole[peak - reach : peak + reach].max() / 2]
     found: list[float] = []
     for peak in sorted(sorted(peaks, key=lambda peak: -power[peak])[: 4 * MAX_SEASONS]):
         if not any(_is_harmonic(cycles[peak], count / length) for length in (*usual, *found)):
@@ -39,7 +44,8 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
 
 def _is_harmonic(cycles: float, of_cycles: float) -> bool:
     multiple = round(cycles / of_cycles)
-    return 1 <= multiple <= 12 and abs(cycles - multiple * of_cycles) < 0.6
+    distance = abs(cycles - multiple * of_cycles)
+    return (1 <= multiple <= 12 and distance < 0.6) or (1 <= multiple <= MAX_HARMONIC and distance < 0.2)
 
 
 def _spectrum(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float]) -> np.ndarray:
