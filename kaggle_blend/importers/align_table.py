@@ -1,7 +1,6 @@
 """Matching a table's rows to known ones: by id, by row number, or else by position."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,18 +9,12 @@ import pyarrow as pa
 from kaggle_blend.errors import format_list, pluralize, warn
 from kaggle_blend.findings import InputError
 from kaggle_blend.importers.name_patterns import roles_in
+from kaggle_blend.importers.row_labels import Role, label_roles
 from kaggle_blend.importers.split import Alignment, Split, by_position
 from kaggle_blend.io.dtypes import as_ids, as_values, is_text
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import PANDAS_INDEX, find_column
 
-_INDEX = re.compile(rf"{PANDAS_INDEX.pattern}|index|idx|level_0|row[._]?names?|rn|\.\.\.1", re.IGNORECASE)
-# Unlike an index, which outlives a shuffle by accident, these are written in order to say where a row belongs.
-_ROW_NUMBER = re.compile(
-    r"\.?row([._ ]?(index|idx|number|num|no|nr))?|(oof|val|valid|train|test|orig|original)_(index|idx|indices)",
-    re.IGNORECASE,
-)
-_ID = re.compile(r"(.*[_ ])?ids?", re.IGNORECASE)
 HEAD_ROWS = 200
 
 
@@ -42,7 +35,7 @@ def align_table(
     `is_confirmed` says whether true values that came with the rows bear an alignment out.
     """
     names, rows = table.column_names, split.rows
-    labels = [name for name in names if labels_rows(name) or find_column(name, rows.names)]
+    labels = label_roles(names, rows.names)
     if given is not None:
         keys = [find_column(name, names) for name in given]
         if not all(keys) or len(keys) not in (0, len(rows.ids)):
@@ -55,24 +48,15 @@ def align_table(
         aligned = _by_id(who, _ids_in(table, chosen, rows), split) if chosen else by_position(who, len(table), split)
         return replace(aligned, used=[*chosen, *labels])
     if ids := id_columns(names, rows):
-        return replace(_by_id(who, _ids_in(table, ids, rows), split), used=labels)
+        return replace(_by_id(who, _ids_in(table, ids, rows), split), used=list(labels))
     if len(names) > 1:
-        labels += [name for name in names if name not in labels and _counts_rows(name, table[name], split)]
+        labels |= {name: "counter" for name in names if name not in labels and _counts_rows(name, table[name], split)}
     for name in dict.fromkeys([*labels, *names[: len(names) > 1]]) if len(rows.ids) == 1 else ():
-        if _ROW_NUMBER.fullmatch(name) and _row_numbers(table[name], split) is not None:
+        if labels.get(name) == "row number" and _row_numbers(table[name], split) is not None:
             continue
-        if joined := _by_unnamed_id(who, table, name, split, is_confirmed):
+        if joined := _by_unnamed_id(who, table, name, labels.get(name), split, is_confirmed):
             return replace(joined, used=[name, *labels])
-    return replace(_by_row_number(who, table, labels, split, is_confirmed), used=labels)
-
-
-def numbers_rows(name: str) -> bool:
-    """Whether a column is named as an index or a row number."""
-    return bool(_INDEX.fullmatch(name) or _ROW_NUMBER.fullmatch(name))
-
-
-def labels_rows(name: str) -> bool:
-    return numbers_rows(name) or bool(_ID.fullmatch(name))
+    return replace(_by_row_number(who, table, labels, split, is_confirmed), used=list(labels))
 
 
 def _counts_rows(name: str, column: pa.ChunkedArray, split: Split) -> bool:
@@ -120,19 +104,19 @@ def _ids_in(table: pa.Table, names: Sequence[str], rows: RowIndex) -> RowIndex:
 
 
 def _by_unnamed_id(
-    who: str, table: pa.Table, name: str, split: Split, is_confirmed: Callable[[Alignment], bool]
+    who: str, table: pa.Table, name: str, role: Role | None, split: Split, is_confirmed: Callable[[Alignment], bool]
 ) -> Alignment | None:
     """Join on a column that holds the ids under another name, unless it only numbers the rows."""
     rows = split.rows
     head = _ids_in(table[:HEAD_ROWS], [name], rows)
-    if head.repeats().any() or rows.locate(head, exactly=not labels_rows(name)).min(initial=0) < 0:
+    if head.repeats().any() or rows.locate(head, exactly=role in (None, "counter")).min(initial=0) < 0:
         return None
     theirs, indices = _ids_in(table, [name], rows), _row_numbers(table[name], split)
     is_ascending = not is_text(theirs.ids[0]) and (np.diff(theirs.ids[0].to_numpy()) > 0).all()
     try:
         joined = _by_id(who, theirs, split)
     except InputError:
-        if indices is not None or (is_ascending and split.fits(len(table)) and _INDEX.fullmatch(name)):
+        if indices is not None or (is_ascending and split.fits(len(table)) and role == "index"):
             return None
         raise
     if indices is None or joined.indices is None or np.array_equal(joined.indices, indices):
@@ -141,9 +125,9 @@ def _by_unnamed_id(
     numbered = Alignment(rows.count, indices)
     if confirmed := [alignment for alignment in (joined, numbered) if is_confirmed(alignment)]:
         return confirmed[0]
-    if is_ascending and _INDEX.fullmatch(name) and theirs.ids[0][0].as_py() == 0:
+    if is_ascending and role == "index" and theirs.ids[0][0].as_py() == 0:
         return None
-    is_id = not is_ascending or bool(_ID.fullmatch(name))
+    is_id = not is_ascending or role == "other id"
     warn(
         f"{who} has {_described(name)} that could hold the ids or the row numbers, and it was read as the "
         f"{'ids' if is_id else 'row numbers'}. Name it {format_list(rows.names)} if it is the id, and drop it if "
@@ -153,13 +137,13 @@ def _by_unnamed_id(
 
 
 def _by_row_number(
-    who: str, table: pa.Table, labels: Sequence[str], split: Split, is_confirmed: Callable[[Alignment], bool]
+    who: str, table: pa.Table, labels: Mapping[str, Role], split: Split, is_confirmed: Callable[[Alignment], bool]
 ) -> Alignment:
     """By position, unless a column that labels the rows says that they are in another order."""
     rows, in_order = split.rows, by_position(who, len(table), split)
-    for name in sorted(labels, key=lambda name: not _ROW_NUMBER.fullmatch(name)):
-        if own := find_column(name, rows.names):
-            ours = rows.ids[list(rows.names).index(own)]
+    for name in sorted(labels, key=lambda name: labels[name] != "row number"):
+        if id_name := find_column(name, rows.names):
+            ours = rows.ids[list(rows.names).index(id_name)]
             ours = ours if in_order.indices is None else ours.take(in_order.indices)
             if as_ids_like(table[name], ours).equals(ours):
                 continue
@@ -174,7 +158,7 @@ def _by_row_number(
                 return numbered
             if is_confirmed(in_order):
                 return in_order
-            if _ROW_NUMBER.fullmatch(name):
+            if labels[name] == "row number":
                 return numbered
         raise _unclear_order(who, name, rows)
     return in_order

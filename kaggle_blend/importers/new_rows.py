@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import Split, align, carried_ids, label_columns, row_labels
+from kaggle_blend.importers.align import Split, align, carried_ids, label_columns
+from kaggle_blend.importers.row_labels import row_labels
 from kaggle_blend.io.dtypes import as_ids
 from kaggle_blend.io.files import File
 from kaggle_blend.io.ids import RowIndex
-from kaggle_blend.io.table import TableReader, find_column
+from kaggle_blend.io.table import TableReader
 from kaggle_blend.lazy import pd
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Columns, Layout, Melted
@@ -142,9 +143,8 @@ def _aligned(label: str, thing: Any, order: RowOrder) -> Any:
         return thing
     names = order.rows.names
     split, are_features = Split("test", order.rows), label == "features"
-    has_id_column = isinstance(thing, pd.DataFrame) and (
-        any(find_column(str(name), names) for name in thing) or bool(label_columns(thing, split, are_features))
-    )
+    labels = label_columns(thing, split, are_features).column_names
+    has_id_column = isinstance(thing, pd.DataFrame) and any(str(name) in labels for name in thing)
     if order.index is not None and not has_id_column and thing.index.equals(order.index):
         is_labelled_alike = list(thing.index.names) == list(order.index.names)
         if is_labelled_alike or not carried_ids(thing, names):

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from kaggle_blend.findings import InputError
 from kaggle_blend.frames import as_pandas
-from kaggle_blend.importers.align import index_columns
 from kaggle_blend.importers.column_layouts import PredictionColumns, adds_to_one, models_in
 from kaggle_blend.importers.from_submission import is_laid_out_as_submission, read_submission
+from kaggle_blend.importers.row_labels import as_table
 from kaggle_blend.importers.split import Alignment, Split, by_position
 from kaggle_blend.importers.table_columns import TableColumns, chosen_columns
 from kaggle_blend.lazy import pd
@@ -50,7 +50,7 @@ def interpret(
 ) -> ParsedPredictions:
     """`row_labels` holds the ids, row numbers or true values that were saved beside an array."""
     if not isinstance(content, pa.Table) and isinstance(content := as_pandas(content), pd.DataFrame | pd.Series):
-        content = _to_table(content, split)
+        content = as_table(content, split.rows.names)
     if isinstance(content, pa.Table):
         return _read_table(who, content, split, manifest, options)
     if isinstance(content, list | tuple) and 0 < len(content) <= MAX_AVERAGED_FOLDS:
@@ -62,20 +62,6 @@ def interpret(
     labels = TableColumns(who, row_labels, split, manifest, options.id)
     labels.true_columns(row_labels.column_names)
     return _read_array(who, np.asarray(content), split, manifest.task, options, labels.alignment)
-
-
-def _to_table(values: pd.DataFrame | pd.Series, split: Split) -> pa.Table:
-    frame = values.to_frame("pred") if isinstance(values, pd.Series) else values
-    if isinstance(frame.columns, pd.MultiIndex):
-        frame = frame.set_axis(["_".join(filter(None, map(str, levels))) for levels in frame.columns], axis=1)
-    frame = frame.rename(columns=str)
-    frame = frame.assign(**index_columns(frame.index, list(frame.columns), split.rows.names))
-    try:
-        return pa.Table.from_pandas(frame, preserve_index=False)
-    except (ValueError, pa.ArrowException) as error:
-        raise InputError(
-            "not-numbers", f"The {split.label} predictions cannot be read ({error}). Give numbers."
-        ) from None
 
 
 def _read_table(who: str, table: pa.Table, split: Split, manifest: Manifest, options: ReadOptions) -> ParsedPredictions:
