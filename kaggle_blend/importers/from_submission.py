@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.importers.align_table import numbers_rows
+from kaggle_blend.importers.row_labels import numbers_rows
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.submission.layouts import Layout, Melted, SubmissionRows
 

@@ -36,6 +36,10 @@ def label_roles(names: Iterable[str], id_names: Sequence[str]) -> dict[str, Role
     return roles
 
 
+def numbers_rows(name: str) -> bool:
+    return label_roles([name], ()).get(name) in ("row number", "index")
+
+
 def as_table(values: pd.DataFrame | pd.Series, id_names: Sequence[str], only_labels: bool = False) -> pa.Table:
     """With what its index says about the rows as further columns."""
     frame = values.to_frame("pred") if isinstance(values, pd.Series) else values
