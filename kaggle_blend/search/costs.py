@@ -65,8 +65,8 @@ class Costs:
         encoding = 1e-8 * self.fold_count * rows * width
         if list(recipe.feature_sets) == ["raw"] or self._on_sets(recipe):
             return predicting + encoding
-        screened = min(self.context.rows, 50_000) * min(self.context.outputs, 3)
-        screening = (0.2 + 1.5e-6 * screened * (min(self.columns, 100) + 10)) * self.fold_count
+        screened = min(self.context.rows, 50_000) * min(self.context.outputs, 2)
+        screening = (0.15 + 8e-7 * screened * (min(self.columns, 60) + 10)) * self.fold_count
         return predicting + 4 * encoding + screening * min(self.context.fits, 8)
 
     def seconds(self, recipe: ModelRecipe) -> float:

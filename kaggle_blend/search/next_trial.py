@@ -13,8 +13,9 @@ from kaggle_blend.search.portfolio import QUICK, Entry
 from kaggle_blend.store.search_history import TrialRecord
 from kaggle_blend.training.model_recipe import ModelRecipe
 
-# Of the time that is left, the most that the first trial may take, and any other while it has rivals.
-QUICK_SHARE, TRIAL_SHARE, LAST_SHARE = 0.12, 0.4, 0.85
+# Of the time that is left, the most that the first trial may take; the leading entry's; any other while it has rivals;
+# and the last.
+QUICK_SHARE, LEADER_SHARE, TRIAL_SHARE, LAST_SHARE = 0.12, 0.65, 0.4, 0.85
 QUICK_SPEED = 7.0
 # With time for so many such trials, a booster goes at half its rate.
 AMPLE_TRIALS, SLOW_SPEED = 25, 0.5
@@ -59,11 +60,13 @@ class Chooser:
 
     def next(self, seconds: float) -> Choice | None:
         """None if nothing can end within `seconds` on one core."""
+        leader = self.entries[0]
+        if not self._of(leader) and (choice := self._choice(leader, LEADER_SHARE * seconds)):
+            return choice
         for share in (TRIAL_SHARE, LAST_SHARE):
             values = {}
             for place, entry in enumerate(self.entries):
-                # Only the leading entry is worth fitting to a sample of the rows.
-                recipe = self.costs.within(self._recipe(entry), share * seconds, not place and not self._of(entry))
+                recipe = self.costs.within(self._recipe(entry), share * seconds, may_sample=False)
                 if recipe and (gain := self._expected_gain(entry)):
                     values[place] = gain / recipe.speed**COST_POWER / self.costs.seconds(recipe) ** COST_POWER
             for place in sorted(values, key=lambda place: -values[place]):
@@ -108,6 +111,7 @@ class Chooser:
             recipe = replace(recipe, seed=len(earlier))
         if family.finds_rounds and AMPLE_TRIALS * self.costs.seconds(recipe) * TRIAL_SHARE < seconds:
             recipe = replace(recipe, speed=SLOW_SPEED)
+        # Only the leading entry is worth fitting to a sample of the rows.
         fitting = self.costs.within(recipe, seconds, may_sample=entry is self.entries[0] and not earlier)
         if fitting is None or any(trial.recipe == asdict(fitting) for trial in earlier):
             return None
