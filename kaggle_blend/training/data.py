@@ -22,8 +22,11 @@ from kaggle_blend.store.feature_sets import SavedFeatures
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.training.cache_key import cache_key
 from kaggle_blend.training.fold import Fold
+from kaggle_blend.training.trial import RAW
 
 NO_UNIT = -1
+# Of the original's rows, a fold trains on at most so many, or so many for each of train's if that is more.
+ORIGINAL_ROWS, ORIGINAL_ROWS_PER_ROW = 50_000, 2
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ class FoldExtra:
 
     rows: ExtraRows
     used: np.ndarray
+
+
+@dataclass(frozen=True)
+class Original:
+    """The typed rows of the original data set that every fold may use."""
+
+    x: pd.DataFrame
+    y: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        return cache_key(self.x, self.y)
 
 
 @dataclass(frozen=True)
@@ -77,10 +92,15 @@ class TrainingData:
     # The test predictions must come from a refit, since only that may train on some of the extra rows.
     needs_refit: bool = False
     saved_sets: Mapping[str, SavedFeatures] = field(default_factory=dict)
+    original: Original | None = None
+    # Set where the extra rows are the original's, which have no say in the types.
+    fixed_types: ColumnTypes | None = None
 
     @cached_property
     def types(self) -> ColumnTypes | None:
         """None for features that are no table of columns, such as a sparse matrix."""
+        if self.fixed_types is not None:
+            return self.fixed_types
         if sparse.issparse(self.x) or self.x.ndim > 2:
             return None
         test = None if self.x_test is None else pd.DataFrame(self.x_test)
@@ -103,6 +123,41 @@ class TrainingData:
     def rows_key(self) -> str:
         """Of the rows that are added or left out."""
         return cache_key(self.train_mask, {fold: (vars(extra.rows), extra.used) for fold, extra in self.extra.items()})
+
+    def uses_original(self, set_name: str) -> bool:
+        """`auto` and its variants do."""
+        return self.original is not None and set_name != RAW.name and set_name not in self.saved_sets
+
+    def set_digest(self, name: str) -> str | None:
+        """Of what a feature set draws on beyond the competition's columns, if anything."""
+        if name in self.saved_sets:
+            return self.saved_sets[name].digest
+        if self.original is not None and self.uses_original(name):
+            return self.original.digest
+        return None
+
+    @property
+    def extra_tables(self) -> list[ExtraRows]:
+        """Each once, though folds may share it."""
+        return list({id(extra.rows): extra.rows for extra in self.extra.values()}.values())
+
+    @cached_property
+    def original_rows(self) -> np.ndarray:
+        """Those of the original that may be trained on."""
+        count = 0 if self.original is None else len(self.original.y)
+        most = max(ORIGINAL_ROWS, ORIGINAL_ROWS_PER_ROW * len(self.truth))
+        return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+    def with_original_rows(self, fold: int, weight: float) -> TrainingData:
+        """The original's rows as that fold's extra rows, each worth `weight` of train's. In time they come first."""
+        assert self.original is not None
+        count, truth = len(self.original.y), self.truth
+        if truth.weight is None and weight != 1:
+            truth = replace(truth, weight=np.ones(len(truth)))
+        weights = None if truth.weight is None else np.full(count, weight * truth.weight.mean())
+        steps = None if self.folds.steps is None else np.full(count, -np.inf)
+        rows = ExtraRows(self.original.x, self.original.y, weights, np.full(count, NO_UNIT), steps)
+        return replace(self, truth=truth, extra={fold: FoldExtra(rows, self.original_rows)}, fixed_types=self.types)
 
     @property
     def test_count(self) -> int:

@@ -103,7 +103,7 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     if labels.shape != (x.shape[0], len(targets)):
         raise BlendError(f"{who} has {pluralize(x.shape[0], 'row')} and a target of shape {labels.shape}. Match them.")
     y = encoded_target(who, labels, data)
-    _check_units(who, y, data)
+    check_units(who, y, data)
     twins = train_twins(x, y, data, tuple(competition.manifest.train_ids))
     units = np.where(twins < 0, NO_UNIT, data.units[twins])
     steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
@@ -123,7 +123,7 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     return ExtraRows(x, y, _weights(who, _column(features, reserved.get("weights")), len(y), data), units, steps)
 
 
-def _check_units(who: str, y: np.ndarray, data: TrainingData) -> None:
+def check_units(who: str, y: np.ndarray, data: TrainingData) -> None:
     if data.truth.task.target.has_codes or y.ndim != 1 or len(y) < MIN_ROWS_FOR_UNITS:
         return
     low, first, third, high = np.nanquantile(data.truth.y, [0, 0.25, 0.75, 1])

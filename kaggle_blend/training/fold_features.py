@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -14,6 +15,7 @@ import numpy as np
 import psutil
 
 from kaggle_blend.errors import BlendError
+from kaggle_blend.features.auto.made import with_columns
 from kaggle_blend.features.column_types import ColumnTypes
 from kaggle_blend.features.encoding import Encoder, fit_encoder, needs_labels
 from kaggle_blend.features.steps import FeatureSet, FittedStep, Labels
@@ -22,7 +24,8 @@ from kaggle_blend.lazy import pd
 from kaggle_blend.models.adapters import ModelInput
 from kaggle_blend.models.rows import Features, take_rows
 from kaggle_blend.training.data import TrainingData
-from kaggle_blend.training.trial import RAW
+from kaggle_blend.training.original_use import OriginalColumns, OriginalUse
+from kaggle_blend.training.trial import RAW, Trial
 
 # The cache takes this share of the free memory, divided among the workers, and no more than so many bytes in each.
 MEMORY_SHARE, MAX_BYTES = 0.25, 1_000_000_000
@@ -132,6 +135,11 @@ def _bytes_of(x: Features) -> int:
     return 8 * x.nnz
 
 
+@dataclass
+class _Spent:
+    seconds: float = 0.0
+
+
 class FeatureCache:
     """What was used longest ago goes first."""
 
@@ -140,8 +148,37 @@ class FeatureCache:
         self._limit = min(MAX_BYTES, MEMORY_SHARE * psutil.virtual_memory().available / workers)
         self._entries: OrderedDict[Hashable, FoldFeatures | SharedRows] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}
-        # Spent on making features for models.
-        self.seconds = 0.0
+        self._spent = _Spent()
+        self._use = OriginalUse()
+
+    @property
+    def seconds(self) -> float:
+        """Spent on making features for models."""
+        return self._spent.seconds
+
+    def serving(self, trial: Trial, fold: int) -> FeatureCache:
+        """This cache, or a view of it whose `data` and automatic set have what that fold takes of the original."""
+        data = self.data
+        if not any(data.uses_original(feature_set.name) for feature_set in trial.feature_sets):
+            return self
+        start = time.perf_counter()
+        use = self._original.use_in(fold)
+        # Its rows have no queries and no saved columns, and a function expects just those of `fold.train_rows`.
+        if trial.is_function or data.extra or data.saved_sets or data.truth.by is not None:
+            use = replace(use, row_weight=0.0)
+        elif use.row_weight and not trial.is_built_in and data.truth.weight is None:
+            # The user's model may take no weights.
+            use = replace(use, row_weight=1.0)
+        view = copy(self)
+        view._use = use
+        if use.row_weight:
+            view.data = data.with_original_rows(fold, use.row_weight)
+        self._spent.seconds += time.perf_counter() - start
+        return view
+
+    @cached_property
+    def _original(self) -> OriginalColumns:
+        return OriginalColumns(self.data, self._all_rows)
 
     def as_given(self, fold: int) -> FoldFeatures:
         data = self.data
@@ -151,14 +188,16 @@ class FeatureCache:
 
     def sample(self, feature_sets: Sequence[FeatureSet]) -> pd.DataFrame:
         """Every row, with the columns that can be had without a target, and one that stands for the others."""
-        frames = {}
+        frames, count = {}, len(self._all_rows)
+        if self.data.original is not None and not self._use.row_weight:
+            count -= len(self.data.original.y)
         for feature_set in feature_sets:
             if saved := self.data.saved_sets.get(feature_set.name):
                 frames[feature_set.name] = saved.frame(0)
             else:
-                frames[feature_set.name] = self._shared(feature_set).frame
+                frames[feature_set.name] = self._shared(feature_set).frame[:count]
         if uses_target(feature_sets):
-            frames[""] = pd.DataFrame({"made in the fold": pd.Categorical([None]).repeat(len(self._all_rows))})
+            frames[""] = pd.DataFrame({"made in the fold": pd.Categorical([None]).repeat(count)})
         return side_by_side(frames)
 
     def typed(self, fold: int, feature_sets: Sequence[FeatureSet], supervision: Supervision | None) -> FoldFeatures:
@@ -166,6 +205,8 @@ class FeatureCache:
         if not uses_target(feature_sets):
             supervision = None
         made = {one.name: self._of_set(fold, one, supervision) for one in feature_sets}
+        for name in filter(self.data.uses_original, made):
+            made[name] = self._with_lookups(fold, made[name], supervision)
         train = side_by_side({name: features.train for name, features in made.items()})
         valid = side_by_side({name: features.valid for name, features in made.items()})
         test = None
@@ -180,7 +221,7 @@ class FeatureCache:
         """The training rows are those of `supervision`."""
         start = time.perf_counter()
         features = self._for_model(fold, feature_sets, model_input, supervision)
-        self.seconds += time.perf_counter() - start
+        self._spent.seconds += time.perf_counter() - start
         return features
 
     def _for_model(
@@ -188,7 +229,7 @@ class FeatureCache:
     ) -> FoldFeatures:
         if model_input.takes is None and feature_sets == (RAW,):
             return _only(self.as_given(fold), supervision)
-        names = tuple(feature_set.name for feature_set in feature_sets)
+        names = (*(feature_set.name for feature_set in feature_sets), self._use)
         for key in ((fold, names, model_input), (fold, names, model_input, supervision.key)):
             if key in self._entries:
                 return _only(self._cached(key, None), supervision)
@@ -213,12 +254,14 @@ class FeatureCache:
 
     @cached_property
     def _all_rows(self) -> pd.DataFrame:
-        """Typed: train's rows, then test's, then each distinct table of extra rows."""
+        """Typed: train's rows, then test's, then each distinct table of extra rows, then the original."""
         data = self.data
         if data.types is None:
             raise BlendError("Feature sets need a table of columns, and the features are not one.")
-        parts = [data.x, data.x_test, *{id(extra.rows): extra.rows.x for extra in data.extra.values()}.values()]
+        parts = [data.x, data.x_test, *(rows.x for rows in data.extra_tables)]
         typed = [data.types.conform(pd.DataFrame(part)) for part in parts if part is not None]
+        if data.original is not None:
+            typed.append(data.original.x)
         return pd.concat(typed, ignore_index=True)
 
     def _positions(self, fold: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -227,7 +270,7 @@ class FeatureCache:
         train, valid = data.rows_of(fold)
         start = len(data.truth) + data.test_count
         test = np.arange(len(data.truth), start)
-        for rows in {id(extra.rows): extra.rows for extra in data.extra.values()}.values():
+        for rows in data.extra_tables:
             if fold in data.extra and rows is data.extra[fold].rows:
                 train = np.append(train, start + data.extra[fold].used)
             start += len(rows.y)
@@ -266,6 +309,20 @@ class FeatureCache:
             train = train[supervision.places]
         x, x_valid, x_test = (frame.take(rows).reset_index(drop=True) for rows in (train, valid, test))
         return FoldFeatures(FittedFeatures(self.data.types, (fitted,)), x, x_valid, x_test, columns=None)
+
+    def _with_lookups(self, fold: int, made: FoldFeatures, supervision: Supervision | None) -> FoldFeatures:
+        if self._use == OriginalUse():
+            return made
+        train, valid, test = self._positions(fold)
+        if supervision is not None:
+            train = train[supervision.places]
+        x, x_valid, x_test = (
+            with_columns(frame, [self._original.columns(self._use, rows)])
+            for frame, rows in ((made.train, train), (made.valid, valid), (made.test, test))
+        )
+        (fitted,) = made.fitted.sets
+        fitted = replace(fitted, steps=(*fitted.steps, self._original.step(self._use)))
+        return FoldFeatures(replace(made.fitted, sets=(fitted,)), x, x_valid, x_test, columns=None)
 
     def _supervised(self, fold: int, feature_set: FeatureSet, count: int, supervision: Supervision) -> FoldFeatures:
         """After its first `count` steps. Sets that begin with the same steps share those."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from kaggle_blend.features.original.matching import decimals_of
 from kaggle_blend.lazy import pd
 from kaggle_blend.models.rows import Features, stack_rows
 from kaggle_blend.training.data import TrainingData
@@ -18,6 +19,8 @@ DIMENSIONS, SLACK = 16, 1.0
 REFERENCE_ROWS = 2_000
 # Of the rows' distances to their own nearest neighbours, the quantiles that are tried as the limit of "near".
 NEAR_QUANTILES = (0.5, 0.25, 0.1, 0.02)
+# A row is compared with so many known rows for each of its rarest values.
+RAREST_VALUES, CANDIDATES = 2, 16
 
 
 def _row_hashes(x: Features, without: tuple[str, ...] = ()) -> np.ndarray:
@@ -90,6 +93,47 @@ def from_test(x: Features, data: TrainingData, ids: tuple[str, ...]) -> np.ndarr
         return is_copy
     train_points, test_points, points = np.split(_points(rows, ids, None), ends)
     return near_copies(test_points, points, strangers=train_points) != NO_ROW
+
+
+def copies_among(known: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    """Flags for the typed `rows` that repeat a `known` row, or nearly, in the columns that they fill.
+
+    No target is looked at: to leave rows out by their labels would teach the opposite ones.
+    """
+    names = [name for name in rows if rows[name].notna().any()]
+    both, count = pd.concat([known[names], rows[names]], ignore_index=True), len(known)
+    for name in names:
+        if both[name].dtype.kind == "f" and (decimals := decimals_of(rows[name].to_numpy(float))) is not None:
+            both[name] = both[name].round(decimals)
+    hashes, points = _row_hashes(both), _points(both, (), None)
+    is_copy = np.isin(hashes[count:], hashes[:count]) | (near_copies(points[:count], points[count:]) != NO_ROW)
+    codes = np.array([pd.factorize(column)[0] for _, column in both.items()], np.int32)
+    return is_copy | _agree_but_for_gaps(codes[:, :count], codes[:, count:])
+
+
+def _agree_but_for_gaps(known: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Of codes with a row for each column and -1 for a gap. One column may differ too, if the rest rule out chance."""
+    size, count = max(known.max(), codes.max()) + 2, known.shape[1]
+    sizes = np.array(
+        [np.bincount(ours[ours >= 0], minlength=size)[theirs] for ours, theirs in zip(known, codes, strict=True)]
+    )
+    surprise = np.log(count / np.maximum(sizes, 1), dtype=np.float32)
+    rarest = np.argsort(np.where(sizes > 0, sizes, count + 1), axis=0, kind="stable")[:RAREST_VALUES]
+    is_copy = np.zeros(codes.shape[1], bool)
+    for column in np.unique(rarest):
+        rows = np.flatnonzero((rarest == column).any(axis=0))
+        order = np.argsort(known[column], kind="stable")
+        starts = np.searchsorted(known[column][order], codes[column, rows])
+        for place in range(CANDIDATES):
+            has_more = sizes[column, rows] > place
+            rows, starts = rows[has_more], starts[has_more]
+            ours, theirs = known[:, order[starts + place]], codes[:, rows]
+            differences = ((ours != theirs) & (ours >= 0) & (theirs >= 0)).sum(axis=0)
+            evidence = (surprise[:, rows] * ((ours == theirs) & (theirs >= 0))).sum(axis=0)
+            # A lone value that one known row has is as surprising as this, and proves nothing.
+            is_telling = evidence > np.log(count) + 3
+            is_copy[rows] |= (differences == 0) | ((differences == 1) & is_telling)
+    return is_copy
 
 
 def _points(x: Features, without: tuple[str, ...], y: np.ndarray | None) -> np.ndarray:

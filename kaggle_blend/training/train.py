@@ -8,12 +8,15 @@ from kaggle_blend.audit.target_encoding import leaking_columns
 from kaggle_blend.errors import BlendError
 from kaggle_blend.features.steps import FeatureSet
 from kaggle_blend.lazy import pd
+from kaggle_blend.schema.options import NONE
+from kaggle_blend.store.artifacts import ORIGINAL
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.data import Objective, TrainingData
 from kaggle_blend.training.extra_rows import with_extra_rows, with_train_mask
 from kaggle_blend.training.feature_sets import with_feature_sets
 from kaggle_blend.training.features import competition_features, own_features
+from kaggle_blend.training.original import set_original, with_original
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.saved_runs import SaveAll, SavedRun
 from kaggle_blend.training.scheduler import Scheduler
@@ -30,9 +33,8 @@ class DataOptions:
     train_mask: Any = None
     feature_sets: Sequence[str] = ("raw",)
 
-    def read(
-        self, competition: CompetitionData, refit: bool | float | None = None
-    ) -> tuple[TrainingData, tuple[FeatureSet, ...]]:
+    def columns(self, competition: CompetitionData) -> TrainingData:
+        """With train's rows alone, and no feature set."""
         artifacts = competition.artifacts
         is_from_files = self.features is None and self.test_features is None
         if is_from_files:
@@ -42,14 +44,29 @@ class DataOptions:
             _refuse_leaks(competition, x)
         truth = replace(artifacts.truth, columns=None)
         time_columns = tuple(filter(None, [competition.manifest.reserved.get("time")]))
-        data = TrainingData(
+        return TrainingData(
             x, x_test, truth, artifacts.folds, Objective.of(artifacts.metric), time_columns, is_from_files
         )
+
+    def read(
+        self, competition: CompetitionData, refit: bool | float | None = None
+    ) -> tuple[TrainingData, tuple[FeatureSet, ...]]:
+        data = self.columns(competition)
         if self.extra is not None:
             data = with_extra_rows(data, competition, self.extra, refit)
         if self.train_mask is not None:
             data = with_train_mask(data, competition, self.train_mask)
-        return with_feature_sets(data, artifacts, self.feature_sets)
+        if data.is_from_files:
+            data = with_original(data, competition)
+        return with_feature_sets(data, competition.artifacts, self.feature_sets)
+
+
+def init_original(competition: CompetitionData, given: Any) -> None:
+    """`given` is a file or a frame. "none" clears the stored original, and None keeps it."""
+    if isinstance(given, str) and given == NONE:
+        (competition.artifacts.root / ORIGINAL).unlink(missing_ok=True)
+    else:
+        set_original(DataOptions().columns(competition), competition, given)
 
 
 def _refuse_leaks(competition: CompetitionData, x: Any) -> None:
