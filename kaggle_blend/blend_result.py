@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.blending.blend_submission import as_frame, held_submission, write_blend
+from kaggle_blend.blending.evaluation import Evaluation
 from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.ensemble.evaluation.gain import Gain
 from kaggle_blend.lazy import pd
@@ -43,13 +44,18 @@ class Blend(DisplayMixin):
     """
 
     def __init__(self, fitted: FittedBlend) -> None:
-        self._fitted, self._predictor, self._evaluation = fitted, fitted.predictor, fitted.evaluation
-        self.metric = fitted.predictor.recipe.metric
-        self.method = fitted.predictor.recipe.method
-        self.score = fitted.evaluation.score
-        self.fit_score = fitted.evaluation.fit_score
+        self._fitted = fitted
+        self.metric, self.method = fitted.decision.metric, fitted.method
+        self.score: float | None = None
+        self.fit_score = np.nan
+        if fitted.evaluation:
+            self.score, self.fit_score = fitted.evaluation.score, fitted.evaluation.fit_score
         self.findings = Findings(fitted.origin.findings)
         self.left_out = fitted.left_out
+
+    @property
+    def _evaluation(self) -> Evaluation:
+        return self._fitted.require_evaluation()
 
     @property
     def weights(self) -> pd.Series | None:
@@ -60,7 +66,8 @@ class Blend(DisplayMixin):
         >>> comp.blend({"a": 3, "b": 1}).weights[["a", "b"]].tolist()
         [0.75, 0.25]
         """
-        return self._predictor.weights
+        weights = self._fitted.weights
+        return None if weights is None else pd.Series(weights, name="weight")
 
     @property
     def models(self) -> list[str]:
@@ -71,7 +78,8 @@ class Blend(DisplayMixin):
         >>> comp.blend("mean", exclude="c").models
         ['a', 'b']
         """
-        return self._predictor.models
+        predictor = self._fitted.predictor
+        return predictor.models if predictor else self._fitted.inputs
 
     def predict(self, test: Any, *, features: Any = None) -> np.ndarray:
         """Blend predictions for any rows into what the metric scores.
@@ -93,7 +101,7 @@ class Blend(DisplayMixin):
         >>> kb.blend(oof, y, metric="accuracy", method="mean").predict(test).shape
         (100,)
         """
-        return self._predictor.predict(test, features)
+        return self._fitted.require_predictor().predict(test, features)
 
     def predict_proba(self, test: Any, *, features: Any = None) -> np.ndarray:
         """Blend predictions for any rows into probabilities.
@@ -116,7 +124,7 @@ class Blend(DisplayMixin):
         >>> np.allclose(blend.predict_proba(test), (test["a"] + test["b"]) / 2)
         True
         """
-        return self._predictor.predict_proba(test, features)
+        return self._fitted.require_predictor().predict_proba(test, features)
 
     def to_csv(
         self, path: str | Path = "submission.csv", *, test: Any = None, ids: Any = None, features: Any = None

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from kaggle_blend.blending.evaluation import evaluation_of
-from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions, recipe_blend
+from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, TestPredictions
 from kaggle_blend.blending.fold_tests import blend_fold_tests
 from kaggle_blend.blending.original_columns import named_features, picked_features
 from kaggle_blend.blending.predictor import Predictor
@@ -92,7 +92,7 @@ def blend_competition(
         below,
         lambda: summarize_inputs(dataset, fit.recipe, sources, manifest.fold_count),
     )
-    return recipe_blend(predictor, evaluation_of(fit), origin)
+    return FittedBlend(predictor, evaluation_of(fit), origin)
 
 
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kaggle_blend.blending.evaluation import evaluation_of
-from kaggle_blend.blending.fitted_blend import FittedBlend, Origin, recipe_blend
+from kaggle_blend.blending.fitted_blend import FittedBlend, Origin
 from kaggle_blend.blending.predictor import Predictor
 from kaggle_blend.ensemble.candidates import fit_supported
 from kaggle_blend.ensemble.from_arrays import dataset_from_arrays
@@ -30,4 +30,4 @@ def blend_arrays(
     if doubt := doubt_about(metric, dataset.truth.task.target):
         warn(f"Metric {metric!r} is taken to mean {dataset.metric.name}. {doubt}")
     fit = fit_supported(dataset, chosen, crossfit)
-    return recipe_blend(Predictor(fit.recipe, id_names), evaluation_of(fit), Origin())
+    return FittedBlend(Predictor(fit.recipe, id_names), evaluation_of(fit), Origin())

@@ -98,7 +98,7 @@ def _entry(artifacts: Artifacts, given: str | FittedBlend) -> _Entry:
 
 
 def _blend_entry(artifacts: Artifacts, blend: FittedBlend) -> _Entry:
-    recipe, oof, data = blend.predictor.recipe, blend.evaluation.oof, blend.origin.data
+    recipe, oof, data = blend.require_predictor().recipe, blend.require_evaluation().oof, blend.origin.data
     ours = artifacts.manifest.fingerprints["rows"]
     if len(oof) != artifacts.manifest.train_rows or (data and data.manifest.fingerprints["rows"] != ours):
         raise BlendError("The blend was made for other rows than this competition's. Make it with comp.blend().")

@@ -18,14 +18,13 @@ from kaggle_blend.lazy import pd
 class Evaluation:
     """A blend with no out-of-sample score. Subclasses know more, and whatever one lacks is refused with the reason."""
 
-    why_lacking = "This needs the cross-fit, which crossfit=False skipped. Blend again without it."
     has_gain = False
 
     def __init__(self, fit_score: float, score: float | None = None) -> None:
         self.fit_score, self.score = fit_score, score
 
     def _refuse(self) -> NoReturn:
-        raise BlendError(self.why_lacking)
+        raise BlendError("This needs the cross-fit, which crossfit=False skipped. Blend again without it.")
 
     @property
     def cross_fit(self) -> tuple[OOFDataset, CrossFitResult]:

@@ -1,4 +1,4 @@
-"""A fitted blend's three parts, and the places that one can come from: arrays, a competition or a file."""
+"""A fitted blend's parts, and the places that one can come from: arrays, a competition or a file."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +20,10 @@ from kaggle_blend.submission.layouts import SubmissionRows
 
 _NO_ROWS = "This blend's file lacks the submission's ids. Load it with artifacts=, or pass test= and ids=."
 _IDS_ALONE = "ids= was given without test=. Pass the predictions for those rows too, or leave ids= out."
+_NO_OOF = (
+    "This blend holds submissions that have no OOF predictions, so it has no CV score, and cannot be saved, plotted or "
+    "applied to other rows. Write it with to_csv; `record` or `submit` then keeps it in the ledger."
+)
 
 
 def _no_fold_tests() -> np.ndarray:
@@ -108,23 +112,52 @@ class FileOrigin(Origin):
         return inputs | super()._inputs(path, ids)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Shares:
+    """How test values with no OOF predictions were put together, and what makes a submission of them."""
+
+    method: str
+    description: str
+    weights: Mapping[str, float]
+    decision: Decision
+
+
 @dataclass(frozen=True)
 class FittedBlend:
-    predictor: Predictor
-    evaluation: Evaluation
+    """Any test values are in `origin`. A blend of submissions has `shares`, and no `predictor` or `evaluation`."""
+
+    predictor: Predictor | None
+    evaluation: Evaluation | None
     origin: Origin
+    shares: Shares | None = None
 
     @property
     def decision(self) -> Decision:
-        return self.predictor.recipe
+        return self.shares.decision if self.shares else self.require_predictor().recipe
 
     @property
     def method(self) -> str:
-        return self.predictor.recipe.method
+        return self.shares.method if self.shares else self.require_predictor().recipe.method
 
     @property
-    def weights(self) -> dict[str, float] | None:
-        return self.predictor.recipe.weights()
+    def weights(self) -> Mapping[str, float] | None:
+        return self.shares.weights if self.shares else self.require_predictor().recipe.weights()
+
+    def require_predictor(self) -> Predictor:
+        if self.predictor is None:
+            raise BlendError(_NO_OOF)
+        return self.predictor
+
+    def require_evaluation(self) -> Evaluation:
+        if self.evaluation is None:
+            raise BlendError(_NO_OOF)
+        return self.evaluation
+
+    @property
+    def inputs(self) -> list[str]:
+        if self.predictor:
+            return self.predictor.recipe.used
+        return [name for name, weight in (self.weights or {}).items() if weight]
 
     def fold_tests(self) -> np.ndarray:
         return self.origin.test.by_fold() if self.origin.test else _no_fold_tests()
@@ -132,7 +165,3 @@ class FittedBlend:
     @property
     def left_out(self) -> dict[str, str]:
         return {f.model: f.message for f in reversed(self.origin.findings) if f.model and f.action == "left out"}
-
-
-def recipe_blend(predictor: Predictor, evaluation: Evaluation, origin: Origin) -> FittedBlend:
-    return FittedBlend(predictor, evaluation, origin)

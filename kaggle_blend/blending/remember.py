@@ -26,17 +26,19 @@ def remember_file(
 
 
 def from_blend(archive: Archive, cells: pa.Table, blend: FittedBlend, name: str = "") -> Candidate:
-    recipe, evaluation = blend.predictor.recipe, blend.evaluation
-    weights = recipe.weights()
-    inputs = dict.fromkeys(recipe.used) if weights is None else {k: v for k, v in weights.items() if v}
-    has_cv = evaluation.score is not None and recipe.metric == archive.artifacts.metric.name
-    has_cv = has_cv and len(evaluation.oof) == archive.artifacts.manifest.train_rows
+    artifacts, evaluation, cv, oof = archive.artifacts, blend.evaluation, None, None
+    inputs: dict[str, float | None] = dict.fromkeys(blend.inputs)
+    if blend.weights is not None:
+        inputs = {member: weight for member, weight in blend.weights.items() if weight}
+    is_scored = evaluation and evaluation.score is not None and blend.decision.metric == artifacts.metric.name
+    if evaluation and is_scored and len(evaluation.oof) == artifacts.manifest.train_rows:
+        cv, oof = evaluation.score, evaluation.oof
     members = ", ".join(inputs) if len(inputs) <= 3 else pluralize(len(inputs), "input")
     return archive.candidate(
         cells,
-        recipe=f"{name and name + ': '}{recipe.method} of {members}",
+        recipe=f"{name and name + ': '}{blend.method} of {members}",
         inputs=inputs,
-        cv=evaluation.score if has_cv else None,
-        oof=evaluation.oof if has_cv else None,
+        cv=cv,
+        oof=oof,
         test=blend.origin.test.values if blend.origin.test else None,
     )

@@ -25,7 +25,7 @@ def _fold_tests(blend: FittedBlend) -> np.ndarray | None:
 
 def save_blend(blend: FittedBlend, held: object, name: str, note: str | None, overwrite: bool) -> Path:
     """`held` is `blend.test` as the user has it."""
-    predictor, evaluation, origin = blend.predictor, blend.evaluation, blend.origin
+    predictor, evaluation, origin = blend.require_predictor(), blend.require_evaluation(), blend.origin
     if isinstance(origin, FileOrigin):
         raise BlendError("This blend is saved already. Use comp.rename for another name, or blend again.")
     dataset, _ = evaluation.cross_fit
@@ -54,7 +54,7 @@ def save_blend(blend: FittedBlend, held: object, name: str, note: str | None, ov
         "form": form.to_json(),
         "data_files": {role: Path(file).name for role, file in artifacts.manifest.files.items()},
         "parents": dict(origin.parents),
-        "evaluation": evaluation_to_json(blend),
+        "evaluation": evaluation_to_json(evaluation, origin.findings),
         "note": note,
     }
     try:

@@ -1,12 +1,12 @@
 """What a saved blend keeps of its evaluation, and what can be had again from its inputs."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kaggle_blend.blending.evaluation import Evaluation
-from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.load_and_audit import load_and_audit
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
@@ -22,8 +22,8 @@ from kaggle_blend.store.model_info import ModelInfo, finding_from_json, finding_
 from kaggle_blend.tasks.targets import flat
 
 
-def evaluation_to_json(blend: FittedBlend) -> dict[str, Any]:
-    evaluation, gain = blend.evaluation, blend.evaluation.gain
+def evaluation_to_json(evaluation: Evaluation, findings: Sequence[Finding]) -> dict[str, Any]:
+    gain = evaluation.gain
     return {
         "gain": {
             "model": gain.model,
@@ -36,7 +36,7 @@ def evaluation_to_json(blend: FittedBlend) -> dict[str, Any]:
         },
         "model_scores": evaluation.model_scores,
         "drop_one": evaluation.drop_one.astype(float).to_dict(),
-        "findings": [finding_to_json(finding) for finding in blend.origin.findings],
+        "findings": [finding_to_json(finding) for finding in findings],
     }
 
 

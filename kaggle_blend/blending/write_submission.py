@@ -12,7 +12,7 @@ from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.blending.keep_file import GIVEN, MADE, keeping_old_file
 from kaggle_blend.blending.original_columns import features_beside_ids
 from kaggle_blend.blending.remember import remember_file
-from kaggle_blend.ensemble.recipe import Recipe
+from kaggle_blend.ensemble.decision import Decision
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.io.ids import RowIndex
@@ -63,11 +63,12 @@ def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> 
         return _fresh_submission(blend, submission_format, test, ids, features)
     if origin.test is None:
         raise BlendError(origin.why_no_test)
-    rows, (recipe, output) = origin.submission_rows(ids), blend.predictor.recipe.from_model(origin.test.values)
+    rows = origin.submission_rows(ids)
+    decision, output = blend.decision.from_model(origin.test.values)
     if (units := submission_format.layout.units(rows)) is not None:
         # A blend's own values are averaged already, but those that the user gave or changed are not.
         output = output if np.array_equal(output, output[units]) else group_means(output, units)
-    return Submission(_table(recipe, submission_format, rows, output), submission_format, origin.test.values, blend)
+    return Submission(_table(decision, submission_format, rows, output), submission_format, origin.test.values, blend)
 
 
 def _fresh_submission(
@@ -75,7 +76,8 @@ def _fresh_submission(
 ) -> Submission:
     from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
 
-    predictor, names = blend.predictor, blend.predictor.id_names
+    predictor = blend.require_predictor()
+    names = predictor.id_names
     columns, index = fresh_columns(ids, test, submission_format, names)
     columns = _with_leading_zeros(columns, blend)
     count = len(next(iter(columns.values()), ()))
@@ -112,9 +114,8 @@ def _with_leading_zeros(columns: Columns, blend: FittedBlend) -> Columns:
             known = origin.submission_rows(None).ids.get(name)
             if known is not None and is_text(known) and pa.types.is_integer(columns[source].type):
                 head = known[:HEAD_IDS].to_pylist()
-                if len(widths := {len(own or "") for own in head}) == 1 and all(
-                    own and own.isdecimal() for own in head
-                ):
+                widths = {len(text or "") for text in head}
+                if len(widths) == 1 and all(text and text.isdecimal() for text in head):
                     columns[source] = pc.utf8_lpad(columns[source].cast(pa.string()), widths.pop(), "0")
     return columns
 
@@ -137,7 +138,9 @@ def _as_in_the_sample(
     return known if known.items == rows.items else rows
 
 
-def _table(recipe: Recipe, submission_format: SubmissionFormat, rows: SubmissionRows, output: np.ndarray) -> pa.Table:
+def _table(
+    decision: Decision, submission_format: SubmissionFormat, rows: SubmissionRows, output: np.ndarray
+) -> pa.Table:
     if not np.isfinite(output).all():
         raise BlendError("The blend is not finite on some test rows. Look for extreme predictions or features.")
-    return submission_format.write(rows, recipe.decide(output), lambda: recipe.probabilities(output))
+    return submission_format.write(rows, decision.decide(output), lambda: decision.probabilities(output))

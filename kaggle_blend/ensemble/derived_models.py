@@ -21,7 +21,7 @@ MAX_DERIVED = 10
 KNOT_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 # What the others leave unexplained within folds: as a share of a typical model's variance about the models' mean,
 # of what they leave with one set of weights for all folds, and of what the nearest one alone leaves.
-MAX_UNEXPLAINED, MAX_WITHIN_SHARE, MAX_NEAREST_SHARE = 0.05, 0.8, 0.3
+MAX_UNEXPLAINED, MAX_WITHIN_SHARE, MAX_NEAREST_SHARE = 0.03, 0.8, 0.2
 # Of that typical variance. Less is rounding.
 FLOOR = 1e-8
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,14 +24,18 @@ REPORT_ROWS = 40
 
 
 def blend_tables(blend: FittedBlend) -> list[Table]:
-    recipe, evaluation = blend.predictor.recipe, blend.evaluation
+    metric = blend.decision.metric
+    if blend.shares:
+        rows = [
+            ("method", f"{blend.method}: {blend.shares.description}"),
+            (metric, "no CV score: it holds submissions without OOF"),
+        ]
+        return [Table((), rows), tables.models_table(list(blend.shares.weights), blend.weights, metric)]
+    recipe, evaluation = blend.require_predictor().recipe, blend.require_evaluation()
     gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
-    answer = tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain)
-    if math.isnan(evaluation.fit_score) and evaluation.score is None:
-        answer = Table((), [answer.rows[0], (recipe.metric, "no CV score: it holds submissions without OOF")])
     return [
-        answer,
-        tables.models_table(recipe, scores),
+        tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain),
+        tables.models_table(recipe.names, blend.weights, metric, scores),
         tables.left_out_table(blend.left_out, tables.MAX_ROWS),
     ]
 
@@ -40,7 +43,7 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
 def plot_data(blend: FittedBlend) -> PlotData:
     from kaggle_blend.report.plots import PlotData
 
-    predictor, evaluation, test = blend.predictor, blend.evaluation, blend.origin.test
+    predictor, evaluation, test = blend.require_predictor(), blend.require_evaluation(), blend.origin.test
     output = test.output if test else None
     return PlotData(
         *evaluation.cross_fit,
@@ -62,7 +65,7 @@ def plot_blend(blend: FittedBlend, kind: str, ax: Any) -> Any:
         raise BlendError(f"There is no plot {kind!r}. Choose from {', '.join(PLOTS)}, leaderboard.")
     if blend.origin.data is None:
         raise BlendError("This blend has no competition, and so no leaderboard. Make it with comp.blend().")
-    return plot_leaderboard(ledger_frame(blend.origin.data.artifacts)[1], blend.predictor.recipe.metric, ax)
+    return plot_leaderboard(ledger_frame(blend.origin.data.artifacts)[1], blend.decision.metric, ax)
 
 
 def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
@@ -72,7 +75,7 @@ def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
 
     if blend.origin.data is None:
         return [], []
-    (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.predictor.recipe.metric
+    (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.decision.metric
     shown = ledger_tables(frame, standings, metric, REPORT_ROWS) if len(frame) else []
     return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
 
@@ -81,7 +84,7 @@ def _saved_blend_behind(blend: FittedBlend) -> FittedBlend:
     """A blend of one saved blend only hands that on, and it is the saved one that has members and findings."""
     from kaggle_blend.blending.replay import open_blend
 
-    predictor, data = blend.predictor, blend.origin.data
+    predictor, data = blend.require_predictor(), blend.origin.data
     name, *others = predictor.recipe.names
     is_handed_on = not others and all(combiner.lone_model is not None for combiner in predictor.recipe.combiners)
     if not (is_handed_on and isinstance(blend.origin, CompetitionOrigin) and data and name in predictor.below):
@@ -97,13 +100,15 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
 
     path = blend.origin.output_path(path)
     blend = _saved_blend_behind(blend)
-    recipe, evaluation = blend.predictor.recipe, blend.evaluation
+    predictor, evaluation = blend.require_predictor(), blend.require_evaluation()
+    recipe = predictor.recipe
     score, gain = evaluation.score, evaluation.gain
     headline = f"Blend: {recipe.metric} {number(score, score_format([score, gain.model_score]))}"
     answer = [tables.answer_table(recipe, score, evaluation.fit_score, gain)]
-    models = [tables.models_table(recipe, evaluation.model_scores, evaluation.drop_one.to_dict(), REPORT_ROWS)]
-    for name, lower in blend.predictor.below.items():
-        members = tables.models_table(lower, None, most=REPORT_ROWS)
+    scores, drop_one = evaluation.model_scores, evaluation.drop_one.to_dict()
+    models = [tables.models_table(recipe.names, blend.weights, recipe.metric, scores, drop_one, REPORT_ROWS)]
+    for name, lower in predictor.below.items():
+        members = tables.models_table(lower.names, lower.weights(), lower.metric, most=REPORT_ROWS)
         models.append(replace(members, header=(f"model in {name}", *members.header[1:])))
     try:
         plots, why_not = plot_data(blend), ""

@@ -187,21 +187,23 @@ def _why_so_simple(recipe: Recipe) -> str:
 
 
 def models_table(
-    recipe: Recipe,
-    scores: Mapping[str, float] | None,
+    models: Sequence[str],
+    weights: Mapping[str, float] | None,
+    metric: str,
+    scores: Mapping[str, float] | None = None,
     drop_one: Mapping[str, float] | None = None,
     most: int = MAX_ROWS,
 ) -> Table:
     """The models that matter most: by weight if there are weights, and otherwise by score."""
-    names, weights = list(scores or recipe.names), recipe.weights()
+    names = list(scores or models)
     if weights is not None:
         names = sorted(names, key=lambda name: -abs(weights[name]))
     names = names[:most]
     style = score_format([] if scores is None else [scores[name] for name in names])
-    columns = {"weight": (weights, ".4f"), recipe.metric: (scores, style), "loss if dropped": (drop_one, "+.3%")}
+    columns = {"weight": (weights, ".4f"), metric: (scores, style), "loss if dropped": (drop_one, "+.3%")}
     given = {title: (values, form) for title, (values, form) in columns.items() if values is not None}
     rows = [(name, *(number(values[name], form) for values, form in given.values())) for name in names]
-    return Table(("model", *given), rows, range(1, len(given) + 1), _hidden(len(recipe.names) - len(names), "model"))
+    return Table(("model", *given), rows, range(1, len(given) + 1), _hidden(len(models) - len(names), "model"))
 
 
 def left_out_table(left_out: Mapping[str, str], most: int | None = None) -> Table:

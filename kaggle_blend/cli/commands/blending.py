@@ -105,8 +105,9 @@ def check_submission_path(output: str, comp: "kb.Competition") -> None:
 
 def _facts(blended: "kb.Blend") -> dict[str, object]:
     facts = {key: getattr(blended, key) for key in ("metric", "method", "score", "fit_score", "left_out")}
-    facts["weights"] = blended._predictor.recipe.weights()
-    return facts | {"gain": blended.gain if blended._evaluation.has_gain else None, "findings": blended.findings}
+    evaluation = blended._fitted.evaluation
+    gain = blended.gain if evaluation and evaluation.has_gain else None
+    return facts | {"weights": blended._fitted.weights, "gain": gain, "findings": blended.findings}
 
 
 def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
