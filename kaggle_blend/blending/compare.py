@@ -1,10 +1,11 @@
 """Is one model really better than another? Their paired difference on the folds that both have."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kaggle_blend.blending.evaluation import CrossFitEvaluation
 from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.catalog.fold_parts import conflict_between, open_folds
 from kaggle_blend.catalog.load import find_source
@@ -55,7 +56,7 @@ class _Entry:
 
 def paired_gain(artifacts: Artifacts, a: str | FittedBlend, b: str | FittedBlend) -> PairedGain:
     artifacts.check_metric()
-    first, second = _entry(artifacts, a), _entry(artifacts, b)
+    first, second = _as_aligned_by(b, _entry(artifacts, a)), _as_aligned_by(a, _entry(artifacts, b))
     if not (folds := sorted(set(first.folds) & set(second.folds))):
         raise BlendError(
             f"{first.name!r} has fold {format_list(first.folds)} and {second.name!r} has fold "
@@ -95,6 +96,19 @@ def _entry(artifacts: Artifacts, given: str | FittedBlend) -> _Entry:
     source = find_source(artifacts, given)
     folds = list(range(source.info.first_fold, artifacts.folds.count))
     return _Entry(given, source.read().oof, folds, source.info.is_blend, _facts(artifacts, source.info))
+
+
+def _as_aligned_by(other: str | FittedBlend, entry: _Entry) -> _Entry:
+    """If a blend put this model's folds on one scale, that is no part of its lead."""
+    if not isinstance(other, FittedBlend) or not isinstance(other.evaluation, CrossFitEvaluation):
+        return entry
+    dataset, _ = other.evaluation.cross_fit
+    if entry.name not in dataset.aligned:
+        return entry
+    values = dataset.prediction.to_model(dataset.prediction.decode(dataset.values(entry.name).T.astype(float)))
+    oof = dataset.in_file_order(values, slice(None))
+    folds = [fold for fold in entry.folds if fold >= dataset.folds.numbers[dataset.order[0]]]
+    return replace(entry, oof=oof, folds=folds)
 
 
 def _blend_entry(artifacts: Artifacts, blend: FittedBlend) -> _Entry:

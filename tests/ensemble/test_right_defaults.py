@@ -112,6 +112,16 @@ def test_aligning_a_models_folds_is_no_gain():
     assert uneven.model == "m0" and uneven.value == pytest.approx(even.value, abs=0.004)
 
 
+def test_nor_is_it_a_gain_in_a_comparison():
+    random = np.random.default_rng(0)
+    signal = random.normal(size=2 * ROWS)
+    y, models = signal + random.normal(size=2 * ROWS) / 2, around(signal, [0.2, 0.5, 0.5], random)
+    models["m0"][:ROWS] += np.array([0.3, -0.3, 0.2, -0.4, 0.2])[FOLDS]
+    comp = stored({"fold": np.tile(FOLDS, 2), "y": y}, models, "rmse", folds="fold")
+    blend = comp.blend()
+    assert comp.compare(blend, "m0").value == pytest.approx(blend.gain.value) and blend.gain.value < 0.02
+
+
 @pytest.mark.parametrize("stack", ["ridge", "logistic", "our blend"])
 def test_a_stack_beside_its_own_inputs_claims_nothing(stack):
     random = np.random.default_rng(0)
