@@ -46,6 +46,8 @@ class Family:
     finds_rounds: bool = False
     # Whether another seed gives another model.
     is_random: bool = True
+    # Whether it is only for forecasts.
+    needs_series: bool = False
 
     @property
     def is_installed(self) -> bool:

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from kaggle_blend.errors import BlendError
 from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.models.context import ModelContext
-from kaggle_blend.models.families import boosters, forests, linear, mlp, neighbors, svm
+from kaggle_blend.models.families import boosters, forests, linear, mlp, neighbors, seasonal, svm
 from kaggle_blend.models.family import Family, Size
 from kaggle_blend.models.learner import Learner
 from kaggle_blend.models.rows import FitOptions
@@ -27,6 +27,7 @@ FAMILIES = {
         mlp.SMALL_NET,
         svm.SVM,
         neighbors.KNN,
+        seasonal.SEASONAL,
     )
 }
 

@@ -14,7 +14,7 @@ from kaggle_blend.store.artifacts import SEARCH, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.data import TrainingData
-from kaggle_blend.training.feature_sets import AUTO, with_feature_sets
+from kaggle_blend.training.feature_sets import AUTO, has_baseline, with_feature_sets
 from kaggle_blend.training.model_recipe import ModelRecipe, context_of
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.saved_runs import SaveAll, SavedRun, TrainResult
@@ -62,7 +62,8 @@ def _recipes(
 ) -> dict[str, ModelRecipe]:
     entries = [entry_of(family) for family in request.families]
     if not entries:
-        entries = fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count)
+        is_forecast = has_baseline(data, request.feature_sets)
+        entries = fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count, is_forecast)
         # Those that the user once asked for by name.
         entries += [entry_of(name) for name in stale if name in FAMILIES and FAMILIES[name].is_installed]
     recipes = {}
@@ -102,7 +103,7 @@ def _search(artifacts: Artifacts, data: TrainingData, request: Request) -> list[
     artifacts.check_metric()
     if not request.families and not (artifacts.root / SEARCH).exists():
         _name_missing_libraries()
-    entries = usable_entries(context_of(artifacts), request.families)
+    entries = usable_entries(context_of(artifacts), request.families, has_baseline(data, request.feature_sets))
     search = TimedSearch(artifacts, data, entries, request.feature_sets, request.deadline)
     is_apart = request.deadline.seconds_left >= MIN_SECONDS_FOR_A_PROCESS
     with runner_for(data, request.jobs, request.cluster, True, is_apart) as runner, status_line() as show:

@@ -90,6 +90,9 @@ class Chooser:
         earlier = self._of(entry)
         if not earlier:
             return entry.gain
+        if FAMILIES[entry.family].needs_series:
+            # Its settings hardly matter.
+            return 0.0
         if sum(trial.verdict == "failed" for trial in earlier) >= MAX_FAILURES:
             return 0.0
         weight = sum(self.weights.get(trial.name, 0) for trial in earlier)

@@ -30,6 +30,7 @@ DEEP = {"num_leaves": 96, "feature_fraction": 0.25, "min_data_in_leaf": 40, "lam
 FINE = {"num_leaves": 10, "feature_fraction": 0.3, "max_bin": 2047}
 PORTFOLIO = (
     Entry("lgbm", "lgbm", 20),
+    Entry("seasonal", "seasonal", 20),
     Entry("linear", "linear", 1, feature_set="auto_keys"),
     Entry("mlp", "mlp", 1),
     Entry("catboost", "catboost", 2, feature_set="auto_keys"),
@@ -58,20 +59,21 @@ def model_name(family: str, feature_sets: Sequence[str] | None) -> str:
     return "_".join([family, *feature_sets])
 
 
-def usable_entries(context: ModelContext, families: Sequence[str] = ()) -> list[Entry]:
+def usable_entries(context: ModelContext, families: Sequence[str] = (), is_forecast: bool = False) -> list[Entry]:
     """Those of the named families, or else all that are installed and suit the data's size."""
     if families:
         named = [entry_of(family) for family in dict.fromkeys(families)]
         return named + [entry for entry in PORTFOLIO if entry.family in families and entry not in named]
-    return [entry for entry in PORTFOLIO if FAMILIES[entry.family].is_installed and context.rows <= entry.max_rows]
+    entries = [entry for entry in PORTFOLIO if is_forecast or not FAMILIES[entry.family].needs_series]
+    return [entry for entry in entries if FAMILIES[entry.family].is_installed and context.rows <= entry.max_rows]
 
 
-def fixed_list(context: ModelContext, columns: int, folds: int) -> list[Entry]:
+def fixed_list(context: ModelContext, columns: int, folds: int, is_forecast: bool = False) -> list[Entry]:
     """As varied a list as the data's size allows. It does not depend on the machine."""
     lightgbms = 3 if context.fits < MANY_FITS else 1
     left = max(USUAL_SECONDS, lightgbms * folds * fold_cost("lgbm", context, columns))
     chosen: list[Entry] = []
-    for entry in usable_entries(context):
+    for entry in usable_entries(context, is_forecast=is_forecast):
         cost = folds * fold_cost(entry.family, context, columns)
         if entry.in_fixed_list and (cost <= left or len(chosen) < 2):
             chosen.append(entry)

@@ -12,12 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from kaggle_blend.features.column_types import ColumnTypes
+from kaggle_blend.features.forecast.panel import Panel, find_panel
 from kaggle_blend.folds import REFIT, Folds
 from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.losses import AbsoluteError
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.models.rows import Features, stack_rows, take_rows
+from kaggle_blend.schema.split.times import calendar_unit
 from kaggle_blend.store.feature_sets import SavedFeatures
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.training.cache_key import cache_key
@@ -68,11 +70,14 @@ class Objective:
     target_scale: Callable[[np.ndarray], np.ndarray] | None = None
     takes_event: bool = False
     is_absolute: bool = False
+    is_relative: bool = False
 
     @classmethod
     def of(cls, metric: Scorer) -> Objective:
         weighting = metric.loss.weighting if metric.loss else None
-        return cls(weighting, metric.target_scale, metric.takes_event, isinstance(metric.loss, AbsoluteError))
+        is_absolute = isinstance(metric.loss, AbsoluteError)
+        is_relative = isinstance(metric.loss, AbsoluteError) and metric.loss.relative
+        return cls(weighting, metric.target_scale, metric.takes_event, is_absolute, is_relative)
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,17 @@ class TrainingData:
             # A flag that marks them is no constant, and their categories are not unknown.
             train = stack_rows(train, next(iter(self.extra.values())).rows.x)
         return ColumnTypes.infer(pd.DataFrame(train), test, keep=self.time_columns)
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        """The series, if the folds are in time order and the rows form any."""
+        if not self.folds.in_time_order or self.types is None:
+            return None
+        test = None
+        if self.x_test is not None:
+            test = self.types.conform(pd.DataFrame(self.x_test))
+        units = {name: calendar_unit(name) or "" for name in self.time_columns}
+        return find_panel(self.types.conform(pd.DataFrame(self.x)), test, units)
 
     @cached_property
     def columns_key(self) -> str:

@@ -6,10 +6,14 @@ from typing import Any
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.features.auto.recipe import BLOCKS, auto_features
+from kaggle_blend.features.forecast.panel import Panel
+from kaggle_blend.features.forecast.step import OnRemainder, SeriesStep
 from kaggle_blend.features.steps import FeatureSet
 from kaggle_blend.models.context import MANY_FITS
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.feature_sets import FeatureStore
+from kaggle_blend.tasks.prediction_types import LogValues, Values
+from kaggle_blend.tasks.targets import Continuous
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.trial import RAW
 
@@ -36,7 +40,7 @@ def with_feature_sets(
     if automatic:
         # It includes the raw columns.
         made = auto_features(uses_target=len(data.truth.task.targets) < MANY_FITS, **AUTO_SETS[automatic[0]])
-        sets.append(replace(made, name=automatic[0]))
+        sets.append(_for_series(replace(made, name=automatic[0]), data))
     elif RAW.name in names:
         sets.append(RAW)
     for name in dict.fromkeys(names):
@@ -44,6 +48,36 @@ def with_feature_sets(
             data = _with_saved(data, FeatureStore(artifacts), name)
             sets.append(FeatureSet(name))
     return data, tuple(sets)
+
+
+def has_baseline(data: TrainingData, names: Sequence[str] | None = None) -> bool:
+    """Whether the sets, or else `auto`, hold a seasonal forecast.
+
+    Its errors on the training rows are too small to learn a quantile or a spread from.
+    """
+    task = data.truth.task
+    is_automatic = not names or any(name in AUTO_SETS for name in names)
+    has_values = isinstance(task.target, Continuous) and type(task.prediction) in (Values, LogValues)
+    return is_automatic and has_values and data.objective.target_scale is None and _panel(data) is not None
+
+
+def _panel(data: TrainingData) -> Panel | None:
+    if len(data.truth.task.targets) >= MANY_FITS:
+        return None
+    return data.panel
+
+
+def _for_series(automatic: FeatureSet, data: TrainingData) -> FeatureSet:
+    if (panel := _panel(data)) is None:
+        return automatic
+    is_logarithm = data.truth.task.prediction.in_log_space
+    series = SeriesStep(panel, has_baseline(data), is_logarithm)
+    if series.has_baseline and not panel.covariates:
+        # The forecast holds all that the other blocks could find in keys and dates.
+        return replace(automatic, steps=(series,))
+    plain = [step for step in automatic.steps if not step.uses_target]
+    screened = [OnRemainder(step, is_logarithm) for step in automatic.steps if step.uses_target]
+    return replace(automatic, steps=(*plain, series, *screened))
 
 
 def _with_saved(data: TrainingData, store: FeatureStore, name: str) -> TrainingData:

@@ -44,6 +44,9 @@ class DataOptions:
             _refuse_leaks(competition, x)
         truth = replace(artifacts.truth, columns=None)
         time_columns = tuple(filter(None, [competition.manifest.reserved.get("time")]))
+        split = competition.manifest.split
+        if not time_columns and split and split.kind == "time":
+            time_columns = tuple(split.columns)
         return TrainingData(
             x, x_test, truth, artifacts.folds, Objective.of(artifacts.metric), time_columns, is_from_files
         )

@@ -14,6 +14,7 @@ from kaggle_blend.models.rows import FitOptions
 from kaggle_blend.training.model_recipe import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
+GENERAL = [name for name, family in FAMILIES.items() if not family.needs_series]
 BOOSTERS = ["lgbm", "xgb", "catboost"]
 QUICK = {"mlp": {"max_epochs": 8}, "tabm": {"max_epochs": 8}, "forest": {"n_estimators": 12}}
 QUICK["extra_trees"] = QUICK["forest"]
@@ -33,7 +34,7 @@ def frame(rows=240):
 
 
 @pytest.mark.parametrize("kind", ["regression", "multiclass"])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", GENERAL)
 def test_it_learns_repeats_itself_and_predicts_each_row_alone(name, kind):
     comp, (x, signal) = competition(kind, saved=False, rows=60)[0], frame()
     y = 1_000 + signal if kind == "regression" else np.array(["low", "mid", "top"])[np.digitize(signal, [0, 1.5])]
@@ -49,7 +50,7 @@ def test_it_learns_repeats_itself_and_predicts_each_row_alone(name, kind):
         assert np.allclose(whole.sum(axis=1), 1) and np.mean(first.predict(x) == y) > 0.7
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", GENERAL)
 def test_it_still_predicts_when_its_time_is_up_and_its_space_suits_it(name):
     comp, (x, y) = competition("regression", saved=False, rows=60)[0], frame()
     learner, deadline = estimator(comp, name)[-1], Deadline(0)

@@ -57,7 +57,7 @@ def raw(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", GOOD)
-@pytest.mark.parametrize("name", registry.FAMILIES)
+@pytest.mark.parametrize("name", [name for name, family in registry.FAMILIES.items() if not family.needs_series])
 def test_each_built_in_model_learns_from_raw_files(name, kind, raw):
     if not registry.FAMILIES[name].is_installed:
         pytest.skip("its library is optional")
