@@ -171,7 +171,7 @@ def fit_encoder(frame: pd.DataFrame, takes: Takes, labels: Labels | None) -> tup
 
 def needs_labels(frame: pd.DataFrame, takes: Takes) -> bool:
     """Whether any column would be target-encoded."""
-    if takes == "categories":
+    if takes in ("categories", "sparse"):
         return False
     return any(_count_levels(name, column) > ONE_HOT_LEVELS[takes] for name, column in frame.items())
 
@@ -228,7 +228,9 @@ class _Fitter:
         elif len(seen) <= ONE_HOT_LEVELS[self.takes]:
             yield Block(view, OneHot(seen, seen.names(levels), unseen_is_average=self.scales))
         else:
-            statistics, values = LevelStatistics.fit(codes, seen, self.labels, self.scales)
+            # Beside a level's own column, its cross-fitted mean would give away the targets of the row's own fold.
+            labels = None if self.takes == "sparse" else self.labels
+            statistics, values = LevelStatistics.fit(codes, seen, labels, self.scales)
             block = Block(view, statistics)
             self.cross_fitted[id(block)] = values
             yield block

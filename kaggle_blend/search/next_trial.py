@@ -51,12 +51,21 @@ class Chooser:
 
     def first(self, seconds: float) -> Choice:
         """A cheap model, whatever the time. `seconds` are on one core."""
-        entry = QUICK if any(entry.family == QUICK.family for entry in self.entries) else self.entries[0]
-        recipe = self._recipe(entry)
-        recipe = replace(recipe, speed=QUICK_SPEED if entry is QUICK else FAMILIES[entry.family].max_speed)
-        allowed = QUICK_SHARE * seconds + self.costs.other_seconds(recipe)
-        fitting = self.costs.within(recipe, allowed, may_sample=True)
-        return Choice(entry, fitting or replace(recipe, max_rows=MIN_SAMPLE_ROWS), {})
+        families = {entry.family for entry in self.entries}
+        entries = [entry for entry in QUICK if entry.family in families] or [self.entries[0]]
+        cheapest: list[Choice] = []
+        for entry in entries:
+            family = FAMILIES[entry.family]
+            recipe = replace(self._recipe(entry), speed=QUICK_SPEED if family.finds_rounds else family.max_speed)
+            allowed = QUICK_SHARE * seconds + self.costs.other_seconds(recipe)
+            fitting = self.costs.within(recipe, allowed, may_sample=True)
+            if fitting and not cheapest:
+                return Choice(entry, fitting, {})
+            cheapest.append(Choice(entry, fitting or replace(recipe, max_rows=MIN_SAMPLE_ROWS), {}))
+        # A booster can stop at any time, so it is passed over only for one that is far cheaper.
+        first, last = cheapest[0], cheapest[-1]
+        is_far_cheaper = self.costs.seconds(first.recipe) > max(seconds, 3 * self.costs.seconds(last.recipe))
+        return last if is_far_cheaper else first
 
     def next(self, seconds: float) -> Choice | None:
         """None if nothing can end within `seconds` on one core."""

@@ -24,8 +24,9 @@ class Entry:
     in_fixed_list: bool = True
 
 
-# It comes first and is kept cheap, so that there is always a submission.
-QUICK = Entry("lgbm_quick", "lgbm", 0, feature_set="raw")
+# One of these comes first and is kept cheap, so that there is always a submission.
+LINEAR_RAW = Entry("linear_raw", "linear", 0.05, feature_set="raw", in_fixed_list=False)
+QUICK = (Entry("lgbm_quick", "lgbm", 0, feature_set="raw"), LINEAR_RAW)
 DEEP = {"num_leaves": 96, "feature_fraction": 0.25, "min_data_in_leaf": 40, "lambda_l2": 20}
 FINE = {"num_leaves": 10, "feature_fraction": 0.3, "max_bin": 2047}
 PORTFOLIO = (
@@ -43,6 +44,7 @@ PORTFOLIO = (
     Entry("lgbm_deep", "lgbm", 0.4, DEEP, in_fixed_list=False),
     Entry("lgbm_fine", "lgbm_shallow", 0.4, FINE, "auto_columns", in_fixed_list=False),
     Entry("catboost_raw", "catboost", 0.5, {"max_ctr_complexity": 3}, "raw", in_fixed_list=False),
+    LINEAR_RAW,
     Entry("knn", "knn", 0.05, feature_set="raw", max_rows=5_000),
 )
 

@@ -10,6 +10,7 @@ import types
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -193,7 +194,18 @@ def is_users(thing: Any) -> bool:
 def _is_installed(file: str | None) -> bool:
     if file is None:
         return False
-    return file.startswith(_STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+    path = Path(file)
+    if file.startswith(_STANDARD_LIBRARY) or {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    top = path.parent if path.stem == "__init__" else path
+    return top.name in _installed_in(top.parent)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """What `pip install --target` put there."""
+    records = (record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {re.split("[/,]", line, maxsplit=1)[0] for record in records for line in record.splitlines()}
 
 
 def code_objects(code: types.CodeType) -> Iterator[types.CodeType]:

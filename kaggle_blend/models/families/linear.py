@@ -80,7 +80,7 @@ def make(context: ModelContext, **settings: Any) -> LinearModel:
 
 
 def cost(size: Size) -> float:
-    return 0.1 + 6e-7 * size.rows * (size.columns + 10) * size.outputs
+    return 0.1 + 2e-7 * size.rows * (size.columns + 30 * size.outputs)
 
 
 def space(trial: BaseTrial, context: ModelContext) -> Settings:
