@@ -20,6 +20,7 @@ from kaggle_blend.report.tables import Findings, competition_table
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
+from kaggle_blend.store.original import original_report
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -68,6 +69,7 @@ def init(
     separator: str | None = None,
     kaggle: str | None = None,
     public_share: float | None = None,
+    original: str | Path | pd.DataFrame | None = None,
 ) -> Competition:
     """Read a competition's files, work out its ids, target and submission, and freeze the folds.
 
@@ -124,6 +126,8 @@ def init(
         The competition's name on Kaggle, as in its address.
     public_share : float, default 0.2
         The share of the test rows on the public leaderboard.
+    original : str, Path or DataFrame, optional
+        The data set that the contest was made from, or other outside rows with the target. `auto` uses it.
 
     Returns
     -------
@@ -152,7 +156,12 @@ def init(
     data, metric = data_and_metric(data, metric, root, kaggle, public_share)
     init_competition(Path(data).expanduser(), root, metric, options, own_folds)
     remember_competition(root, kaggle, public_share)
-    return Competition(artifacts, metric=metric if isinstance(metric, Metric) else None)
+    comp = Competition(artifacts, metric=metric if isinstance(metric, Metric) else None)
+    if original is not None or original_report(comp._artifacts):
+        from kaggle_blend.training.train import init_original
+
+        init_original(comp._data, original)
+    return comp
 
 
 class Competition(DisplayMixin):
@@ -1118,4 +1127,6 @@ class Competition(DisplayMixin):
 
     def _tables(self) -> list[Table]:
         artifacts = self._artifacts
-        return [competition_table(artifacts.manifest, artifacts.metric.direction, len(ModelStore(artifacts).paths()))]
+        table = competition_table(artifacts.manifest, artifacts.metric.direction, len(ModelStore(artifacts).paths()))
+        original = [("" if place else "original", line) for place, line in enumerate(original_report(artifacts))]
+        return [Table((), [*table.rows[:-1], *original, table.rows[-1]])]

@@ -45,6 +45,9 @@ def _setup_options(command: ArgumentParser) -> None:
     add_list(files, "--id", "C", "the id columns, or none")
     add_list(files, "--target", "C", "the target columns")
     files.add_argument("--positive", metavar="LABEL", help="the positive class (default: the last of the two)")
+    command.add_argument(
+        "--original", metavar="F", help="the data set that the contest was made from, for the automatic features"
+    )
     shape = command.add_argument_group("other shapes of competition")
     shape.add_argument("--by", metavar="C", help="score within each value of C; with map@K, rows are its candidates")
     shape.add_argument("--event", metavar="C", help="for survival: 1 if the event happened, 0 if censored")
@@ -75,7 +78,7 @@ def _init(options: Namespace) -> "kb.Competition":
         missing := [word for word, own in (("DATA", options.data), ("--metric", options.metric)) if own is None]
     ):
         raise UsageError(f"the following arguments are required, unless --kaggle SLUG is given: {', '.join(missing)}")
-    given |= {"kaggle": options.kaggle, "public_share": options.public_share}
+    given |= {"kaggle": options.kaggle, "public_share": options.public_share, "original": options.original}
     # The sample may yet complete a name such as "MAP@{K}".
     metric = metric_of(options.metric) if ":" in (options.metric or "") else options.metric
     with warnings.catch_warnings():
@@ -88,8 +91,9 @@ def _init(options: Namespace) -> "kb.Competition":
 
 def _facts(comp: "kb.Competition") -> dict[str, object]:
     from kaggle_blend.report.tables import competition_facts
+    from kaggle_blend.store.original import original_report
 
-    return competition_facts(comp._artifacts)
+    return competition_facts(comp._artifacts) | {"original": original_report(comp._artifacts)}
 
 
 def init(options: Namespace) -> Result:
