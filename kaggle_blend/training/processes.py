@@ -1,79 +1,102 @@
-"""Local worker processes. Each gets the data once, can be ended alone, and ends with its parent."""
+"""Local worker processes. Each gets the data once, can be ended alone, and ends with its parent.
+
+They are loky's, which start afresh (a forked child hangs if its parent has used OpenMP) and do not run the user's
+script again. Its executor would not do: it replaces a worker that grows, as one that keeps features does.
+"""
 
 import os
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, wait
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend.reduction import dumps
 
+from kaggle_blend.errors import BlendError
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.fold_features import FeatureCache
 from kaggle_blend.training.worker import FoldJob, FoldResult, failure_of, run_fold
 
 PARENT_POLL_SECONDS = 0.5
-# In a worker, the data that it was sent.
-_features: list[FeatureCache] = []
+DIED = "Its process died, most likely for lack of memory. Run again with jobs=1 (--jobs 1)."
 
 
-@dataclass(frozen=True)
-class _Running:
-    job: FoldJob
-    worker: ProcessPoolExecutor
+class _Worker:
+    def __init__(self, workers: int, threads: int) -> None:
+        context = get_context("loky")
+        self.connection, far_end = context.Pipe()
+        limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+        self.process = context.Process(target=_serve, args=(far_end, os.getpid(), workers, threads), env=limits)
+        with _children_ignore_ctrl_c():
+            self.process.start()
+        far_end.close()
+        self.has_data = False
+
+    def send(self, data: TrainingData, job: bytes) -> None:
+        """From a thread, since a worker reads nothing until it has started."""
+        messages = [job] if self.has_data else [dumps(data), job]
+        self.has_data = True
+
+        def write() -> None:
+            # A dead worker shows when its answer is read.
+            with suppress(OSError):
+                for message in messages:
+                    self.connection.send_bytes(message)
+
+        threading.Thread(target=write, daemon=True).start()
+
+    def end(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.process.pid)
+            for member in [*process.children(recursive=True), process]:
+                member.kill()
+        self.process.join()
 
 
 class Processes:
-    """Fresh processes, because a forked child hangs if its parent has used OpenMP."""
-
     def __init__(self, data: TrainingData, width: int, threads: int) -> None:
         self.width = width
         self._data = data
         self._threads = threads
-        self._idle: list[ProcessPoolExecutor] = []
-        self._running: dict[Future[FoldResult], _Running] = {}
+        self._idle: list[_Worker] = []
+        self._running: dict[_Worker, FoldJob] = {}
 
     def submit(self, job: FoldJob) -> None:
-        if self._idle:
-            worker = self._idle.pop()
-            future = worker.submit(_run, job, self._threads)
-        else:
-            limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(self._threads))
-            worker = ProcessPoolExecutor(1, initializer=_end_with_parent, initargs=(os.getpid(),), env=limits)
-            with _children_ignore_ctrl_c():
-                future = worker.submit(_keep_and_run, self._data, self.width, job, self._threads)
-        self._running[future] = _Running(job, worker)
+        try:
+            message = dumps(job)
+        except (pickle.PicklingError, TypeError) as error:
+            raise BlendError(f"{job.trial.name!r} cannot be sent to a worker ({error}). Run it with jobs=1.") from error
+        worker = self._idle.pop() if self._idle else _Worker(self.width, self._threads)
+        self._running[worker] = job
+        worker.send(self._data, message)
 
     def next_result(self, timeout: float | None) -> tuple[FoldJob, FoldResult] | None:
-        done = wait(self._running, timeout, FIRST_COMPLETED).done
-        if not done:
+        ready = wait([worker.connection for worker in self._running], timeout)
+        if not ready:
             return None
-        future = next(future for future in self._running if future in done)
-        running = self._running.pop(future)
+        worker = next(worker for worker in self._running if worker.connection in ready)
         try:
-            result = future.result()
-        except Exception as error:
-            running.worker.shutdown(kill_workers=True)
-            failure = failure_of(error)
-            if isinstance(error, BrokenExecutor) and "un-serialize" not in failure:
-                failure = "Its process died, most likely for lack of memory. Run again with jobs=1 (--jobs 1)."
-            return running.job, FoldResult(failure=failure)
-        self._idle.append(running.worker)
-        return running.job, result
+            result = pickle.loads(worker.connection.recv_bytes())
+            self._idle.append(worker)
+        except (EOFError, OSError):
+            result = FoldResult(failure=DIED)
+            worker.end()
+        return self._running.pop(worker), result
 
     def cancel(self) -> None:
-        for running in self._running.values():
-            running.worker.shutdown(kill_workers=True)
+        for worker in self._running:
+            worker.end()
         self._running.clear()
 
     def close(self) -> None:
         self.cancel()
         for worker in self._idle:
-            worker.shutdown(kill_workers=True)
+            worker.end()
 
 
 @contextmanager
@@ -90,21 +113,23 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
 
 
 def _end_with_parent(parent_id: int) -> None:
-    def watch() -> None:
-        try:
-            parent = psutil.Process(parent_id)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(PARENT_POLL_SECONDS)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    try:
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(PARENT_POLL_SECONDS)
+    finally:
+        os._exit(1)
 
 
-def _keep_and_run(data: TrainingData, workers: int, job: FoldJob, threads: int) -> FoldResult:
-    _features[:] = [FeatureCache(data, workers)]
-    return _run(job, threads)
-
-
-def _run(job: FoldJob, threads: int) -> FoldResult:
-    return run_fold(_features[0], job, threads)
+def _serve(connection: Connection, parent_id: int, workers: int, threads: int) -> None:
+    """A worker's whole life. All that it unpickles comes from its parent."""
+    threading.Thread(target=_end_with_parent, args=(parent_id,), daemon=True).start()
+    with suppress(EOFError, OSError):
+        features = FeatureCache(pickle.loads(connection.recv_bytes()), workers)
+        while True:
+            message = connection.recv_bytes()
+            try:
+                answer = dumps(run_fold(features, pickle.loads(message), threads))
+            except Exception as error:
+                answer = dumps(FoldResult(failure=failure_of(error)))
+            connection.send_bytes(answer)
