@@ -131,6 +131,8 @@ class Blend(DisplayMixin):
     ) -> Path:
         """Write the submission in the sample's shape. The data and the stored models are never replaced.
 
+        A file at `path` that holds your own work is first copied aside, to a name that ends in `.bak`.
+
         Parameters
         ----------
         path : str or Path, default "submission.csv"
