@@ -93,7 +93,7 @@ class Costs:
     def _within_memory(self, recipe: ModelRecipe) -> ModelRecipe:
         room = MEMORY_SHARE * psutil.virtual_memory().available / self.workers
         rows = int(room / BYTES_A_VALUE / (self.width(recipe) + 2 * self.context.outputs))
-        if rows >= self.context.rows:
+        if rows >= (recipe.max_rows or self.context.rows):
             return recipe
         return replace(recipe, max_rows=max(rows, MIN_SAMPLE_ROWS))
 

@@ -16,7 +16,7 @@ from kaggle_blend.training.model_recipe import ModelRecipe
 # Of the time that is left, the most that the first trial may take; the leading entry's; any other while it has rivals;
 # and the last.
 QUICK_SHARE, LEADER_SHARE, TRIAL_SHARE, LAST_SHARE = 0.12, 0.65, 0.4, 0.85
-QUICK_SPEED = 7.0
+QUICK_SPEED, QUICK_ROWS = 7.0, 100_000
 # With time for so many such trials, a booster goes at half its rate.
 AMPLE_TRIALS, SLOW_SPEED = 25, 0.5
 # Below 1, since many cheap trials do not add up to one good one.
@@ -57,6 +57,8 @@ class Chooser:
         for entry in entries:
             family = FAMILIES[entry.family]
             recipe = replace(self._recipe(entry), speed=QUICK_SPEED if family.finds_rounds else family.max_speed)
+            if self.context.rows > 2 * QUICK_ROWS:
+                recipe = replace(recipe, max_rows=QUICK_ROWS)
             allowed = QUICK_SHARE * seconds + self.costs.other_seconds(recipe)
             fitting = self.costs.within(recipe, allowed, may_sample=True)
             if fitting and not cheapest:
