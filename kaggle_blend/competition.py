@@ -973,7 +973,8 @@ class Competition(DisplayMixin):
         ----------
         values : array, Series or DataFrame
             Test predictions as `save` takes them, labels as `Blend.predict` gives them, or a frame with the sample's
-            header. They are written as they are; where labels are due, probabilities become the likeliest.
+            header. They are written as they are. Where labels are due, probabilities get the thresholds of the saved
+            models that they resemble.
         path : str or Path, default "submission.csv"
             Its ending sets the format, as in `Blend.to_csv`.
 
