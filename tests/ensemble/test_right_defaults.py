@@ -71,14 +71,15 @@ def test_a_heavy_tail_does_not_put_the_blend_behind_the_mean_of_equal_models():
     assert np.mean(ratios) < 1.01
 
 
-def test_a_few_huge_targets_cost_nothing_under_mae():
+@pytest.mark.parametrize("method", ["auto", "linear"])
+def test_a_few_huge_targets_cost_nothing_under_mae(method):
     random = np.random.default_rng(0)
     signal = 10 + random.normal(size=5 * ROWS)
     y = signal + 0.3 * random.normal(size=len(signal))
     oof, test = parted(around(0.9 * signal, [0.1, 0.3, 1, 1], random))
     spiked = np.where(np.arange(ROWS) % 251 == 0, 1e7, y[:ROWS])
     clean, ours = (
-        mean_absolute_error(y[ROWS:], kb.blend(oof, target, metric="mae", crossfit=False).predict(test))
+        mean_absolute_error(y[ROWS:], kb.blend(oof, target, metric="mae", method=method, crossfit=False).predict(test))
         for target in (y[:ROWS], spiked)
     )
     assert ours < 1.005 * clean
