@@ -27,6 +27,8 @@ from kaggle_blend.errors import BlendError
 
 TYPE_KEY = "type"
 ATTACHMENT_KEY = "attachment"
+# Marks a dataclass where the hint is `Any`.
+RECORD_KEY = "dataclass"
 
 Attachment = np.ndarray | bytes
 T = TypeVar("T")
@@ -202,11 +204,13 @@ class _Writer:
         if any(_is_scalar(value, choice) for choice in choices):
             return value
         if dataclasses.is_dataclass(value):
+            if Any in choices:
+                return {RECORD_KEY: self._record(value, (object,))}
             return self._record(value, tuple(filter(_is_record, choices)))
         return _first_fit(self._container, value, choices)
 
     def _record(self, value: object, records: tuple[type, ...]) -> dict[str, Any]:
-        kind = type(value)
+        kind: type = type(value)
         name = stored_name(kind)
         stored: dict[str, Any] = {}
         if records != (kind,) or "stored_name" in vars(kind):
@@ -316,6 +320,8 @@ class _Reader:
     def _container(self, stored: Any, hint: Any) -> object:
         origin = get_origin(hint) or hint
         if origin in (Any, object):
+            if self.types and isinstance(stored, dict) and list(stored) == [RECORD_KEY]:
+                return self._record(stored[RECORD_KEY], self._type_of(stored[RECORD_KEY], (object,)))
             return stored
         if origin in _SEQUENCES and isinstance(stored, list):
             hints = _item_hints(hint, len(stored))
@@ -332,7 +338,7 @@ class _Reader:
             return self._binary(stored, hint, origin)
         raise CodecError(f"{type(stored).__name__} cannot be read as {hint}")
 
-    def _binary(self, stored: Any, hint: Any, origin: type) -> Attachment:
+    def _binary(self, stored: Any, hint: Any, origin: type) -> object:
         try:
             if self.attachments is not None and self._is_attached(stored):
                 found = self.attachments[stored[ATTACHMENT_KEY]]

@@ -171,8 +171,8 @@ class Catalog:
             {"name": name, "status": progress.get(name or "", f"unusable: {fault.code}")}
             for name, fault in broken.items()
         ]
-        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved", "note"]
-        summary = pd.DataFrame([{"note": ""} | row for row in rows], columns=columns).astype(
+        columns = ["name", "score", "fold_std", "status", "seconds", "fold_scores", "saved", "note", "kept_bytes"]
+        summary = pd.DataFrame([{"note": "", "kept_bytes": 0} | row for row in rows], columns=columns).astype(
             {"score": float, "fold_std": float, "seconds": float}
         )
         ascending = not self.artifacts.metric.greater_is_better
@@ -207,4 +207,5 @@ class Catalog:
             "fold_scores": by_fold,
             "saved": info.saved,
             "note": info.note or "",
+            "kept_bytes": ModelStore(artifacts).kept(source.name).size(info),
         }

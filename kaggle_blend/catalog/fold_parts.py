@@ -15,6 +15,7 @@ from kaggle_blend.findings import InputError
 from kaggle_blend.folds import REFIT
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.kept import CUT_SHORT, KEPT_FILES
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.models import ModelStore, PredictionSet, StoredModel
 
@@ -134,5 +135,10 @@ def join(artifacts: Artifacts, name: str, parts: Parts) -> tuple[PredictionSet, 
         info["note"] = last.get("note") or notes[-1]
     if any(results := fold_results(parts)):
         info["fold_results"] = results
+    testing = [REFIT] if REFIT in parts else folds
+    if all(KEPT_FILES in parts[fold].info for fold in testing):
+        info[KEPT_FILES] = [file for fold in testing for file in parts[fold].info[KEPT_FILES]]
+    if stopped := {key: report for part in parts.values() for key, report in part.info.get(CUT_SHORT, {}).items()}:
+        info[CUT_SHORT] = stopped
     info["seconds"] = None if None in seconds else sum(seconds)
     return PredictionSet(oof, test, None, np.array(tests) if keep_folds and tests else None), info

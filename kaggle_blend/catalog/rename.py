@@ -73,6 +73,11 @@ def _rename(store: ModelStore, old: str, new: str) -> None:
     try:
         if (parts := store.parts_folder(old)).is_dir():
             parts.rename(store.parts_folder(new))
+        if (kept := store.kept(old).folder).is_dir():
+            if not only_case:
+                # What a killed run of that name left.
+                store.kept(new).drop_all_but(())
+            kept.rename(store.kept(new).folder)
         if only_case and source.exists():
             source.rename(target)
     except OSError as error:

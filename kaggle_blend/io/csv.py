@@ -4,6 +4,8 @@ import codecs
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -226,9 +228,41 @@ def read_text(
     file: object, data: pa.Buffer, layout: CsvDialect, places: list[int], rows: np.ndarray | None = None
 ) -> list[pa.ChunkedArray]:
     """The chosen columns as text, without the empty rows. Given `rows`, in rising order, no others are held."""
-    keys = [str(place) for place in range(len(layout.names))]
     if layout.start >= len(data):
         return [pa.chunked_array([], pa.string()) for _ in places]
+    keys, chosen = _keys(layout), [str(place) for place in places]
+    with _parsing(file, data, layout) as arguments:
+        if rows is None:
+            table = pyarrow.csv.read_csv(*arguments(chosen))
+            if len(chosen) < len(keys) and _empty_rows(table).any():
+                # Only the other columns can tell whether those rows are empty.
+                table = pyarrow.csv.read_csv(*arguments(keys))
+            table = _without_empty_rows(table, layout)
+        else:
+            table = _take_rows(pyarrow.csv.open_csv(*arguments(keys)), rows, layout)
+    check_size(file, rows=len(table))
+    return _cleaned(table.select(chosen).columns, layout)
+
+
+def read_text_blocks(
+    file: object, data: pa.Buffer, layout: CsvDialect, places: list[int]
+) -> Iterator[list[pa.ChunkedArray]]:
+    """As `read_text`, a few megabytes at a time."""
+    if layout.start >= len(data):
+        return
+    with _parsing(file, data, layout) as arguments:
+        for block in pyarrow.csv.open_csv(*arguments(_keys(layout))):
+            yield _cleaned(_without_empty_rows(pa.table(block), layout).select(places).columns, layout)
+
+
+def _keys(layout: CsvDialect) -> list[str]:
+    return [str(place) for place in range(len(layout.names))]
+
+
+@contextmanager
+def _parsing(file: object, data: pa.Buffer, layout: CsvDialect) -> Iterator[Callable[[list[str]], tuple[object, ...]]]:
+    """Gives Arrow's arguments for some columns, and words its faults."""
+    keys = _keys(layout)
     ragged: list[str] = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -246,24 +280,17 @@ def read_text(
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), include_columns=wanted),
         )
 
-    chosen = [keys[place] for place in places]
     try:
-        if rows is None:
-            table = pyarrow.csv.read_csv(*arguments(chosen))
-            if len(chosen) < len(keys) and _empty_rows(table).any():
-                # Only the other columns can tell whether those rows are empty.
-                table = pyarrow.csv.read_csv(*arguments(keys))
-            table = _without_empty_rows(table, layout)
-        else:
-            table = _take_rows(pyarrow.csv.open_csv(*arguments(keys)), rows, layout)
+        yield arguments
     except pa.ArrowInvalid as fault:
         if ragged:
             raise InputError("unreadable", f"{file} has a row of {ragged[0]}. Mend or remove that row.") from None
         if "UTF8" in str(fault):
             raise _not_utf8(file) from None
         raise
-    check_size(file, rows=len(table))
-    columns = table.select(chosen).columns
+
+
+def _cleaned(columns: list[pa.ChunkedArray], layout: CsvDialect) -> list[pa.ChunkedArray]:
     if layout.has_numpy_reprs:
         columns = [pc.replace_substring_regex(column, f"^ ?{_NUMPY_REPR}$", r"\1") for column in columns]
     if layout.separator == ",":

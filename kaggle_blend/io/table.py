@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import InputError
-from kaggle_blend.io.csv import find_dialect, read_text
+from kaggle_blend.io.csv import find_dialect, read_text, read_text_blocks
 from kaggle_blend.io.files import File, check_size, reading
 
 PANDAS_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
@@ -137,6 +137,24 @@ class TableReader:
         with reading(self.file):
             columns = read_text(self.file, self._data, self._layout, [self._places[name] for name in names], rows)
         return pa.table(columns, list(names))
+
+    def pieces(self, rows: int) -> Iterator[pa.Table]:
+        """Every column, at most so many rows at a time. A CSV or parquet file is never held whole."""
+        with reading(self.file):
+            for block in self._blocks(rows):
+                for start in range(0, len(block), rows):
+                    yield block.slice(start, rows)
+
+    def _blocks(self, rows: int) -> Iterator[pa.Table]:
+        names, places = list(self._places), list(self._places.values())
+        if self.is_csv:
+            for columns in read_text_blocks(self.file, self._data, self._layout, places):
+                yield pa.table(columns, names)
+        elif self.file.format == "parquet" and not self.range_index:
+            for batch in self._parquet.iter_batches(rows):
+                yield pa.table(pa.table(batch).select(places).columns, names)
+        else:
+            yield self.read()
 
     def _columns(self, places: list[int]) -> list[pa.ChunkedArray]:
         if not places:

@@ -11,6 +11,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from kaggle_blend.inner_splits import InnerSplitter
+from kaggle_blend.models.kept import FittedState, KeptClassifier, KeptRegressor
 from kaggle_blend.models.rows import FitOptions, Rows
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
@@ -27,14 +28,24 @@ class Learner(BaseEstimator):
 
     classify: bool
     in_time_order = False
+    fitted_: FittedState
 
     def _fit(self, rows: Rows, weight: np.ndarray, options: FitOptions) -> Report:
         """`rows.y` is class codes or the target, standardised if `_standardises`. `weight` has the mean 1."""
         raise NotImplementedError
 
     def _predict(self, x: Matrix) -> np.ndarray:
-        """`(rows, classes)` probabilities, or `(rows,)` values."""
-        raise NotImplementedError
+        """`(rows, classes)` probabilities, or `(rows,)` values. Override it where a library is quicker."""
+        return self._state().predict(x)
+
+    def _state(self) -> FittedState:
+        """All that `_fit` learned, as it is kept. Override it unless `_fit` sets `fitted_` to that."""
+        return self.fitted_
+
+    def kept(self) -> KeptClassifier | KeptRegressor:
+        if self.classify:
+            return KeptClassifier(self._state())
+        return KeptRegressor(self._state(), self.centre_, self.spread_)
 
     def _standardises(self) -> bool:
         return True

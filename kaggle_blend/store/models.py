@@ -5,7 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -23,8 +23,9 @@ from kaggle_blend.io.arrays import to_numpy
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.lock import locked
-from kaggle_blend.store.artifacts import BLENDS, MODELS, PARTS, Artifacts, id_names
+from kaggle_blend.store.artifacts import BLENDS, KEPT, MODELS, PARTS, Artifacts, id_names
 from kaggle_blend.store.cache import drop_entries
+from kaggle_blend.store.kept import KEPT_FILES, KeptFolder
 from kaggle_blend.store.model_info import ModelInfo
 from kaggle_blend.store.parquet import ChecksummedParquet, sealed_parquet
 from kaggle_blend.tasks.task import Task
@@ -176,6 +177,12 @@ class ModelStore:
     def parts_folder(self, name: str) -> Path:
         return _entry(self.root / PARTS, name)
 
+    def kept(self, name: str) -> KeptFolder:
+        return KeptFolder(_entry(self.root / KEPT, name))
+
+    def is_kept(self, name: str) -> bool:
+        return self.kept(name).is_sound(self.open(self.path(name)).info)
+
     def part_path(self, name: str, fold: int) -> Path:
         return self.parts_folder(name) / ("refit.parquet" if fold == REFIT else f"fold_{fold}.parquet")
 
@@ -267,9 +274,21 @@ class ModelStore:
         pieces = sealed_parquet(_with_one_schema(tables, columns), ModelInfo.from_footer({**info, **facts}))
         with self.locked():
             atomic_write(path, pieces, overwrite, follow_links=False)
+            if path.parent == self.root / MODELS:
+                self.prune_kept(unquote(path.stem))
 
     def drop_parts(self, name: str) -> None:
         shutil.rmtree(self.parts_folder(name), ignore_errors=True)
+        self.prune_kept(name)
+
+    def prune_kept(self, name: str) -> None:
+        """Free the kept files that neither the model nor its folds list. While a footer is damaged, all stay."""
+        kept = self.kept(name)
+        if not kept.folder.is_dir():
+            return
+        paths = filter(Path.exists, [self.path(name), *self.parts_folder(name).glob("*.parquet")])
+        with suppress(InputError):
+            kept.drop_all_but({file for path in paths for file in StoredModel.open(path).info.get(KEPT_FILES, ())})
 
     def remove(self, name: str) -> None:
         try:

@@ -28,6 +28,18 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: str(version) for name, version in loaded.items()}}
 
 
+def installed_version(name: str) -> str | None:
+    """Of an entry of `versions`, without importing it."""
+    from importlib import metadata
+
+    if name in (loaded := versions()):
+        return loaded[name]
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
 def _script() -> Path | None:
     """The user's script or notebook that is running, and not a launcher such as our own command."""
     frame = inspect.currentframe()

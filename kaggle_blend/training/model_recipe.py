@@ -45,7 +45,7 @@ class ModelRecipe:
         """Of all that it learns from, apart from the target and the folds: columns, weights and the loss."""
         objective = data.objective
         functions = [getattr(one, "__name__", None) for one in (objective.weighting, objective.target_scale)]
-        saved = [data.saved_sets[name].digest for name in self.feature_sets if name in data.saved_sets]
+        saved = [digest for name in self.feature_sets if (digest := data.set_digest(name))]
         return cache_key(data.key, saved, functions, context.classify, context.loss)
 
     def trial(

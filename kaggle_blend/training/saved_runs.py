@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from kaggle_blend.folds import REFIT
 from kaggle_blend.lazy import pd
 from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.kept import CUT_SHORT, KEPT_FILES
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.cache_key import KEY_VERSION, Hasher
 from kaggle_blend.training.data import TrainingData
@@ -42,10 +43,7 @@ def as_frame(results: Sequence[TrainResult]) -> pd.DataFrame:
 
 def sets_key(trial: Trial, data: TrainingData) -> list[Any]:
     """What tells its feature sets from others of the same names."""
-    return [
-        (one.name, data.saved_sets[one.name].digest if one.name in data.saved_sets else one.version)
-        for one in trial.feature_sets
-    ]
+    return [(one.name, one.version, data.set_digest(one.name)) for one in trial.feature_sets]
 
 
 def _signature(trial: Trial, data: TrainingData, hasher: Hasher) -> str:
@@ -62,10 +60,10 @@ def _signature(trial: Trial, data: TrainingData, hasher: Hasher) -> str:
 
 
 class SavedRun:
-    """One trial's folds in `artifacts/parts/`, and the model that they become."""
+    """One trial's folds in `artifacts/parts/`, and the model that they become, which `replaces` a saved one if told."""
 
-    def __init__(self, artifacts: Artifacts, data: TrainingData, trial: Trial) -> None:
-        self.artifacts, self.data, self.trial = artifacts, data, trial
+    def __init__(self, artifacts: Artifacts, data: TrainingData, trial: Trial, replaces: bool = False) -> None:
+        self.artifacts, self.data, self.trial, self.replaces = artifacts, data, trial, replaces
         hasher = Hasher()
         self.signature = _signature(trial, data, hasher)
         self.hidden = sorted(hasher.hidden)
@@ -87,6 +85,13 @@ class SavedRun:
         saved = open_folds(self.artifacts, self.trial.name)
         return {fold: part for fold, part in saved.items() if part.info.get("signature") == self.signature}
 
+    def is_saved_but_not_kept(self) -> bool:
+        """Whether it is to be kept, and this same run is saved without that. It may then take its own place."""
+        store, name = ModelStore(self.artifacts), self.trial.name
+        if not self.trial.keep_models or not store.path(name).exists():
+            return False
+        return store.open(store.path(name)).info.get("signature") == self.signature and not store.is_kept(name)
+
     def resume(self, folds: Sequence[int] | None = None, announce: bool = True) -> TrialRun:
         """A run of those of `folds` that are not saved yet. Those that another run saved are cleared away."""
         name, every = self.trial.name, range(self.artifacts.folds.count)
@@ -103,6 +108,8 @@ class SavedRun:
                 f"so its saved folds may be of other settings: {outcome}."
             )
         reused = [fold for fold in wanted if fold in same and not self.hidden]
+        kept = ModelStore(self.artifacts).kept(name)
+        reused = [fold for fold in reused if not self.trial.keeps(fold) or kept.is_sound(same[fold].info)]
         saved = open_folds(self.artifacts, name)
         outdated = [fold for fold in saved if fold not in reused and (folds is None or fold in wanted)]
         if any(not saved[fold].info.get("signature", _KEY_PREFIX).startswith(_KEY_PREFIX) for fold in outdated):
@@ -127,6 +134,12 @@ class SavedRun:
             info["features"] = list(finished.columns)
         if self.trial.is_function:
             info["signature_after"] = _signature(self.trial, self.data, Hasher())
+        if finished.cut_short or fold in run.repeats:
+            info[CUT_SHORT] = {str(fold): finished.report}
+        if finished.kept is not None:
+            # First, so that no fold lists a file that is not there.
+            info[KEPT_FILES] = [ModelStore(self.artifacts).kept(self.trial.name).write(finished.kept)]
+            run.finished[fold] = replace(finished, kept=None)
         save_fold(self.artifacts, self.trial.name, fold, finished.predictions, info, True)
         self._read_reports(run)
 
@@ -149,6 +162,7 @@ class SavedRun:
         result = TrainResult(self.trial.name, run.outcome, seconds=run.seconds, failure=run.failure)
         if run.outcome == "finished":
             try:
+                overwrite = overwrite or self.replaces
                 is_whole, result.score = assemble(self.artifacts, self.trial.name, overwrite)
                 result.status = "trained" if is_whole else "unfinished"
             except BlendError as error:

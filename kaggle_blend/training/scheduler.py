@@ -38,6 +38,7 @@ class FinishedFold:
     feature_seconds: float
     cut_short: bool
     columns: Sequence[str] | None
+    kept: bytes | None = None
 
 
 @dataclass(eq=False)
@@ -46,7 +47,7 @@ class TrialRun:
 
     With `one_at_a_time`, each fold waits for the one before, so that a poor trial can be dropped. One that
     `must_finish` is given a result even after the deadline, from fits that are as short as can be. No fit takes
-    more than `fold_seconds`.
+    more than `fold_seconds`. A fold in `repeats` runs the rounds that its report there has.
     """
 
     trial: Trial
@@ -54,6 +55,7 @@ class TrialRun:
     one_at_a_time: bool = False
     must_finish: bool = False
     fold_seconds: float = math.inf
+    repeats: dict[int, FoldReport] = field(default_factory=dict)
     running: set[int] = field(default_factory=set)
     finished: dict[int, FinishedFold] = field(default_factory=dict)
     reports: dict[int, FoldReport] = field(default_factory=dict)
@@ -142,7 +144,9 @@ class Scheduler:
             turns, seconds = (turns + 1) / 2, 2 * seconds
         run.waiting.remove(fold)
         earlier = [run.reports[number] for number in sorted(run.reports) if number != REFIT]
-        if fold == REFIT and trial.refit_waits:
+        if fold in run.repeats:
+            earlier = [run.repeats[fold]]
+        elif fold == REFIT and trial.refit_waits:
             last = self.artifacts.folds.count - 1
             if len(earlier) <= last:
                 # With nothing to draw on, it goes with the last fold, so that several machines make a whole model.
@@ -187,6 +191,7 @@ class Scheduler:
                 result.feature_seconds,
                 result.cut_short,
                 result.seeds[0].columns,
+                result.kept,
             )
             run.reports[job.fold] = result.report
             plan.fold_finished(run, job.fold)

@@ -29,6 +29,7 @@ def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> list[str
         folder.mkdir(exist_ok=True)
         for name in stale:
             store.path(name).replace(folder / store.path(name).name)
+            store.prune_kept(name)
     warn(
         f"The columns, the weights or the metric changed after {format_list(stale)} were trained. "
         f"They are moved to {artifacts.shown_root / STALE}, and are not blended."

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.estimators import last_step, seed_of, seeded_copy
+from kaggle_blend.estimators import last_step, library_of, seed_of, seeded_copy
+from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.features.steps import FeatureSet
+from kaggle_blend.folds import REFIT
 from kaggle_blend.models.boosting.booster import Booster
-from kaggle_blend.models.boosting.rounds import asked_patience, library_for
+from kaggle_blend.models.boosting.rounds import LIBRARIES, asked_patience, library_for
 from kaggle_blend.models.learner import Learner
 
 MAX_SEEDS = 1_000
@@ -24,7 +26,8 @@ class Trial:
     """`model` is an estimator, or a function of a `Fold`. `params` are set on the one, and given to the other.
 
     With `shares_rounds`, a booster finds its rounds in the first fold alone. Each fold trains on a sample of
-    `max_rows`. `info` goes into the saved model's footer.
+    `max_rows`. With `keep_models`, the fits that predict the test rows are kept. `info` goes into the saved model's
+    footer.
     """
 
     name: str
@@ -38,6 +41,7 @@ class Trial:
     shares_rounds: bool = False
     max_rows: int | None = None
     wants_test: bool = True
+    keep_models: bool = False
     info: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -52,6 +56,9 @@ class Trial:
     def refit_waits(self) -> bool:
         """Whether the refit may need the folds' results."""
         return bool(self.refit and (self.is_function or self.early_stopping or isinstance(self.refit, float)))
+
+    def keeps(self, fold: int) -> bool:
+        return self.keep_models and (fold == REFIT or not self.refit)
 
     def refit_rounds(self, best: Sequence[float]) -> int:
         return max(1, round(float(self.refit or 1) * float(np.mean(best))))
@@ -69,6 +76,8 @@ def checked(trial: Trial) -> Trial:
             f"early_stopping must be the number of rounds to wait for a gain, such as 50, not {patience!r}."
         )
     trial = replace(trial, refit=_checked_refit(trial.refit))
+    if trial.keep_models:
+        _check_keepable(trial)
     if trial.is_function:
         if patience:
             raise BlendError(
@@ -89,6 +98,17 @@ def checked(trial: Trial) -> Trial:
             model = seeded_copy(model, None, trial.params)
     asked = asked_patience(model)
     return replace(trial, early_stopping=int(patience) if patience else asked)
+
+
+def _check_keepable(trial: Trial) -> None:
+    steps = [step for _, step in getattr(trial.model, "steps", [("", trial.model)])]
+    is_built_in = trial.is_built_in and len(steps) == 2 and isinstance(steps[0], TabularPreprocessor)
+    if not is_built_in and library_of(trial.model) not in LIBRARIES:
+        kind = "function" if trial.is_function else type(trial.model).__name__
+        raise BlendError(
+            f"{trial.name!r} cannot be kept: a {kind} has no stored form but a pickle. Give a built-in model from "
+            "comp.estimator, or LightGBM, XGBoost or CatBoost on its own; or leave keep_models out."
+        )
 
 
 def _checked_refit(refit: Any) -> bool | float | None:

@@ -21,8 +21,9 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import threads_for
-from kaggle_blend.training.fit_estimator import EstimatorFit
+from kaggle_blend.training.fit_estimator import EstimatorFit, FoldFit
 from kaggle_blend.training.fold_features import FeatureCache, uses_target
+from kaggle_blend.training.kept_model import pack_fold
 from kaggle_blend.training.target_rows import function_supervision
 from kaggle_blend.training.trial import RAW, Trial
 
@@ -60,6 +61,7 @@ class FoldResult:
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None
     trace: str = ""
+    kept: bytes | None = None
 
     @property
     def report(self) -> FoldReport:
@@ -97,6 +99,7 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
     # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
     limits = {"blas": 1 if trial.is_built_in else cores, "openmp": threads}
     seeds: Sequence[int | None] = trial.seeds or (None,)
+    kept_fits = []
     with warnings.catch_warnings(record=True) as caught, _limited_to(limits):
         warnings.simplefilter("always")
         try:
@@ -105,7 +108,13 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
                     result.seeds.append(_run_function(features, job, seed or 0))
                 else:
                     share = deadline.share(1 / (len(seeds) - done))
-                    result.seeds.append(_run_estimator(features, job, seed, threads, share))
+                    serving = features.serving(trial, job.fold)
+                    fit = EstimatorFit(serving, trial, job.fold, seed, threads, job.earlier).run(share)
+                    result.seeds.append(_predicted(fit, job.wants_test and features.data.x_test is not None))
+                    if trial.keeps(job.fold):
+                        kept_fits.append(fit)
+            if kept_fits:
+                result.kept = pack_fold(kept_fits, features.data)
         except Exception as error:
             result.failure = failure_of(error)
             result.trace = traceback.format_exc()
@@ -117,18 +126,16 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
     return result
 
 
-def _run_estimator(
-    features: FeatureCache, job: FoldJob, seed: int | None, threads: int, deadline: Deadline
-) -> SeedResult:
-    fit = EstimatorFit(features, job.trial, job.fold, seed, threads, job.earlier).run(deadline)
+def _predicted(fit: FoldFit, wants_test: bool) -> SeedResult:
     valid = fit.model.predict_from([made.valid for made in fit.features])
     test = None
-    if job.wants_test and features.data.x_test is not None:
+    if wants_test:
         test = fit.model.predict_from([made.test for made in fit.features])
     return SeedResult(valid, test, fit.report, fit.features[0].columns)
 
 
 def _run_function(features: FeatureCache, job: FoldJob, seed: int) -> SeedResult:
+    features = features.serving(job.trial, job.fold)
     trial, data = job.trial, features.data
     best = [report["best_iteration"] for report in job.earlier if report.get("best_iteration") is not None]
     if job.earlier and not best and isinstance(trial.refit, float):

@@ -8,9 +8,13 @@ from simulation import competition, write
 from sklearn.base import clone
 
 import kaggle_blend as kb
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.deadline import Deadline
+from kaggle_blend.models.families.svm import KERNELS, Svm
 from kaggle_blend.models.registry import FAMILIES
 from kaggle_blend.models.rows import FitOptions
+from kaggle_blend.store.kept import pack, unpack
+from kaggle_blend.training.kept_model import kept_types
 from kaggle_blend.training.model_recipe import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
@@ -48,6 +52,38 @@ def test_it_learns_repeats_itself_and_predicts_each_row_alone(name, kind):
         assert np.std(whole - y) < 0.6 * np.std(y)
     else:
         assert np.allclose(whole.sum(axis=1), 1) and np.mean(first.predict(x) == y) > 0.7
+
+
+def stored_and_read(learner):
+    attachments = []
+    packed = pack({"model": to_json(learner.kept(), types=kept_types(), attachments=attachments)}, attachments)
+    fields, attachments = unpack(packed, None)
+    return from_json(fields["model"], type(learner.kept()), types=kept_types(), attachments=attachments)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("name", GENERAL)
+def test_a_kept_model_predicts_what_it_did(name, classes):
+    comp, (x, y) = competition("multiclass" if classes else "regression", saved=False, rows=60)[0], frame(120)
+    model = estimator(comp, name).fit(x, np.digitize(y, [0, 1.5][: classes - 1]) if classes else 1_000 + y)
+    predict = "predict_proba" if classes else "predict"
+    found = getattr(stored_and_read(model[-1]), predict)(model[0].transform(x))
+    np.testing.assert_allclose(found, getattr(model, predict)(x), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("exact_up_to", [10, 1_000])
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_an_svm_predicts_from_arrays_what_its_machine_does(kernel, exact_up_to, classes):
+    x, y = frame(80)
+    x, y = x[["a", "b"]].to_numpy(), np.digitize(y, [0, 1, 2][: classes - 1]) if classes else y
+    svm = Svm(bool(classes), kernel, exact_up_to=exact_up_to).fit(x, y)
+    if classes:
+        expected = svm.calibration_.predict_proba(svm.decision_function(x + 0.1).reshape(80, -1))
+        np.testing.assert_allclose(svm.predict_proba(x + 0.1), expected, atol=1e-6)
+    else:
+        expected = svm.centre_ + svm.spread_ * svm.machine_.predict(svm._features(svm._inputs(x + 0.1)))
+        np.testing.assert_allclose(svm.predict(x + 0.1), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", GENERAL)

@@ -1,7 +1,7 @@
 """The built-in booster: a library's estimator with our settings, whose rounds are found on the training rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.estimators import Estimator, predict_argument
 from kaggle_blend.inner_splits import InnerSplitter
 from kaggle_blend.models.boosting.library import LEARNING_RATE, PATIENCE, ROUNDS, SEED, THREADS, Library, Loss, Stop
+from kaggle_blend.models.boosting.native import NativeBooster
 from kaggle_blend.models.boosting.rounds import LIBRARIES, find_rounds, fit_rounds
 from kaggle_blend.models.column_settings import configure_built_in
 from kaggle_blend.models.learner import LibraryLearner, Matrix, Report
@@ -34,6 +35,15 @@ _SCALE_FREE = {
         "verbose",
     ),
 }
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    native: NativeBooster
+    categorical: list[int]
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        return _adding_up(self.native.predict(LIBRARIES[self.native.library].as_input(x, self.categorical)))
 
 
 class Booster(LibraryLearner):
@@ -153,11 +163,17 @@ class Booster(LibraryLearner):
         return weight if np.ptp(weight) else None
 
     def _predict(self, x: Matrix) -> np.ndarray:
-        output = _output(self.model_, self.adapter.as_input(x, self.categorical_), self.classify)
-        if self.classify:
-            # One-against-all objectives give shares that do not add up.
-            return output / output.sum(axis=1, keepdims=True)
+        return _adding_up(_output(self.model_, self.adapter.as_input(x, self.categorical_), self.classify))
+
+    def _state(self) -> BoostedTrees:
+        return BoostedTrees(NativeBooster.of(self.model_, self.classify), self.categorical_)
+
+
+def _adding_up(output: np.ndarray) -> np.ndarray:
+    """One-against-all objectives give shares that do not."""
+    if output.ndim == 1:
         return output
+    return output / output.sum(axis=1, keepdims=True)
 
 
 def _output(booster: Estimator, x: Matrix, classify: bool) -> np.ndarray:

@@ -1,6 +1,8 @@
 """CatBoost's estimators."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,15 +15,18 @@ from kaggle_blend.models.boosting.library import (
     LEARNING_RATE,
     OBJECTIVE,
     PATIENCE,
+    PREDICTION_WORK,
     ROUNDS,
     SEED,
     THREADS,
     Library,
     Loss,
+    Predict,
     Stop,
     names_to_main,
 )
 from kaggle_blend.models.rows import Features, Rows
+from kaggle_blend.parallel import threads_for
 
 _MAIN_NAMES = names_to_main(
     {
@@ -99,6 +104,22 @@ class CatBoost(Library):
 
     def never_stop(self, booster: Estimator) -> None:
         booster.set_params(use_best_model=False)
+
+    def save(self, booster: Estimator) -> bytes:
+        # It writes only to a path.
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "model.cbm")
+            booster.save_model(str(path))
+            return path.read_bytes()
+
+    def load(self, file: bytes, classify: bool) -> Predict:
+        import catboost
+
+        if classify:
+            predict = catboost.CatBoostClassifier().load_model(blob=file).predict_proba
+        else:
+            predict = catboost.CatBoostRegressor().load_model(blob=file).predict
+        return lambda x: predict(x, thread_count=threads_for(PREDICTION_WORK * x.shape[0]))
 
     def fit(self, booster: Estimator, rows: Rows, deadline: Deadline) -> int:
         booster.fit(self._pool(booster, rows), callbacks=self._callbacks(booster, deadline))

@@ -1,7 +1,7 @@
 """What we ask of a boosting library. Its estimators are driven only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -14,7 +14,11 @@ from kaggle_blend.models.rows import Features, Rows
 # Our names for the settings that all the libraries have. Others go by their library's main name.
 ROUNDS, PATIENCE, THREADS, SEED = "n_estimators", "early_stopping_rounds", "n_jobs", "random_state"
 OBJECTIVE, LEARNING_RATE = "objective", "learning_rate"
+# Predicting a row is about as much work as fitting so many cells.
+PREDICTION_WORK = 100
 Loss = Literal["squared", "absolute", "relative"]
+# Gives values, or each class's probability. Of two classes it may give only the second's.
+Predict = Callable[[Features], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,13 @@ class Library(ABC):
     @abstractmethod
     def never_stop(self, booster: Estimator) -> None:
         """Take out whatever would need watched rows."""
+
+    @abstractmethod
+    def save(self, booster: Estimator) -> bytes:
+        """Its native file, up to its best round."""
+
+    @abstractmethod
+    def load(self, file: bytes, classify: bool) -> Predict: ...
 
     def unknown_settings(self, booster: Estimator, rows: Rows) -> list[str]:
         """Fit to a few made-up rows, and return the main names of the settings that the library passes over."""

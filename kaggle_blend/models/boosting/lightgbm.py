@@ -5,21 +5,26 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar
 
+import numpy as np
+
 from kaggle_blend.deadline import Deadline
 from kaggle_blend.errors import BlendError
 from kaggle_blend.estimators import Estimator
 from kaggle_blend.models.boosting.library import (
     OBJECTIVE,
     PATIENCE,
+    PREDICTION_WORK,
     ROUNDS,
     SEED,
     THREADS,
     Library,
     Loss,
+    Predict,
     Stop,
     query_sizes,
 )
 from kaggle_blend.models.rows import Rows
+from kaggle_blend.parallel import threads_for
 
 _OUR_NAMES = {"num_iterations": ROUNDS, "early_stopping_round": PATIENCE, "num_threads": THREADS, "seed": SEED}
 # Parameters of its scikit-learn estimators alone.
@@ -98,6 +103,15 @@ class LightGBM(Library):
     def never_stop(self, booster: Estimator) -> None:
         if self.patience(booster):
             self.set(booster, {PATIENCE: 0})
+
+    def save(self, booster: Estimator) -> bytes:
+        return booster.booster_.model_to_string().encode()
+
+    def load(self, file: bytes, classify: bool) -> Predict:
+        import lightgbm
+
+        booster = lightgbm.Booster(model_str=file.decode())
+        return lambda x: np.asarray(booster.predict(x, num_threads=threads_for(PREDICTION_WORK * x.shape[0])))
 
     def fit(self, booster: Estimator, rows: Rows, deadline: Deadline) -> int:
         booster.fit(rows.x, rows.y, **_arguments(rows, deadline))

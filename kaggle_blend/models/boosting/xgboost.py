@@ -5,21 +5,27 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
+from scipy.special import softmax
+
 from kaggle_blend.deadline import Deadline
 from kaggle_blend.estimators import Estimator
 from kaggle_blend.models.boosting.library import (
     LEARNING_RATE,
     OBJECTIVE,
+    PREDICTION_WORK,
     ROUNDS,
     SEED,
     THREADS,
     Library,
     Loss,
+    Predict,
     Stop,
     names_to_main,
     query_sizes,
 )
-from kaggle_blend.models.rows import Rows
+from kaggle_blend.models.rows import Features, Rows
+from kaggle_blend.parallel import threads_for
 
 _MAIN_NAMES = names_to_main(
     {
@@ -83,6 +89,29 @@ class XGBoost(Library):
     def never_stop(self, booster: Estimator) -> None:
         others = [callback for callback in booster.callbacks or () if callback not in _stopping_callbacks(booster)]
         booster.set_params(early_stopping_rounds=None, callbacks=others or None)
+
+    def save(self, booster: Estimator) -> bytes:
+        native = booster.get_booster()
+        if hasattr(booster, "best_iteration") and booster.booster != "gblinear":
+            native = native[: booster.best_iteration + 1]
+        # The estimator alone knows these.
+        native.set_attr(missing=str(booster.missing), gives_labels=str(booster.objective == "multi:softmax"))
+        return bytes(native.save_raw("ubj"))
+
+    def load(self, file: bytes, classify: bool) -> Predict:
+        import xgboost
+
+        native = xgboost.Booster(model_file=bytearray(file))
+        missing, gives_labels = float(native.attr("missing") or "nan"), native.attr("gives_labels") == "True"
+
+        def predict(x: Features) -> np.ndarray:
+            threads = threads_for(PREDICTION_WORK * x.shape[0])
+            native.set_param("nthread", threads)
+            matrix = xgboost.DMatrix(x, missing=missing, enable_categorical=True, nthread=threads)
+            output = native.predict(matrix, output_margin=gives_labels, validate_features=False)
+            return softmax(output, axis=1) if gives_labels else output
+
+        return predict
 
     def fit(self, booster: Estimator, rows: Rows, deadline: Deadline) -> int:
         self._fit(booster, rows, deadline, {})

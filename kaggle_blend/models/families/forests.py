@@ -19,6 +19,59 @@ if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
 TREES_AT_A_TIME = 8
+# So many pairs of a row and a tree are followed at once.
+PATHS_AT_A_TIME = 100_000
+
+
+@dataclass(frozen=True)
+class ForestNodes:
+    """All the trees' splits in one list. A negative root or child `n` is the row `~n` of `leaves`."""
+
+    roots: np.ndarray
+    columns: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    leaves: np.ndarray
+    classify: bool
+
+    @classmethod
+    def of(cls, forest: Estimator, classify: bool) -> ForestNodes:
+        roots, columns, thresholds, children, leaves = [], [], [], [], []
+        split_count = leaf_count = 0
+        for tree in (estimator.tree_ for estimator in forest.estimators_):
+            is_split = tree.children_left >= 0
+            numbers = np.where(is_split, split_count + is_split.cumsum() - 1, -leaf_count - (~is_split).cumsum())
+            roots.append(numbers[0])
+            columns.append(tree.feature[is_split].astype(np.int32))
+            thresholds.append(tree.threshold[is_split])
+            sides = np.column_stack([tree.children_left, tree.children_right])[is_split]
+            children.append(numbers[sides].astype(np.int32))
+            leaves.append(tree.value[~is_split, 0])
+            split_count, leaf_count = split_count + len(sides), leaf_count + len(leaves[-1])
+        joined = [np.concatenate(parts) for parts in (columns, thresholds, children, leaves)]
+        return cls(np.array(roots), joined[0], joined[1], joined[2], joined[3], classify)
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        x = np.ascontiguousarray(x, np.float32)
+        totals = np.zeros((len(x), self.leaves.shape[1]))
+        step = max(1, PATHS_AT_A_TIME // len(x))
+        for start in range(0, len(self.roots), step):
+            totals += self.leaves[self._leaves_reached(x, self.roots[start : start + step])].sum(axis=0)
+        totals /= len(self.roots)
+        return totals if self.classify else totals[:, 0]
+
+    def _leaves_reached(self, x: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """`(trees, rows)`."""
+        reached = np.repeat(roots, len(x))
+        paths = np.flatnonzero(reached >= 0)
+        nodes, starts = reached[paths], paths % len(x) * x.shape[1]
+        while len(paths):
+            goes_right = x.take(starts + self.columns.take(nodes)) > self.thresholds.take(nodes)
+            nodes = self.children.take(2 * nodes + goes_right)
+            if not (goes_on := nodes >= 0).all():
+                reached[paths] = nodes
+                paths, nodes, starts = paths[goes_on], nodes[goes_on], starts[goes_on]
+        return ~reached.reshape(len(roots), -1)
 
 
 class Forest(LibraryLearner):
@@ -61,6 +114,9 @@ class Forest(LibraryLearner):
     def _predict(self, x: Matrix) -> np.ndarray:
         return self.model_.predict_proba(x) if self.classify else self.model_.predict(x)
 
+    def _state(self) -> ForestNodes:
+        return ForestNodes.of(self.model_, self.classify)
+
 
 @dataclass(frozen=True)
 class MakeForest:
@@ -92,5 +148,5 @@ def space(trial: BaseTrial, context: ModelContext) -> Settings:
     }
 
 
-EXTRA_TREES = Family("extra_trees", "filled", MakeForest(random_splits=True), ForestCost(1.2), space, max_speed=3.0)
-FOREST = Family("forest", "filled", MakeForest(random_splits=False), ForestCost(8), space, max_speed=3.0)
+EXTRA_TREES = Family("extra_trees", "filled", MakeForest(random_splits=True), ForestCost(2.6), space, max_speed=3.0)
+FOREST = Family("forest", "filled", MakeForest(random_splits=False), ForestCost(18), space, max_speed=3.0)

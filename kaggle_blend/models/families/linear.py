@@ -9,7 +9,7 @@ import numpy as np
 
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.family import Family, Settings, Size
-from kaggle_blend.models.learner import Learner, Matrix, Report
+from kaggle_blend.models.learner import Learner, Report
 from kaggle_blend.models.linear_solver import LinearProblem, LinearWeights
 from kaggle_blend.models.rows import FitOptions, Rows
 
@@ -35,9 +35,6 @@ class LinearModel(Learner):
         self.alpha_ = self.alpha or _best_alpha(rows, classes, options)
         self.fitted_ = LinearProblem(rows.x, rows.y, weight, classes).solve(self.alpha_, None, EXACT, options.deadline)
         return {"alpha": self.alpha_}
-
-    def _predict(self, x: Matrix) -> np.ndarray:
-        return self.fitted_.predict(x)
 
 
 def _best_alpha(rows: Rows, classes: int, options: FitOptions) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +12,21 @@ from kaggle_blend.deadline import Deadline
 from kaggle_blend.estimators import Estimator
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.family import Family, Settings, Size
+from kaggle_blend.models.kept import Layers
 from kaggle_blend.models.learner import Learner, Matrix, Report
 from kaggle_blend.models.rows import FitOptions, Rows
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial
+
+
+@dataclass(frozen=True)
+class SmallNets:
+    nets: tuple[Layers, ...]
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        x = x.astype(np.float32, copy=False)
+        return np.mean([net.predict(x) for net in self.nets], axis=0, dtype=float)
 
 
 class MLP(Learner):
@@ -90,10 +100,8 @@ class MLP(Learner):
             losses = (net.predict(rows.x) - rows.y) ** 2
         return float(losses @ rows.weight)
 
-    def _predict(self, x: Matrix) -> np.ndarray:
-        x = x.astype(np.float32, copy=False)
-        outputs = [net.predict_proba(x) if self.classify else net.predict(x) for net in self.nets_]
-        return np.mean(outputs, axis=0, dtype=float)
+    def _state(self) -> SmallNets:
+        return SmallNets(tuple(Layers(tuple(net.coefs_), tuple(net.intercepts_), self.classify) for net in self.nets_))
 
 
 def make(context: ModelContext, **settings: Any) -> MLP:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kaggle_blend.estimators import Estimator
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.family import Family, Settings, Size
 from kaggle_blend.models.learner import Learner, Matrix, Report
@@ -18,6 +21,32 @@ if TYPE_CHECKING:
 PRIOR_VOTE = 0.3
 
 
+@dataclass(frozen=True)
+class KnownRows:
+    """`targets` has a column for each class, or one of values."""
+
+    x: np.ndarray
+    targets: np.ndarray
+    weight: np.ndarray
+    count: int
+    classify: bool
+
+    @cached_property
+    def _index(self) -> Estimator:
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors(n_neighbors=self.count, algorithm="brute").fit(self.x)
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        distances, nearest = self._index.kneighbors(x)
+        votes = self.weight[nearest] * (1.5 - distances / (distances[:, -1:] + 1e-12))
+        totals = PRIOR_VOTE * np.average(self.targets, axis=0, weights=self.weight)
+        for vote, rows in zip(votes.T, nearest.T, strict=True):
+            totals = totals + vote[:, None] * self.targets[rows]
+        output = totals / (votes.sum(axis=1, keepdims=True) + PRIOR_VOTE)
+        return output if self.classify else output[:, 0]
+
+
 class Neighbors(Learner):
     """A weighted mean of the nearest rows, with one more vote for the overall mean."""
 
@@ -26,26 +55,12 @@ class Neighbors(Learner):
         self.n_neighbors = n_neighbors
 
     def _fit(self, rows: Rows, weight: np.ndarray, options: FitOptions) -> Report:
-        from sklearn.neighbors import NearestNeighbors
-
-        usual = np.sqrt(len(rows)) / 4
-        self.targets_ = rows.y[:, None]
+        usual, targets = np.sqrt(len(rows)) / 4, rows.y[:, None]
         if self.classify:
-            usual = np.sqrt(len(rows))
-            self.targets_ = np.eye(len(self.classes_))[rows.y]
+            usual, targets = np.sqrt(len(rows)), np.eye(len(self.classes_))[rows.y]
         count = min(len(rows), self.n_neighbors or int(np.clip(usual, 3, 100)))
-        self.index_ = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(rows.x)
-        self.weight_ = weight
+        self.fitted_ = KnownRows(rows.x, targets, weight, count, self.classify)
         return {}
-
-    def _predict(self, x: Matrix) -> np.ndarray:
-        distances, nearest = self.index_.kneighbors(x)
-        votes = self.weight_[nearest] * (1.5 - distances / (distances[:, -1:] + 1e-12))
-        totals = PRIOR_VOTE * np.average(self.targets_, axis=0, weights=self.weight_)
-        for vote, rows in zip(votes.T, nearest.T, strict=True):
-            totals = totals + vote[:, None] * self.targets_[rows]
-        output = totals / (votes.sum(axis=1, keepdims=True) + PRIOR_VOTE)
-        return output if self.classify else output[:, 0]
 
 
 def make(context: ModelContext, **settings: Any) -> Neighbors:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.estimators import logistic_regression
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.family import Family, Settings, Size
+from kaggle_blend.models.kept import Layers
 from kaggle_blend.models.learner import Learner, Matrix, Report, as_matrix
 from kaggle_blend.models.rows import FitOptions, Rows
 
@@ -36,6 +38,70 @@ KERNELS: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
 # An exact machine holds a kernel value for each pair of rows.
 MAX_EXACT_ROWS = 8_000
 LANDMARKS, CALIBRATION_ROWS, ROWS_AT_A_TIME = 400, 50_000, 4_000
+
+
+@dataclass(frozen=True)
+class KernelMachine:
+    """Its margins are `weights` on the kernel values against `rows`, or with no `rows` on the columns themselves.
+
+    If `voting_classes`, there is a margin for each pair of so many. `scaling` has a factor and an offset that bring
+    each column between 0 and 1. `calibration` gives the probabilities of `seen`, among `classes`.
+    """
+
+    kernel: str
+    settings: dict[str, float]
+    rows: np.ndarray | None
+    weights: np.ndarray
+    offsets: np.ndarray
+    voting_classes: int = 0
+    scaling: tuple[np.ndarray, np.ndarray] | None = None
+    calibration: Layers | None = None
+    seen: tuple[int, ...] = ()
+    classes: int = 0
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        starts = range(0, x.shape[0], ROWS_AT_A_TIME)
+        margins = np.concatenate([self._margins(x[start : start + ROWS_AT_A_TIME]) for start in starts])
+        if self.calibration is None:
+            return margins[:, 0]
+        probabilities = np.zeros((len(margins), self.classes))
+        probabilities[:, self.seen] = self.calibration.predict(margins)
+        return probabilities
+
+    def _margins(self, x: Matrix) -> np.ndarray:
+        x = _dense(x)
+        if self.scaling is not None:
+            x = (x * self.scaling[0] + self.scaling[1]).clip(0, 1)
+        if self.rows is not None and len(self.rows):
+            x = KERNELS[self.kernel][0](x, self.rows, **self.settings)
+        elif self.rows is not None:
+            x = x[:, :0]
+        margins = x @ self.weights + self.offsets
+        if not self.voting_classes:
+            return margins
+        # As scikit-learn has it: each class's wins, with its margins to break ties.
+        votes, sums = np.zeros((2, len(x), self.voting_classes))
+        for margin, (first, second) in zip(margins.T, combinations(range(self.voting_classes), 2), strict=True):
+            votes[:, first] += margin >= 0
+            votes[:, second] += margin < 0
+            sums[:, first] += margin
+            sums[:, second] -= margin
+        return votes + sums / (3 * (np.abs(sums) + 1))
+
+
+def _dense(x: Matrix) -> np.ndarray:
+    return np.array(sparse.csr_matrix(x).toarray() if sparse.issparse(x) else x, float)
+
+
+def _pair_weights(machine: SVC) -> np.ndarray:
+    """`(support vectors, pairs of classes)`, from libsvm's packed form."""
+    classes = np.repeat(np.arange(len(machine.n_support_)), machine.n_support_)
+    return np.column_stack(
+        [
+            machine.dual_coef_[second - 1] * (classes == first) + machine.dual_coef_[first] * (classes == second)
+            for first, second in combinations(range(len(machine.n_support_)), 2)
+        ]
+    )
 
 
 class Svm(Learner):
@@ -67,7 +133,7 @@ class Svm(Learner):
         self.class_weight, self.exact_up_to = class_weight, exact_up_to
 
     def _inputs(self, x: Matrix) -> np.ndarray:
-        x = np.array(sparse.csr_matrix(x).toarray() if sparse.issparse(x) else x, float)
+        x = _dense(x)
         return x if self.scaler_ is None else self.scaler_.transform(x)
 
     def _kernel_settings(self, x: np.ndarray) -> dict[str, float]:
@@ -156,29 +222,34 @@ class Svm(Learner):
         rows = np.concatenate([*seen, alone])
         self.calibration_ = logistic_regression(0.3).fit(np.vstack(margins), y[rows], sample_weight=weight[rows])
 
-    def _by_parts(self, apply: Callable[[np.ndarray], np.ndarray], x: Matrix) -> np.ndarray:
-        starts = range(0, x.shape[0], ROWS_AT_A_TIME)
-        return np.concatenate(
-            [apply(self._features(self._inputs(x[start : start + ROWS_AT_A_TIME]))) for start in starts]
-        )
-
     def decision_function(self, x: Matrix) -> np.ndarray:
         """The signed margin, before calibration."""
-        return self._by_parts(self.machine_.decision_function, as_matrix(x))
+        x = as_matrix(x)
+        parts = (x[start : start + ROWS_AT_A_TIME] for start in range(0, x.shape[0], ROWS_AT_A_TIME))
+        return np.concatenate([self.machine_.decision_function(self._features(self._inputs(part))) for part in parts])
 
     @property
     def support_(self) -> np.ndarray:
         """Which training rows are an exact machine's support vectors."""
         return self.machine_.support_
 
-    def _predict(self, x: Matrix) -> np.ndarray:
+    def _state(self) -> KernelMachine:
+        machine, rows, voting_classes = self.machine_, None, 0
+        if self.is_exact_:
+            rows, weights = self.rows_[machine.support_], machine.dual_coef_.T
+            if self.classify and len(machine.classes_) > 2:
+                weights, voting_classes = _pair_weights(machine), len(machine.classes_)
+        else:
+            weights = np.atleast_2d(machine.coef_).T
+            if self.map_ is not None:
+                rows, weights = self.map_.components_, self.map_.normalization_.T @ weights
+        state = KernelMachine(self.kernel, self.kernel_.keywords, rows, weights, machine.intercept_, voting_classes)
+        if self.scaler_ is not None:
+            state = replace(state, scaling=(self.scaler_.scale_, self.scaler_.min_))
         if not self.classify:
-            return self._by_parts(self.machine_.predict, x)
-        proba = np.zeros((x.shape[0], len(self.classes_)))
-        proba[:, self.calibration_.classes_] = self.calibration_.predict_proba(
-            self.decision_function(x).reshape(len(proba), -1)
-        )
-        return proba
+            return state
+        calibration, seen = Layers.of_linear(self.calibration_, classify=True), self.calibration_.classes_.tolist()
+        return replace(state, calibration=calibration, seen=tuple(seen), classes=len(self.classes_))
 
 
 def make(context: ModelContext, **settings: Any) -> Svm:
