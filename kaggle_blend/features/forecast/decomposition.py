@@ -23,7 +23,7 @@ from kaggle_blend.features.forecast.curves import (
 )
 from kaggle_blend.features.forecast.holidays import Holidays
 from kaggle_blend.features.forecast.panel import Groups, Panel
-from kaggle_blend.features.forecast.seasons import find_seasons
+from kaggle_blend.features.forecast.seasons import comes_round, find_seasons
 from kaggle_blend.features.forecast.shrinkage import BlockRidge
 from kaggle_blend.lazy import pd
 
@@ -195,6 +195,8 @@ class _Fitter:
         spreads = table.spreads[:, None]
         values = table.values / spreads
         lengths = calendar_seasons(self.clock, self.count)
+        if self.clock.year is None:
+            lengths = [length for length in lengths if comes_round(values, table.is_known, length)]
         lengths += find_seasons(values, table.is_known, lengths)
         waves = long_waves(self.clock, lengths, self.count)
         trends, steps = trend_curves(self.clock, self.count), step_curves(self.clock, self.count)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,12 +71,20 @@ def find_panel(train: pd.DataFrame, test: pd.DataFrame | None, time_units: Mappi
     """From typed frames. None if the rows are no regular series, as single sales or visits are not."""
     if not time_units or not set(time_units) <= set(train) or (clock := Clock.find(train, time_units)) is None:
         return None
+    panel = _panel_by(clock, train, test, time_units)
+    if panel is None and clock.measure == "days" and 1 <= clock.pace < 7:
+        # Weekly series may each have a weekday of their own.
+        return _panel_by(replace(clock, pace=7.0), train, test, time_units)
+    return panel
+
+
+def _panel_by(clock: Clock, train: pd.DataFrame, test: pd.DataFrame | None, times: Collection[str]) -> Panel | None:
     periods = clock.periods(train)
     train, periods = train[np.isfinite(periods)], periods[np.isfinite(periods)]
     if not MIN_PERIODS <= periods.max() + 1 <= MAX_PERIODS:
         return None
     periods = periods.astype(np.int64)
-    others = [name for name in train if name not in (*time_units, *clock.columns)]
+    others = [name for name in train if name not in (*times, *clock.columns)]
     discrete = [name for name in others if _is_discrete(train[name])]
     is_late = periods >= min(np.sort(periods)[-SEARCH_ROWS:][0], periods.max() - MIN_PERIODS)
     keys = _find_keys(train.loc[is_late, discrete], periods[is_late])

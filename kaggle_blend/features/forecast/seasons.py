@@ -11,6 +11,7 @@ MIN_CYCLES, MIN_PERIODS = 3, 24
 # A peak's power over the upper quartile of its neighbours'. Noise stays below it.
 PEAK, NEIGHBOURS = 13.0, 15
 PADDING = 16
+STANDARD_ERRORS = 2.0
 
 
 def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float]) -> list[float]:
@@ -40,6 +41,14 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
                 length = round(length)
             found.append(float(length))
     return found[:MAX_SEASONS]
+
+
+def comes_round(values: np.ndarray, is_known: np.ndarray, length: float) -> bool:
+    """Whether the series' changes repeat after that many periods, by more than chance."""
+    changes = (np.diff(values) * (is_known[:, 1:] & is_known[:, :-1]))[:MAX_SERIES]
+    changes = changes - changes.mean(axis=1, keepdims=True)
+    products = (changes[:, round(length) :] * changes[:, : -round(length)]).sum(axis=0)
+    return bool(products.sum() > STANDARD_ERRORS * np.sqrt((products**2).sum()))
 
 
 def _is_harmonic(cycles: float, of_cycles: float) -> bool:
