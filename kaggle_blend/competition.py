@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
     from kaggle_blend.catalog.load import Predictions
+    from kaggle_blend.inference.predict import LoadedBlends
+    from kaggle_blend.inference.reproduce import Reproduction
     from kaggle_blend.report.compare import Comparison
     from kaggle_blend.report.explanation import Explanation
     from kaggle_blend.report.inspection import Inspection
@@ -700,6 +702,7 @@ class Competition(DisplayMixin):
         keep_folds: bool = False,
         folds: Sequence[int] | None = None,
         note: str | None = None,
+        keep_models: bool = False,
         overwrite: bool = False,
         jobs: int = 1,
         scheduler: Any = None,
@@ -737,6 +740,9 @@ class Competition(DisplayMixin):
             Run only these.
         note : str, optional
             Shown by `models`.
+        keep_models : bool, default False
+            Keep the fitted models and their feature steps, for `predict`. It takes a built-in model, or
+            LightGBM, XGBoost or CatBoost on its own.
         overwrite : bool, default False
             Replace a saved model of that name.
         jobs : int, default 1
@@ -767,6 +773,7 @@ class Competition(DisplayMixin):
             refit=refit,
             seeds=seeds_of(model, seeds),
             keep_folds=keep_folds,
+            keep_models=keep_models,
             info={} if note is None else {"note": str(note)},
         )
         options = train.DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))
@@ -777,6 +784,7 @@ class Competition(DisplayMixin):
         *names: str,
         feature_sets: Names | None = None,
         seconds: float | None = None,
+        keep_models: bool = False,
         overwrite: bool = False,
         jobs: int = -1,
         scheduler: Any = None,
@@ -793,6 +801,9 @@ class Competition(DisplayMixin):
         seconds : float, optional
             Search for this long for the models that help the blend most, and save those. A second call carries on.
             At least one model is trained.
+        keep_models : bool, default False
+            Keep the fitted models and their feature steps, for `predict`. Built-in models that were saved
+            without that are trained again.
         overwrite : bool, default False
             Train again those that are already saved, which are otherwise skipped.
         jobs : int, default -1
@@ -816,7 +827,8 @@ class Competition(DisplayMixin):
         from kaggle_blend.training.saved_runs import as_frame
 
         sets = None if feature_sets is None else _listed(feature_sets)
-        return as_frame(fit_built_in(self._data, Request(names, sets, deadline, overwrite, jobs, scheduler)))
+        request = Request(names, sets, deadline, overwrite, jobs, scheduler, keep_models)
+        return as_frame(fit_built_in(self._data, request))
 
     def tune(
         self,
@@ -835,6 +847,7 @@ class Competition(DisplayMixin):
         early_stopping: int | None = None,
         refit: bool | float | None = None,
         seeds: int | Sequence[int] | None = None,
+        keep_models: bool = False,
         overwrite: bool = False,
         jobs: int | None = None,
         scheduler: Any = None,
@@ -859,6 +872,8 @@ class Competition(DisplayMixin):
             As for `fit`. By default a built-in model's usual set, and otherwise "raw".
         features, test_features, extra, train_mask, early_stopping, refit, seeds : optional
             As for `fit`.
+        keep_models : bool, default False
+            Keep the fitted models and their feature steps, for `predict`.
         overwrite : bool, default False
             Replace ``NAME_tuned`` by a better trial, which is otherwise saved under its number.
         jobs : int, optional
@@ -891,7 +906,8 @@ class Competition(DisplayMixin):
             trials = tune.DEFAULT_TRIALS
         if feature_sets is None:
             feature_sets = entry_of(name).feature_set if model is None and features is None else "raw"
-        base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds_of(model, seeds))
+        seeds = seeds_of(model, seeds)
+        base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds, keep_models=keep_models)
         options = DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))
         limits = tune.Limits(trials, Deadline.after(seconds), best)
         jobs = jobs or (-1 if model is None else 1)
@@ -965,6 +981,74 @@ class Competition(DisplayMixin):
 
             return Blend(blend_by_public_scores(self._data, models, exclude, features))
         return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
+
+    def predict(
+        self, rows: pd.DataFrame | str | Path, *, blend: str | None = None, features: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """Take raw rows to a submission, with the models that `keep_models` kept. They are loaded on the first call.
+
+        Parameters
+        ----------
+        rows : DataFrame or path
+            With the test file's columns, in any order.
+        blend : str, optional
+            A saved blend. By default, the blend that was last written.
+        features : dict, optional
+            Your own features for these rows, by the name of their set, or of the model that took them as features=.
+
+        Returns
+        -------
+        DataFrame
+            The submission's rows.
+
+        Examples
+        --------
+        >>> score = comp.fit("line", comp.estimator("linear"), keep_models=True)
+        >>> path = comp.blend(models="line").to_csv("line.csv")
+        >>> len(comp.predict(comp.test[:3]))
+        3
+        """
+        from kaggle_blend.blending.blend_submission import as_frame
+
+        return as_frame(self._loaded_blends.get(blend).submission(rows, features))
+
+    @cached_property
+    def _loaded_blends(self) -> LoadedBlends:
+        from kaggle_blend.inference.predict import LoadedBlends
+
+        return LoadedBlends(self._data)
+
+    def reproduce(
+        self, path: str | Path | None = None, *, blend: str | None = None, jobs: int = -1, scheduler: Any = None
+    ) -> Reproduction:
+        """Train a blend's built-in models again from their recipes, and compare the submission. Nothing is saved.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            Where to write the new submission.
+        blend : str, optional
+            A saved blend. By default, the blend that was last written.
+        jobs : int, default -1
+            Processes, or -1 for one on each core.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster to run the folds on.
+
+        Returns
+        -------
+        Reproduction
+            With ``is_same``, ``differing_rows``, what became of each of the ``members``, and other ``causes``.
+
+        Examples
+        --------
+        >>> trained = comp.fit_built_in("knn", jobs=1)
+        >>> path = comp.blend(models="knn").to_csv("knn.csv")
+        >>> comp.reproduce(jobs=1).is_same
+        True
+        """
+        from kaggle_blend.inference.reproduce import reproduce
+
+        return reproduce(self._data, blend, path, jobs, scheduler)
 
     def to_csv(self, values: Any, path: str | Path = "submission.csv") -> Path:
         """Check your own values and write them as the submission. No model is saved.

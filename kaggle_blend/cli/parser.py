@@ -2,9 +2,9 @@
 
 from kaggle_blend import __version__
 from kaggle_blend.cli.command import Commands, Parser
-from kaggle_blend.cli.commands import blending, diagnosis, features, leaderboard, models, start, training
+from kaggle_blend.cli.commands import blending, diagnosis, features, inference, leaderboard, models, start, training
 
-GROUPS = (start, diagnosis, features, training, models, blending, leaderboard)
+GROUPS = (start, diagnosis, features, training, models, blending, inference, leaderboard)
 
 
 def build_parser() -> Parser:

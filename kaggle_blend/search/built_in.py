@@ -1,7 +1,7 @@
 """`fit_built_in`: a fixed list of built-in models, or with a time limit the search. One failure stops no other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kaggle_blend.deadline import Deadline
@@ -16,6 +16,7 @@ from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.feature_sets import AUTO, has_baseline, with_feature_sets
 from kaggle_blend.training.model_recipe import ModelRecipe, context_of
+from kaggle_blend.training.retrain import keep_saved_models
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.saved_runs import SaveAll, SavedRun, TrainResult
 from kaggle_blend.training.scheduler import Scheduler
@@ -36,6 +37,7 @@ class Request:
     overwrite: bool
     jobs: int
     cluster: Any
+    keep_models: bool = False
 
 
 def fit_built_in(competition: CompetitionData, request: Request) -> list[TrainResult]:
@@ -46,15 +48,22 @@ def fit_built_in(competition: CompetitionData, request: Request) -> list[TrainRe
     data = DataOptions(feature_sets=request.feature_sets or [AUTO]).read(competition)[0]
     stale = set_aside_stale_models(artifacts, data)
     if request.deadline.is_set:
-        results = _search(artifacts, data, request)
+        results = _keep_saved(competition, request) + _search(artifacts, data, request)
     else:
         results = _train_list(artifacts, data, request, _recipes(artifacts, data, request, stale))
+        results = list({result.name: result for result in results + _keep_saved(competition, request)}.values())
     failures = [result.failure for result in results if result.failure]
     if failures and len(failures) == len(results):
         raise failures[0]
     for failure in failures:
         warn(str(failure))
     return results
+
+
+def _keep_saved(competition: CompetitionData, request: Request) -> list[TrainResult]:
+    if not request.keep_models:
+        return []
+    return keep_saved_models(competition, request.families, request.jobs, request.cluster)
 
 
 def _recipes(
@@ -83,7 +92,8 @@ def _train_list(
             results.append(_already_there(store, name))
             continue
         feature_sets = with_feature_sets(data, artifacts, recipe.feature_sets)[1]
-        saved = SavedRun(artifacts, data, recipe.trial(name, data, feature_sets, context))
+        trial = recipe.trial(name, data, feature_sets, context)
+        saved = SavedRun(artifacts, data, replace(trial, keep_models=request.keep_models))
         runs[saved.resume(announce=False)] = saved
     if runs:
         with runner_for(data, request.jobs, request.cluster) as runner:
@@ -104,7 +114,7 @@ def _search(artifacts: Artifacts, data: TrainingData, request: Request) -> list[
     if not request.families and not (artifacts.root / SEARCH).exists():
         _name_missing_libraries()
     entries = usable_entries(context_of(artifacts), request.families, has_baseline(data, request.feature_sets))
-    search = TimedSearch(artifacts, data, entries, request.feature_sets, request.deadline)
+    search = TimedSearch(artifacts, data, entries, request.feature_sets, request.deadline, request.keep_models)
     is_apart = request.deadline.seconds_left >= MIN_SECONDS_FOR_A_PROCESS
     with runner_for(data, request.jobs, request.cluster, True, is_apart) as runner, status_line() as show:
         return search.run(runner, show)

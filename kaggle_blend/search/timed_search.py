@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -58,9 +58,10 @@ class TimedSearch:
         entries: Sequence[Entry],
         feature_sets: Sequence[str] | None,
         end: Deadline,
+        keep_models: bool = False,
     ) -> None:
         self.artifacts, self.data, self.end = artifacts, data, end
-        self.entries, self.feature_sets = entries, feature_sets
+        self.entries, self.feature_sets, self.keep_models = entries, feature_sets, keep_models
         self.context, self.store = context_of(artifacts), ModelStore(artifacts)
         self.history = self._read_history()
         self.began = time.time() - self.history.elapsed
@@ -142,7 +143,8 @@ class TimedSearch:
 
     def _start(self, record: TrialRecord, recipe: ModelRecipe, must_finish: bool) -> TrialRun:
         data, feature_sets = with_feature_sets(self.data, self.artifacts, recipe.feature_sets)
-        saved = SavedRun(self.artifacts, data, recipe.trial(record.name, data, feature_sets, self.context))
+        trial = recipe.trial(record.name, data, feature_sets, self.context)
+        saved = SavedRun(self.artifacts, data, replace(trial, keep_models=self.keep_models))
         run, expected = saved.resume(announce=False), self.costs.seconds(recipe)
         run.must_finish = must_finish
         run.fold_seconds = 1 + OVERRUN * expected / self.artifacts.folds.count

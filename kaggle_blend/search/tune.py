@@ -230,13 +230,19 @@ class Tuning:
         for place, frozen in enumerate(self._ranked()[: self.limits.best]):
             key = f"{frozen.number}:{cache_key(frozen.params)}"
             takes_base = not place and (overwrite or not ModelStore(self.artifacts).path(base).exists())
-            if key in saved and not (overwrite and (takes_base or saved[key].name == base)):
-                results.append(saved[key])
-                continue
-            trial = self._trial_of(frozen)
             name = base if takes_base else f"{base}_{frozen.number}"
+            is_saved = key in saved and not (overwrite and (takes_base or saved[key].name == base))
+            if is_saved:
+                name = saved[key].name
+                if not self.subject.base.keep_models or ModelStore(self.artifacts).is_kept(name):
+                    results.append(saved[key])
+                    continue
+            trial = self._trial_of(frozen)
             saved_run = SavedRun(
-                self.artifacts, self.data, replace(trial, name=name, info={**trial.info, "trial": key})
+                self.artifacts,
+                self.data,
+                replace(trial, name=name, info={**trial.info, "trial": key}),
+                replaces=is_saved,
             )
             run = saved_run.resume(announce=False)
             if kept := self.kept.get(frozen.number):

@@ -42,6 +42,7 @@ def register(commands: Commands) -> None:
 def add_training_options(command: ArgumentParser) -> None:
     command.add_argument("--seconds", metavar="S", type=positive, help="search for this long; a second call carries on")
     command.add_argument("--overwrite", action="store_true", help="replace models that are already saved")
+    command.add_argument("--keep-models", action="store_true", help="keep the fitted models, for `predict`")
     add_worker_options(command)
 
 
@@ -51,7 +52,7 @@ def add_worker_options(command: ArgumentParser) -> None:
 
 
 def running_options(options: Namespace) -> dict[str, Any]:
-    return {key: getattr(options, key) for key in ("seconds", "overwrite", "jobs", "scheduler")}
+    return {key: getattr(options, key) for key in ("seconds", "overwrite", "keep_models", "jobs", "scheduler")}
 
 
 def show_trained(comp: "kb.Competition", results: "pd.DataFrame") -> Result:
