@@ -1,4 +1,8 @@
-"""A blend over saved blends: finding its base models, and applying every level to fresh predictions."""
+"""A blend over saved blends: finding its base models, and applying every level to fresh predictions.
+
+With time folds, each level starts one fold later. A scikit-learn meta-learner is never stored, but refitted from the
+OOF predictions, so a blend with one on two levels cannot be saved.
+"""
 
 from collections.abc import Container, Mapping
 

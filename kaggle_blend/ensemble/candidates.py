@@ -1,6 +1,9 @@
 """Writing what the cross-fit supports: the best single model and the plain mean are candidates too.
 
 A candidate that wins by luck would be the worse blend and have a flattering score, so luck must be ruled out.
+
+The best model is written if it is ahead at all and a clear winner, or among close rivals by more than their luck and
+the 95% margin. The mean is written if it is ahead by that margin, under a metric of values or probabilities.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""Fitting any method, with its decision rule, to all rows and to each fold's training rows."""
+"""Fitting any method, with its decision rule, to all rows and to each fold's training rows.
+
+Up to 2,500 rows (and 100,000 predictions), each fold's blend is fitted on a copy that holds no other target. Beyond,
+the folds share their passes over the rows, and with them a few scales and the point about which the loss is expanded.
+At 3,000 rows, reversing all of a fold's targets moves its predictions by under 3% of their error, and its score on the
+true targets by under 0.2%. tests/ensemble/test_remedies.py holds both bounds.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

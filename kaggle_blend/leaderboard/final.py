@@ -1,4 +1,12 @@
-"""The two entries to select: the pair whose better private score is expected to be best."""
+"""The two entries to select: the pair whose better private score is expected to be best.
+
+An entry's strength is a mean of its CV and public scores, weighted by their rows, and the private scores are simulated
+from that. One with only a public score gives up a standard error of its lead, and one of the two has a CV score unless
+all such are far behind.
+
+Leaks are passed over: an entry whose CV is far too good for its public score and that keeps little of its lead, or one
+that gives weight to a model which the audit leaves out as a leak. If all are leaks, the public scores decide.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations

@@ -1,4 +1,8 @@
-"""`Blend.mix`: a fixed share for submissions that have no OOF predictions."""
+"""`Blend.mix`: a fixed share for submissions that have no OOF predictions.
+
+They are averaged on the blend's own scale, before its decision rule. Labels count as votes. Where only the order
+counts, a file on another scale is first given the blend's values in its own order.
+"""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Bringing what Kaggle lists into the ledger."""
+"""Bringing what Kaggle lists into the ledger.
+
+An upload by hand gets its CV score if it is the only file written here with that name and size, and holds numbers
+rather than labels. It joins a recorded file of that name, size and score in the same way. Any other stays apart.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""The user's own metric."""
+"""The user's own metric.
+
+A stand-in lends its shape. The function then gets a column a quantile, or the value and its standard deviation; the
+time and the event; one group's relevance and scores at a time; or a column a class for one-hot columns and votes. A
+function can be edited, so its stored scores are never trusted.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Sequence

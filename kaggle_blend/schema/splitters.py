@@ -1,4 +1,8 @@
-"""Folds that the user gives in Python: a splitter, its splits, or a fold number for each row."""
+"""Folds that the user gives in Python: a splitter, its splits, or a fold number for each row.
+
+Each fold must train on all other rows or on all earlier ones, and validate rows of its own. So repeated splitters,
+`ShuffleSplit` and `max_train_size` are refused.
+"""
 
 from collections.abc import Iterable
 from itertools import islice

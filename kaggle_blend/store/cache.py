@@ -2,6 +2,10 @@
 
 An entry is used only while the model's file, the set-up and this package's code are what they were, and while its
 own checksum holds. Any other is a miss, and a failure to write one is no error.
+
+A blend's entry is a model as it reads it: sorted by fold, audited and, for probabilities, as logits. That takes 4 bytes
+for each OOF value. The logits take 4 more, and 8 for each test value, and are kept only while memory allows. A command
+maps the files into memory. From Python they are copied, so an open blend does not depend on them.
 """
 
 import glob

@@ -1,4 +1,9 @@
-"""Independent batches of rows, which are the units of an error bar."""
+"""Independent batches of rows, which are the units of an error bar.
+
+Rows that share a value of `by` or a submission row are always kept whole. So are `groups`, unless they cross the `by`
+groups and would leave fewer than five units; stretches of time, with time folds; and with no groups the folds, if they
+differ by more than chance.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Does this model help? The held-out loss when the weights are refitted without it."""
+"""Does this model help? The held-out loss when the weights are refitted without it.
+
+For a stack the refit is `linear`, for `rank` a weighted average of ranks, and otherwise `slsqp`. Near zero means that
+others can stand in for the model, so two near-copies both show zero.
+"""
 
 from __future__ import annotations
 

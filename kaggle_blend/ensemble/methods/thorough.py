@@ -1,4 +1,12 @@
-"""The default, plus boosted and neural corrections that see the original columns."""
+"""The default, plus boosted and neural corrections that see the original columns.
+
+There are three, each fitted to the blend's loss: a network and trees that see the score, the models' distances from it
+and the columns, and trees that see only the score and the columns. Each is the mean of several learners, times a step
+that is set on rows which they did not see (corrections/steps.py). With no step, the result is the default's.
+
+The columns are the numbers, categories and dates that train and test share, and never ids, folds, weights, groups, row
+numbers or text that does not repeat. Of too many, those stay that the models' predictions follow most.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,23 @@
-"""A nonlinear stack mixed with a weighted average, in the shares that held-out rows favour."""
+"""A nonlinear stack mixed with a weighted average, in the shares that held-out rows favour.
+
+Let `z[j]` be model j's prediction as a value, a logit or log probabilities, and `m` their mean. The stack's score is
+
+    s = sum_j w[j] z[j] + b + g(m) sum_k u[k] d[k] + sum_l c[l] h[l](m)
+
+The `d[k]` are principal components of `z - m` and `g` is a tanh, so the weights can drift as the prediction rises. The
+`h[l]` are ramps between quantiles of `m`, which recalibrate it. With several classes, `g` and `h` come from the
+probabilities of `m`, and each class has its own `b` and `c`. The stack minimises
+
+    sum_i v[i] loss(y[i], s[i]) + phi / 2 (alpha (|w - mean(w)|^2 + |u|^2 + |c|^2) + (sum(w) - 1)^2 + 0.01 |b|^2)
+
+subject to rising with `m` (design.py). The row weights `v` have the mean 1. `phi` puts the loss on the scale of a log
+likelihood: 1 for classes (times Kish's design effect, if the metric weights them), and otherwise the mean squared or
+absolute error. Values are centred, and their `b` and `c` are in units of the models' typical error.
+
+The blend is a share of the stack and the rest of the `slsqp` average, which steadies it where rows are few. That share
+and `log(alpha)` are each averaged over a grid, with weights `exp(-L / (2 phi))`, where `L` is the loss cross-validated
+within the training folds.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Heavy-tailed values, where a few rows would otherwise decide the weights."""
+"""Heavy-tailed values, where a few rows would otherwise decide the weights.
+
+Under squared error, rows far from the median count for less, by that distance squared, unless full weights win by two
+standard errors. Under absolute error, far targets are pulled in for the fit, which leaves its minimum where it was.
+"""
 
 from dataclasses import replace
 

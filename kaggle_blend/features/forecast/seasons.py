@@ -29,10 +29,10 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
     # The floor keeps the side lobes of a season with no noise from counting.
     height = power / np.maximum(background, 1e-4 * power.max() + 1e-300)
     is_peak = np.append(False, (power[1:] > power[:-1]) & (power[1:] >= np.append(power[2:], 0)))
-    high = np.flatnonzero(is_peak & (height > PEAK) & (cycles >= MIN_CYCLES))
+    peaks = np.flatnonzero(is_peak & (height > PEAK) & (cycles >= MIN_CYCLES))
     # One beside a stronger peak is only a change in that season.
     reach = 3 * PADDING
-    peaks = [peak for peak in high if power[peak] >= whole[peak - reach : peak + reach].max() / 2]
+    peaks = [peak for peak in peaks if power[peak] >= whole[peak - reach : peak + reach].max() / 2]
     found: list[float] = []
     for peak in sorted(sorted(peaks, key=lambda peak: -power[peak])[: 4 * MAX_SEASONS]):
         if not any(_is_harmonic(cycles[peak], count / length) for length in (*usual, *found)):

@@ -1,4 +1,8 @@
-"""Folds that set their validation rows apart as the test rows are set apart."""
+"""Folds that set their validation rows apart as the test rows are set apart.
+
+Time folds are 3 to 5 periods at the end of train: as long as the test, after the same pause, as far as train's length
+allows, and longer if they would hold few rows. Series have their ends lined up. Groups are balanced in size and class.
+"""
 
 from __future__ import annotations
 
