@@ -95,18 +95,19 @@ class OriginalColumns:
         return self._uses[fold]
 
     def _choose(self, fold: int) -> OriginalUse:
-        contest = UseContest(self._data, self, self._typed, fold)
-        if not contest.splits:
+        judge = UseJudge(self._data, self, self._typed, fold)
+        if not judge.splits:
             return OriginalUse()
         best = OriginalUse()
-        losses = contest.losses(best)
-        # The model comes first. It tells of the same as the rows do, and the keys of what trees cannot learn.
-        for lookups in dict.fromkeys([tuple(range(len(self._lookups))), tuple(range(len(self._lookups)))[:1]]):
-            if lookups and _gain(losses, tried := contest.losses(OriginalUse(lookups))) > (0 if best.lookups else 1):
+        losses = judge.losses(best)
+        every = tuple(range(len(self._lookups)))
+        # The first is the model. More columns must gain a standard error.
+        for lookups in (every[:1], every):
+            if lookups != best.lookups and _gain(losses, tried := judge.losses(OriginalUse(lookups))) > 1:
                 best, losses = OriginalUse(lookups), tried
         for weight in ROW_WEIGHTS:
             use = replace(best, row_weight=weight)
-            if _gain(losses, tried := contest.losses(use)) > 0:
+            if _gain(losses, tried := judge.losses(use)) > 0:
                 best, losses = use, tried
         return best
 
@@ -117,7 +118,7 @@ def _gain(before: np.ndarray, after: np.ndarray) -> float:
     return float(gains.sum() / max(float(np.linalg.norm(gains)), 1e-300))
 
 
-class UseContest:
+class UseJudge:
     """A small booster's losses on held-out training rows of one fold, with each use of the original."""
 
     def __init__(self, data: TrainingData, source: OriginalColumns, typed: pd.DataFrame, fold: int) -> None:

@@ -105,10 +105,13 @@ def copies_among(known: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
     for name in names:
         if both[name].dtype.kind == "f" and (decimals := decimals_of(rows[name].to_numpy(float))) is not None:
             both[name] = both[name].round(decimals)
-    hashes, points = _row_hashes(both), _points(both, (), None)
-    is_copy = np.isin(hashes[count:], hashes[:count]) | (near_copies(points[:count], points[count:]) != NO_ROW)
+    hashes = _row_hashes(both)
     codes = np.array([pd.factorize(column)[0] for _, column in both.items()], np.int32)
-    return is_copy | _agree_but_for_gaps(codes[:, :count], codes[:, count:])
+    is_copy = np.isin(hashes[count:], hashes[:count]) | _agree_but_for_gaps(codes[:, :count], codes[:, count:])
+    # Only the others are measured, since plain copies would widen what counts as near.
+    points, others = _points(both, (), None), np.flatnonzero(~is_copy)
+    is_copy[others] = near_copies(points[:count], points[count + others]) != NO_ROW
+    return is_copy
 
 
 def _agree_but_for_gaps(known: np.ndarray, codes: np.ndarray) -> np.ndarray:

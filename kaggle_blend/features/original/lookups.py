@@ -18,7 +18,7 @@ SMOOTHING = 5.0
 MEAN_FOLDS, MODEL_FOLDS = 12, 3
 MODEL_ROWS, MODEL_ROUNDS = 100_000, 100
 SAMPLE_ROWS = 20_000
-MAX_TERMS, MAX_PAIRED_TERMS = 20, 6
+MAX_TERMS, MAX_PAIRED_TERMS, MAX_COLUMNS = 20, 6, 60
 # A key is looked up if this share of the contest's rows find their value in the original.
 MIN_FOUND = 0.05
 
@@ -76,7 +76,8 @@ def fit_lookups(original: pd.DataFrame, outputs: Outputs, contest: pd.DataFrame)
     """With their columns on the original's own rows, each made without that row and its copies."""
     hashes = pd.util.hash_pandas_object(original, index=False).to_numpy()
     folds = (pd.util.hash_array(hashes) % np.uint64(MEAN_FOLDS)).astype(np.intp)
-    made = [_look_up(key, original, outputs, folds) for key in _keys(original, contest)]
+    keys = _keys(original, contest)[: MAX_COLUMNS // (1 + len(outputs.names))]
+    made = [_look_up(key, original, outputs, folds) for key in keys]
     if len(np.unique(folds % MODEL_FOLDS)) > 1 and model_columns(original):
         made.insert(0, _model(original, outputs, folds % MODEL_FOLDS))
     return made
