@@ -82,6 +82,9 @@ class Step(Protocol):
     @property
     def uses_target(self) -> bool: ...
 
+    def __hash__(self) -> int:
+        """Equal steps share what they make."""
+
     def fit(self, frame: pd.DataFrame, labels: Labels | None) -> tuple[FittedStep, pd.DataFrame]:
         """Also return the rows of `frame` transformed, each without the help of its own target."""
 

@@ -152,7 +152,8 @@ def _labels(who: str, frame: pd.DataFrame, data: TrainingData) -> tuple[pd.DataF
             continue
         text = np.where(is_gap_word(cells.text), None, text)
         if name in task.target.names and task.target.has_codes:
-            classes = np.array([str(label) for label in task.labels(np.arange(len(task.classes))).tolist()], object)
+            known = task.labels(np.arange(len(task.classes))).tolist()
+            classes = np.array([str(int(label) if isinstance(label, bool) else label) for label in known], object)
             places = spelled_places(cells.text, classes.tolist())
             text = np.where(places < 0, text, classes[places])
         elif frame[source].dtype.kind in "biuf":

@@ -33,7 +33,8 @@ class OriginalUse:
 
 def outputs_of(truth: GroundTruth, is_absolute: bool) -> Outputs:
     """Of the first few targets or classes. An empty cell gets its target's mean."""
-    task, columns = truth.task, {}
+    task = truth.task
+    columns: dict[str, np.ndarray] = {}
     is_classes = task.target.has_codes and not task.target.is_ordered
     for single in truth.by_target()[:MAX_CLASSES]:
         target, y = single.task.target, single.y

@@ -80,6 +80,12 @@ def test_names_codes_units_and_rounding_are_matched():
         assert words in str(comp)
 
 
+def test_flags_match_a_target_of_true_and_false():
+    train, original = people(300, 1), people(100, 3)
+    comp = start(original, train.assign(target=train["target"] == 1))
+    assert used(comp).y.mean() == pytest.approx(original["target"].mean(), abs=0.02)
+
+
 def test_codes_that_nothing_tells_apart_are_left_out():
     original = people(800, 3)
     comp = start(original.assign(smokes=original["smokes"].map({0: "u", 1: "v"})))
