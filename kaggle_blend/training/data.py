@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kaggle_blend.features.column_kinds import DateColumn
 from kaggle_blend.features.column_types import ColumnTypes
 from kaggle_blend.features.forecast.panel import Panel, find_panel
 from kaggle_blend.folds import REFIT, Folds
@@ -96,6 +97,7 @@ class TrainingData:
     extra: Mapping[int, FoldExtra] = field(default_factory=dict)
     # The test predictions must come from a refit, since only that may train on some of the extra rows.
     needs_refit: bool = False
+    written_dates: tuple[DateColumn, ...] = ()
     saved_sets: Mapping[str, SavedFeatures] = field(default_factory=dict)
     original: Original | None = None
     # Set where the extra rows are the original's, which have no say in the types.

@@ -21,6 +21,7 @@ from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.saved_runs import SaveAll, SavedRun
 from kaggle_blend.training.scheduler import Scheduler
 from kaggle_blend.training.trial import Trial, checked
+from kaggle_blend.training.written_dates import written_dates
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class DataOptions:
         self, competition: CompetitionData, refit: bool | float | None = None
     ) -> tuple[TrainingData, tuple[FeatureSet, ...]]:
         data = self.columns(competition)
+        if data.is_from_files:
+            data = replace(data, written_dates=written_dates(competition, data.x))
         if self.extra is not None:
             data = with_extra_rows(data, competition, self.extra, refit)
         if self.train_mask is not None:
@@ -99,9 +102,12 @@ def fit(
     artifacts, trial = competition.artifacts, checked(trial)
     if folds is not None and not isinstance(folds, Iterable):
         raise BlendError(f"folds must list the folds to run now, such as [0, 1], not {folds!r}. `init` sets how many.")
-    ModelStore(artifacts).check_free(trial.name, overwrite)
+    # Only its data can tell whether it is the saved model, now to be kept.
+    ModelStore(artifacts).check_free(trial.name, overwrite or trial.keep_models)
     data, feature_sets = options.read(competition, trial.refit)
     saved = SavedRun(artifacts, data, replace(trial, feature_sets=feature_sets, refit=data.refit(trial.refit)))
+    overwrite = overwrite or saved.is_saved_but_not_kept()
+    ModelStore(artifacts).check_free(trial.name, overwrite)
     with runner_for(data, jobs, cluster) as runner:
         (result,) = SaveAll({saved.resume(folds): saved}, overwrite).run(Scheduler(artifacts, runner))
     if result.failure:
