@@ -23,10 +23,10 @@ _in_this_process: deque[str] = deque(maxlen=MAX_LINES)
 
 
 @contextmanager
-def keeping_old_file(path: Path, root: Path | None, kind: str = MADE) -> Iterator[None]:
+def keeping_old_file(path: Path, root: Path | None, kind: str = MADE, is_noted: bool = True) -> Iterator[None]:
     """Wrap the writing of `path`. A file that we made may be replaced, and so may one of the same `kind`.
 
-    `root` is the artifacts folder, if one is at hand.
+    `root` is the artifacts folder, if one is at hand. Its list is only read, unless the new file `is_noted`.
     """
     if is_stdout(path) or (path.exists() and not path.is_file()):
         yield
@@ -41,9 +41,11 @@ def keeping_old_file(path: Path, root: Path | None, kind: str = MADE) -> Iterato
         if copy and new == old:
             copy.unlink()
     if copy and new != old:
-        warn(f"{path} held your own work, which is now in {copy}.")
+        warn(
+            f"{path} held your own work, which is now in {copy}." if is_noted else f"The earlier {path} is now {copy}."
+        )
     if new:
-        _add_line(root, f"{new} {kind}")
+        _add_line(root if is_noted else None, f"{new} {kind}")
 
 
 def _digest(path: Path) -> str | None:

@@ -116,7 +116,7 @@ def summary_table(summary: pd.DataFrame, metric: str, most: int | None = None) -
             number(row.score, style),
             number(row.fold_std, style),
             number(row.seconds, ".1f"),
-            row.status,
+            _with_kept_size(row.status, row.kept_bytes),
             row.note,
         )
         for row in shown.itertuples()
@@ -124,6 +124,12 @@ def summary_table(summary: pd.DataFrame, metric: str, most: int | None = None) -
     none = "No models. Run `train`, `add`, or a script that saves one."
     note = _hidden(len(summary) - len(shown), "model") if rows else none
     return Table(header, [row[: len(header)] for row in rows], (1, 2, 3), note)
+
+
+def _with_kept_size(status: str, size: int) -> str:
+    if not size:
+        return status
+    return f"{status}, kept ({max(size / 1e6, 0.1):,.1f} MB)"
 
 
 def trained_table(results: pd.DataFrame, metric: str) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,18 @@ if TYPE_CHECKING:
     from optuna.trial import BaseTrial
 
 ROWS_PER_BIN = 1_000
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """For each of the `sizes` of the forecast, which is the column at `place`."""
+
+    place: int
+    sizes: np.ndarray
+    centres: np.ndarray
+
+    def predict(self, x: Matrix) -> np.ndarray:
+        return np.interp(x[:, self.place], self.sizes, self.centres)
 
 
 class SeasonalModel(Learner):
@@ -40,13 +53,14 @@ class SeasonalModel(Learner):
                 "The model 'seasonal' needs a numeric target in regular series, folds in time order, and the feature "
                 "set 'auto'. See docs/forecasts.md, or choose another model."
             )
-        self.place_ = options.encoder.names.index(BASELINE)
-        forecast = rows.x[:, self.place_]
+        place = options.encoder.names.index(BASELINE)
+        forecast = rows.x[:, place]
         count = int(np.clip(len(rows) // ROWS_PER_BIN, 1, self.bins))
         bins = np.searchsorted(np.quantile(forecast, np.arange(1, count) / count), forecast)
         parts = [np.flatnonzero(bins == number) for number in np.unique(bins[weight > 0])]
-        self.sizes_ = np.array([np.median(forecast[part]) for part in parts], float)
-        self.centres_ = np.array([self._centre(rows.y[part], weight[part]) for part in parts])
+        sizes = np.array([np.median(forecast[part]) for part in parts], float)
+        centres = np.array([self._centre(rows.y[part], weight[part]) for part in parts])
+        self.fitted_ = Corrections(place, sizes, centres)
         return {}
 
     def _centre(self, y: np.ndarray, weight: np.ndarray) -> float:
@@ -55,9 +69,6 @@ class SeasonalModel(Learner):
         if self.metric_loss == "relative" and y.min() > 0:
             weight = weight / y
         return float(np.quantile(y, 0.5, weights=weight, method="inverted_cdf"))
-
-    def _predict(self, x: Matrix) -> np.ndarray:
-        return np.interp(x[:, self.place_], self.sizes_, self.centres_)
 
 
 def make(context: ModelContext, **settings: Any) -> SeasonalModel:
