@@ -17,7 +17,7 @@ from kaggle_blend.cli.main import main
 from kaggle_blend.features.original.boosting import Outputs
 from kaggle_blend.features.original.lookups import fit_lookups
 from kaggle_blend.training.fold_features import FeatureCache
-from kaggle_blend.training.original_use import OriginalUse
+from kaggle_blend.training.original_use import OriginalColumns, OriginalUse
 from kaggle_blend.training.row_copies import copies_among
 from kaggle_blend.training.target_rows import function_supervision
 from kaggle_blend.training.train import DataOptions
@@ -226,3 +226,13 @@ def test_every_kind_of_column_is_stored_and_read_back(kind):
     for name in ("colour", "town", "seat", "when"):
         assert data.original.x[name].isin(data.types.conform(data.x)[name]).all(), name
     assert run_fold(FeatureCache(data, 1), FoldJob(Trial("m", comp.estimator("lgbm"), feature_sets=sets), 0), 1).seeds
+
+
+def test_kept_models_predict_without_the_original(monkeypatch):
+    monkeypatch.setattr(OriginalColumns, "use_in", lambda *_: OriginalUse((0, 1), 0.3))
+    comp = start(people(400, 3))
+    comp.fit_built_in("lgbm", keep_models=True, jobs=1)
+    comp.blend().to_csv("submission.csv")
+    Path("artifacts/original.parquet").unlink()
+    predicted = kb.Competition().predict(comp.test)
+    np.testing.assert_allclose(predicted["target"], pd.read_csv("submission.csv")["target"], atol=1e-5)
