@@ -20,7 +20,8 @@ from kaggle_blend.metrics.registry import METRICS
 from kaggle_blend.models.registry import FAMILIES
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, *MANUAL]
 
 
 @pytest.fixture
@@ -72,7 +73,25 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def commands(code):
+    return [shlex.split(line, comments=True)[1:] for line in code.splitlines() if line.startswith("kaggle-blend")]
+
+
+def test_the_readme_leads_from_files_to_new_rows(small_demo, cli, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    names = {}
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", README.read_text(encoding="utf-8"), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+            names["usage"](pd.read_csv("data/test.csv")[:20]).to_csv("new.csv", index=False)
+        for words in commands(code):
+            cli(*words)
+    assert "lgbm_auto_usage" in kb.Competition().models()["name"].tolist()
+    expected = pd.read_csv("submission.csv")[:20]
+    pd.testing.assert_frame_equal(pd.read_csv("new_submission.csv"), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page, "python")], ids=lambda page: page.name)
 def test_the_manuals_python(page, small_demo):
     """Each page starts from the demo's data, with two models saved and a teammate's files at hand."""
     comp = kb.init("data", metric="auc")
@@ -93,14 +112,25 @@ def test_the_manuals_python(page, small_demo):
 
 
 def test_the_manuals_commands_parse():
-    lines = [
-        line
-        for page in PAGES
-        for code in blocks(page, "sh")
-        for line in code.splitlines()
-        if line.startswith("kaggle-blend")
-    ]
-    assert len([build_parser().parse_args(shlex.split(line, comments=True)[1:]) for line in lines]) > 10
+    lines = [words for page in PAGES for code in blocks(page, "sh") for words in commands(code)]
+    assert len([build_parser().parse_args(words) for words in lines]) > 10
+
+
+def test_the_manuals_links_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        for link, file, anchor in re.findall(r"\]\((?!http)(([^)#]*)#?([^)]*))\)", page.read_text(encoding="utf-8")):
+            target = page.parent / (file or page.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
+def anchors(page):
+    """As GitHub makes them, which numbers a repeated heading."""
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return {*names, *(f"{name}-1" for name in names if names.count(name) > 1)}
 
 
 def test_the_manual_names_every_finding_metric_and_model():
