@@ -31,7 +31,8 @@ class Family:
     """`make(context, **settings)` gives a learner, which `takes` its columns in that form.
 
     `cost` is rough seconds on one core. `space` draws settings for `tune`, and `start` is its first trial.
-    `library` is the package that it needs, if that is optional. It can heed a `ModelContext.speed` up to `max_speed`.
+    `library` is the package that it needs, if that is optional, and `extra` is our extra that brings it.
+    It can heed a `ModelContext.speed` up to `max_speed`.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Family:
     space: Callable[[BaseTrial, ModelContext], Settings]
     start: Mapping[str, Any] = field(default_factory=dict)
     library: str | None = None
+    extra: str | None = None
     max_speed: float = 1.0
     # Whether it is a booster, whose rounds are found by fitting.
     finds_rounds: bool = False
@@ -48,6 +50,13 @@ class Family:
     is_random: bool = True
     # Whether it is only for forecasts.
     needs_series: bool = False
+
+    @property
+    def requirement(self) -> str:
+        """What to type after `pip install`."""
+        if self.extra:
+            return f'"kaggle-blend[{self.extra}]"'
+        return self.library or ""
 
     @property
     def is_installed(self) -> bool:

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from kaggle_blend.errors import BlendError
 from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.models.context import ModelContext
-from kaggle_blend.models.families import boosters, forests, linear, mlp, neighbors, seasonal, svm
+from kaggle_blend.models.families import boosters, forests, linear, mlp, neighbors, seasonal, svm, tabm
 from kaggle_blend.models.family import Family, Size
 from kaggle_blend.models.learner import Learner
 from kaggle_blend.models.rows import FitOptions
@@ -25,6 +25,7 @@ FAMILIES = {
         forests.EXTRA_TREES,
         forests.FOREST,
         mlp.SMALL_NET,
+        tabm.TABM,
         svm.SVM,
         neighbors.KNN,
         seasonal.SEASONAL,
@@ -49,7 +50,7 @@ def family_named(name: str) -> Family:
         raise BlendError(f"There is no built-in model {name!r}. Choose from {', '.join(FAMILIES)}.")
     family = FAMILIES[name]
     if not family.is_installed:
-        raise BlendError(f"The model {name!r} needs a library that is missing. Run `pip install {family.library}`.")
+        raise BlendError(f"The model {name!r} needs a library that is missing. Run `pip install {family.requirement}`.")
     return family
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kaggle_blend.deadline import Deadline
-from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.models.registry import FAMILIES, family_named
 from kaggle_blend.progress import status_line
 from kaggle_blend.search.portfolio import entry_of, fixed_list, model_name, usable_entries
@@ -121,6 +121,6 @@ def _search(artifacts: Artifacts, data: TrainingData, request: Request) -> list[
 
 
 def _name_missing_libraries() -> None:
-    missing = dict.fromkeys(family.library for family in FAMILIES.values() if not family.is_installed)
+    missing = dict.fromkeys(family.requirement for family in FAMILIES.values() if not family.is_installed)
     if missing:
-        warn(f"The search does better with {format_list(missing)}, which `pip install` would add.")
+        warn(f"The search does better with more libraries. Run `pip install {' '.join(missing)}`.")

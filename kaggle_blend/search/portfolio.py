@@ -35,6 +35,7 @@ PORTFOLIO = (
     Entry("linear", "linear", 1, feature_set="auto_keys"),
     Entry("mlp", "mlp", 1),
     Entry("catboost", "catboost", 2, feature_set="auto_keys"),
+    Entry("tabm", "tabm", 1.5),
     Entry("xgb", "xgb", 1, feature_set="auto_columns"),
     Entry("lgbm_random", "lgbm_random", 0.8, feature_set="auto_columns"),
     Entry("extra_trees", "extra_trees", 0.4),

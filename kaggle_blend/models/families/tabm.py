@@ -404,4 +404,4 @@ def space(trial: BaseTrial, context: ModelContext) -> Settings:
     }
 
 
-TABM = Family("tabm", "scaled", make, cost, space, library="tabm", max_speed=4.0)
+TABM = Family("tabm", "scaled", make, cost, space, library="tabm", extra="nets", max_speed=4.0)
