@@ -4,7 +4,7 @@ Keys and type names are the file format. They are the Python names, unless a cla
 
     @dataclass(frozen=True)
     class Thresholds:
-        stored_name: ClassVar[str] = "cuts"
+        stored_name = "cuts"
         values: Annotated[NDArray[np.float32], Stored(key="cuts")]
         strict: Annotated[bool, Stored(omit_default=True)] = False
 
@@ -31,6 +31,7 @@ ATTACHMENT_KEY = "attachment"
 RECORD_KEY = "dataclass"
 
 Attachment = np.ndarray | bytes
+FloatArray = np.ndarray[Any, np.dtype[np.float64]]
 T = TypeVar("T")
 
 _SEQUENCES = {list: list, tuple: tuple, set: set, frozenset: frozenset, abc.Sequence: list}
@@ -50,13 +51,16 @@ class UnknownTypeError(BlendError):
 class Stored:
     """How a field is stored, as `Annotated[hint, Stored(...)]`.
 
-    `write` and `read` replace the hint's way to JSON and back. A field that `is_given` is not stored: its reader
-    passes it by name. Any field with a default may be missing from a file.
+    `write` and `read` replace the hint's way to JSON and back. A field that `is_given` is passed by name by its reader,
+    and is stored only if it has a `write`. The keys of one that `is_inline` stand among those of its owner. One that
+    `is_later` is missing from earlier files.
     """
 
     key: str | None = None
     omit_default: bool = False
     is_given: bool = False
+    is_inline: bool = False
+    is_later: bool = False
     write: Callable[[Any], Any] | None = None
     read: Callable[[Any], Any] | None = None
 
@@ -66,7 +70,7 @@ def to_json(
 ) -> Any:
     """`types` are the dataclasses that may stand for a Protocol or a base class. `hint` is by default the value's type.
 
-    A type's name is stored if it declares one, or if the hint leaves a choice. Arrays and bytes are added to
+    A type's name is stored if the hint leaves a choice. Arrays and bytes are added to
     `attachments`. Without that list, arrays become lists, and are read with the dtype of an `NDArray[...]` hint.
     """
     return _Writer(tuple(types), attachments).write(value, hint or type(value))
@@ -79,9 +83,13 @@ def from_json(
     types: Iterable[type] = (),
     attachments: list[Attachment] | None = None,
     given: Mapping[str, object] | None = None,
+    needs_every_key: bool = False,
 ) -> T:
-    """The reverse of `to_json`. Keys that no field has are passed over."""
-    return _Reader(tuple(types), attachments, given or {}).read(stored, hint)
+    """The reverse of `to_json`. Keys that no field has are passed over.
+
+    A missing key gives the field's default. `needs_every_key` is for a file with no checksum, where it shows damage.
+    """
+    return _Reader(tuple(types), attachments, given or {}, needs_every_key).read(stored, hint)
 
 
 def stored_name(kind: type) -> str:
@@ -171,6 +179,17 @@ def _dtype(hint: Any) -> Any:
     return None
 
 
+@cache
+def _plain_types(hint: Any) -> frozenset[type]:
+    """Those whose values are stored as they are. Most values are settled by this one look-up."""
+    choices = [choice for choice in _choices(hint) if get_origin(choice) is not Literal]
+    return frozenset(type(value) for value in ("", 0, 0.0, False, None) for kind in choices if _is_scalar(value, kind))
+
+
+def _are_plain(items: Iterable[object], hints: list[Any]) -> bool:
+    return not hints or (hints.count(hints[0]) == len(hints) and set(map(type, items)) <= _plain_types(hints[0]))
+
+
 def _is_scalar(value: object, hint: Any) -> bool:
     if get_origin(hint) is Literal:
         return isinstance(value, str | int | None) and value in get_args(hint)
@@ -198,6 +217,8 @@ class _Writer:
     attachments: list[Attachment] | None
 
     def write(self, value: Any, hint: Any) -> Any:
+        if type(value) in _plain_types(hint):
+            return value
         choices = _choices(hint)
         if isinstance(value, np.generic):
             value = value.item()
@@ -213,20 +234,26 @@ class _Writer:
         kind: type = type(value)
         name = stored_name(kind)
         stored: dict[str, Any] = {}
-        if records != (kind,) or "stored_name" in vars(kind):
+        if records != (kind,):
             if _allowed(records, self.types).get(name) != [kind]:
                 raise CodecError(f"{kind.__name__} is not allowed there, or shares its stored name")
             stored[TYPE_KEY] = name
         for field in _fields(kind):
             item = getattr(value, field.name)
-            if field.how.is_given or (field.how.omit_default and _is_default(item, field)):
+            if field.how.is_given and not field.how.write:
+                continue
+            if field.how.omit_default and _is_default(item, field):
                 continue
             if field.key in stored:
                 raise CodecError(f"{kind.__name__} uses the key {field.key!r} twice")
             try:
-                stored[field.key] = self._field(item, field)
+                written = self._field(item, field)
             except CodecError as error:
                 raise CodecError(f"{kind.__name__}.{field.name}: {error}") from None
+            if field.how.is_inline:
+                stored |= written
+            else:
+                stored[field.key] = written
         return stored
 
     def _field(self, value: object, field: _Field) -> Any:
@@ -239,7 +266,10 @@ class _Writer:
         is_any = origin in (Any, object)
         if (origin in _SEQUENCES or is_any) and isinstance(value, list | tuple | set | frozenset):
             items = sorted(value) if isinstance(value, set | frozenset) else value
-            return [self.write(*pair) for pair in zip(items, _item_hints(hint, len(items)), strict=True)]
+            hints = _item_hints(hint, len(items))
+            if _are_plain(items, hints):
+                return list(items)
+            return [self.write(*pair) for pair in zip(items, hints, strict=True)]
         if (origin in _MAPPINGS or is_any) and isinstance(value, Mapping):
             key_hint, item_hint = get_args(hint) or (str, Any)
             pairs = [[self.write(key, key_hint), self.write(item, item_hint)] for key, item in value.items()]
@@ -272,8 +302,11 @@ class _Reader:
     types: tuple[type, ...]
     attachments: list[Attachment] | None
     given: Mapping[str, object]
+    needs_every_key: bool
 
     def read(self, stored: Any, hint: Any) -> Any:
+        if type(stored) in _plain_types(hint):
+            return stored
         choices = _choices(hint)
         if any(_is_scalar(stored, choice) for choice in choices):
             return stored
@@ -295,7 +328,7 @@ class _Reader:
             raise CodecError("the type's name is missing")
         found = _allowed(records, self.types).get(name, [])
         if len(found) != 1:
-            raise UnknownTypeError(f"This uses {name!r}, which this version does not know. Upgrade kaggle_blend.")
+            raise UnknownTypeError(f"This file uses {name!r}, which this version does not know. Upgrade kaggle_blend.")
         return found[0]
 
     def _record(self, stored: dict[str, Any], kind: type) -> object:
@@ -303,12 +336,14 @@ class _Reader:
         for field in _fields(kind):
             if field.how.is_given and field.name in self.given:
                 arguments[field.name] = self.given[field.name]
+            elif field.how.is_inline:
+                arguments[field.name] = self._field({key: stored[key] for key in stored if key != TYPE_KEY}, field)
             elif field.key in stored and not field.how.is_given:
                 try:
                     arguments[field.name] = self._field(stored[field.key], field)
                 except CodecError as error:
                     raise CodecError(f"{field.key}: {error}") from None
-            elif field.make_default is None:
+            elif field.make_default is None or (self.needs_every_key and not field.how.is_later):
                 raise CodecError(f"{field.key} is missing")
         return kind(**arguments)
 
@@ -325,6 +360,8 @@ class _Reader:
             return stored
         if origin in _SEQUENCES and isinstance(stored, list):
             hints = _item_hints(hint, len(stored))
+            if _are_plain(stored, hints):
+                return _SEQUENCES[origin](stored)
             return _SEQUENCES[origin](self.read(*pair) for pair in zip(stored, hints, strict=True))
         if origin in _MAPPINGS:
             key_hint, item_hint = get_args(hint) or (str, Any)

@@ -86,3 +86,24 @@ def test_what_does_not_fit_is_refused(change, message):
 def test_what_could_not_be_read_is_not_written():
     with pytest.raises(BlendError, match=r"Drawing\.shapes: Square is not allowed"):
         to_json(DRAWING)
+
+
+@dataclass(frozen=True)
+class Tile:
+    top: Square
+    label: Annotated[Label, Stored(is_inline=True)]
+    count: int = 1
+    price: Annotated[float | None, Stored(is_later=True)] = None
+
+
+def test_a_sole_type_is_not_named_and_an_inline_field_is_not_nested():
+    tile, stored = Tile(Square(2), Label("hi")), {"top": {"a": 2}, "text": "HI", "count": 1, "price": None}
+    assert to_json(tile) == stored
+    assert from_json(stored, Tile) == tile
+
+
+def test_every_key_can_be_needed_but_a_later_one():
+    stored = {"top": {"a": 2, "colour": "red"}, "text": "HI"}
+    assert from_json(stored | {"count": 3}, Tile, needs_every_key=True) == Tile(Square(2), Label("hi"), 3)
+    with pytest.raises(BlendError, match="count is missing"):
+        from_json(stored, Tile, needs_every_key=True)

@@ -161,11 +161,9 @@ class RowSampler:
             slopes = correlations(compared.oof, self.y).clip(MIN_SLOPE)[:, None]
             compared = OofAndTest(slopes * compared.oof, None if compared.test is None else slopes * compared.test)
         spread = prediction.spread(oof)
-        spreads = (
-            None
-            if spread is None
-            else self._compared_columns(spread, None if test is None else prediction.spread(test))
-        )
+        spreads = None
+        if spread is not None:
+            spreads = self._compared_columns(spread, None if test is None else prediction.spread(test))
         ranked = ranked or OofAndTest(
             rank_vector(compared.oof), None if compared.test is None else rank_vector(compared.test)
         )

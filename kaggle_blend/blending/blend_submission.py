@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,15 +15,17 @@ from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.targets import flat
 
 
-def write_blend(blend: FittedBlend, held: Any, path: str | Path, test: Any, ids: Any, features: Any) -> Path:
+def write_blend(
+    blend: FittedBlend, held: object, path: str | Path, test: object, ids: object, features: object
+) -> Path:
     blend.origin.submission_format()
     path = blend.origin.output_path(path, ids)
     return write_submission_file(path, held_submission(blend, held, test, ids, features), blend.origin.data)
 
 
-def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
+def changed_test(blend: FittedBlend, held: object) -> np.ndarray | None:
     """What the user made of `blend.test`, if that differs from the blend's own."""
-    if (own := blend.origin.test) is None:
+    if (computed := blend.origin.test) is None:
         if held is not None:
             raise BlendError("blend.test was set, but this blend has no test rows. Use comp.to_csv(values).")
         return None
@@ -35,12 +36,12 @@ def changed_test(blend: FittedBlend, held: Any) -> np.ndarray | None:
 
         held = flat(read_given(data.artifacts, "blend.test", held, Split.test(data.artifacts))[0])
     values = np.asarray(held)
-    if values.shape != own.values.shape or values.dtype.kind not in "biuf":
-        raise BlendError(f"blend.test must stay numbers of shape {own.values.shape}. For others, use comp.to_csv.")
-    return None if np.array_equal(values, own.values, equal_nan=True) else values.astype(float)
+    if values.shape != computed.values.shape or values.dtype.kind not in "biuf":
+        raise BlendError(f"blend.test must stay numbers of shape {computed.values.shape}. For others, use comp.to_csv.")
+    return None if np.array_equal(values, computed.values, equal_nan=True) else values.astype(float)
 
 
-def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features: Any) -> Submission:
+def held_submission(blend: FittedBlend, held: object, test: object, ids: object, features: object) -> Submission:
     """The blend's submission, with any changes that the user made to `blend.test`, which is `held`."""
     if (values := changed_test(blend, held)) is None:
         return blend_submission(blend, test, ids, features)
@@ -49,17 +50,17 @@ def held_submission(blend: FittedBlend, held: Any, test: Any, ids: Any, features
             "blend.test was changed, and that cannot reach the rows given as test=. "
             "Make the change to to_frame(test=...) of an unchanged blend instead."
         )
-    origin, own = blend.origin, blend.origin.test
-    assert own is not None
+    origin, computed = blend.origin, blend.origin.test
+    assert computed is not None
     if origin.data:
         from kaggle_blend.blending.own_values import check_range
 
         check_range("blend.test", values.reshape(len(values), -1), origin.data.artifacts)
-    rows = np.count_nonzero((values != own.values).reshape(len(values), -1).any(axis=1))
+    rows = np.count_nonzero((values != computed.values).reshape(len(values), -1).any(axis=1))
     warn(
         f"blend.test was changed in {pluralize(rows, 'row')}. The submission has your values; the score is not theirs."
     )
-    changed = replace(blend, origin=replace(origin, test=replace(own, values=values)))
+    changed = replace(blend, origin=replace(origin, test=replace(computed, values=values)))
     return replace(blend_submission(changed, None, ids, None), blend=None, is_given=True)
 
 

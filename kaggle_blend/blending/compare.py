@@ -40,7 +40,9 @@ class PairedGain(Gain):
 
     @property
     def verdict(self) -> str:
-        return "within noise" if self.within_noise else f"{self.name if self.value > 0 else self.model} is better"
+        if self.within_noise:
+            return "within noise"
+        return f"{self.name if self.value > 0 else self.model} is better"
 
 
 @dataclass(frozen=True)

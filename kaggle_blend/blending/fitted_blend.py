@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -55,14 +54,14 @@ class Origin:
     def submission_format(self) -> SubmissionFormat:
         raise BlendError("A blend of arrays knows no submission format. Use predict, or make it with comp.blend().")
 
-    def submission_rows(self, ids: Any) -> SubmissionRows:
+    def submission_rows(self, ids: object) -> SubmissionRows:
         """Those of its own test predictions. `ids` is what the user gave, though these rows need none."""
         raise BlendError(self.why_no_test)
 
-    def output_path(self, path: str | Path, ids: Any = None) -> Path:
+    def output_path(self, path: str | Path, ids: object = None) -> Path:
         return output_path(path, self.data, self._inputs(expanded(path), ids))
 
-    def _inputs(self, path: Path, ids: Any) -> dict[Path, str]:
+    def _inputs(self, path: Path, ids: object) -> dict[Path, str]:
         given = {expanded(ids): "the file given as ids="} if isinstance(ids, str | Path) else {}
         return given | dict.fromkeys(self.mixed_files, "one of the files that this blend mixes")
 
@@ -78,7 +77,7 @@ class CompetitionOrigin(Origin):
     def submission_format(self) -> SubmissionFormat:
         return self.data.manifest.submission_format
 
-    def submission_rows(self, ids: Any) -> SubmissionRows:
+    def submission_rows(self, ids: object) -> SubmissionRows:
         if ids is not None:
             raise BlendError(_IDS_ALONE)
         return self.data.artifacts.submission_rows
@@ -96,12 +95,12 @@ class FileOrigin(Origin):
     def submission_format(self) -> SubmissionFormat:
         return self.format
 
-    def submission_rows(self, ids: Any) -> SubmissionRows:
+    def submission_rows(self, ids: object) -> SubmissionRows:
         if self.rows is None or ids is not None:
             raise BlendError(_NO_ROWS if self.rows is None else _IDS_ALONE)
         return self.rows
 
-    def _inputs(self, path: Path, ids: Any) -> dict[Path, str]:
+    def _inputs(self, path: Path, ids: object) -> dict[Path, str]:
         inputs = {self.file: "this blend's own file"}
         for role, name in self.data_files.items():
             if isinstance(ids, str | Path):

@@ -64,7 +64,9 @@ def picked_features(data: CompetitionData, dataset: OOFDataset) -> Frames:
     count = min(MAX_PICKED, MAX_PICKED_VALUES // len(train))
     best = set(sorted(explained, key=lambda name: -explained[name])[:count])
     names = [name for name in names if name in best]
-    return (train[names], None if test is None else test[names]) if names else (None, None)
+    if not names:
+        return None, None
+    return train[names], None if test is None else test[names]
 
 
 def _shared_columns(data: CompetitionData) -> list[str]:
@@ -106,11 +108,12 @@ def features_beside_ids(ids: object, names: Sequence[str]) -> dict[str, pd.Serie
         found = {name: reader.require(name, "a feature that the blend was fitted with") for name in names}
         table = reader.read(list(found.values()))
         typed = {
-            name: as_values(table[own]) if reader.comes_as_text(own) else table[own] for name, own in found.items()
+            name: as_values(table[spelling]) if reader.comes_as_text(spelling) else table[spelling]
+            for name, spelling in found.items()
         }
         return dict(pa.table(typed).to_pandas(date_as_object=False).items())
     frame = as_pandas(ids)
     if not isinstance(frame, pd.DataFrame):
         return None
     columns = {str(name): column.reset_index(drop=True) for name, column in frame.items()}
-    return {name: columns[own] for name in names if (own := find_column(name, columns))} or None
+    return {name: columns[spelling] for name in names if (spelling := find_column(name, columns))} or None

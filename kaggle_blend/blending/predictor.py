@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Predictor:
         return list(dict.fromkeys(name for encoding in encodings for name in encoding.names))
 
     def output(
-        self, test: Any, features: Any, order: RowOrder | None = None, units: np.ndarray | None = None
+        self, test: object, features: object, order: RowOrder | None = None, units: np.ndarray | None = None
     ) -> np.ndarray:
         """For fresh rows, before the decision rule. Rows with one code in `units` are averaged."""
         from kaggle_blend.blending.levels import fresh_output
@@ -65,9 +65,9 @@ class Predictor:
         models = renamed | models
         return fresh_output(self.summarized, dict(self.below), models, others["features"], units)
 
-    def predict(self, test: Any, features: Any) -> np.ndarray:
+    def predict(self, test: object, features: object) -> np.ndarray:
         decided = self.recipe.decide(self.output(test, features))
         return self.recipe.task.labels(decided) if self.recipe.response in ("labels", "top") else decided
 
-    def predict_proba(self, test: Any, features: Any) -> np.ndarray:
+    def predict_proba(self, test: object, features: object) -> np.ndarray:
         return self.recipe.probabilities(self.output(test, features))

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from kaggle_blend.blending.predictor import Predictor
 from kaggle_blend.blending.stored_evaluation import StoredEvaluation, stored_findings
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.load_and_audit import load_and_audit
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.ensemble.combiners import SubsetCombiner
 from kaggle_blend.ensemble.cross_fit import fit_combiners
 from kaggle_blend.ensemble.methods.estimator import Estimator, EstimatorCombiner
@@ -27,13 +27,14 @@ from kaggle_blend.submission.layouts import SubmissionRows
 from kaggle_blend.tasks.targets import flat
 
 
-def open_blend(path: str | Path, method: Any, data: str | Path | None, artifacts: str | Path | None) -> FittedBlend:
+def open_blend(path: str | Path, method: object, data: str | Path | None, artifacts: str | Path | None) -> FittedBlend:
     saved = StoredModel.open(_blend_file(path, expanded(artifacts or "artifacts")))
     if "recipe" not in saved.info:
         raise BlendError(f"{path} is a model, not a blend. Give a file from artifacts/blends/, made by Blend.save.")
     info, file = saved.info, saved.file.path
     recipe = Recipe.from_json(info["recipe"])
-    submission_format = SubmissionFormat.from_json(info["form"], recipe.task, recipe.response)
+    given = {"task": recipe.task, "response": recipe.response}
+    submission_format: SubmissionFormat = from_json(info["form"], SubmissionFormat, given=given)
     below = {name: Recipe.from_json(fields) for name, fields in info["below"].items()}
     root, competition = expanded(artifacts) if artifacts else file.parent.parent, None
     with suppress(BlendError):
@@ -65,7 +66,9 @@ def _test_predictions(recipe: Recipe, stored: PredictionSet) -> TestPredictions 
     if stored.test is None:
         return None
     test, by_fold = TestPredictions(recipe.from_model(stored.test)[1], flat(stored.test)), stored.fold_tests
-    return test if by_fold is None else replace(test, by_fold=lambda: np.array([flat(own) for own in by_fold]))
+    return (
+        test if by_fold is None else replace(test, by_fold=lambda: np.array([flat(fold_test) for fold_test in by_fold]))
+    )
 
 
 def _blend_file(given: str | Path, root: Path) -> Path:
@@ -87,7 +90,7 @@ def _submission_rows(
     saved: StoredModel, submission_format: SubmissionFormat, competition: CompetitionData | None
 ) -> SubmissionRows | None:
     """From the sample if it is at hand, and otherwise from the ids in the file, if it needs no other column."""
-    if competition and competition.manifest.submission_format.to_json() == submission_format.to_json():
+    if competition and to_json(competition.manifest.submission_format) == to_json(submission_format):
         with suppress(BlendError):
             if competition.manifest.fingerprints["test"] == saved.info["fingerprints"]["test"]:
                 return competition.artifacts.submission_rows
@@ -98,7 +101,9 @@ def _submission_rows(
     return rows if (np.diff(places) == 1).all() else rows.take(places)
 
 
-def _refitted(name: str, parents: dict[str, str] | None, recipe: Recipe, method: Any, data: CompetitionData) -> Recipe:
+def _refitted(
+    name: str, parents: dict[str, str] | None, recipe: Recipe, method: object, data: CompetitionData
+) -> Recipe:
     """`parents` is None for a lower level, whose own file has them."""
     first, learner, chosen = recipe.combiners[0], recipe.estimator, method_of(method)
     subset = first.models if isinstance(first, SubsetCombiner) else range(len(recipe.names))

@@ -8,6 +8,7 @@ from kaggle_blend.blending.blend_submission import changed_test
 from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FileOrigin, FittedBlend
 from kaggle_blend.blending.stored_evaluation import evaluation_to_json
 from kaggle_blend.catalog.save import check_note
+from kaggle_blend.codec import to_json
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import BLENDS
@@ -51,7 +52,7 @@ def save_blend(blend: FittedBlend, held: object, name: str, note: str | None, ov
         **provenance(),
         "recipe": predictor.summarized.to_json(),
         "below": {lower: recipe.to_json() for lower, recipe in predictor.below.items()},
-        "form": form.to_json(),
+        "form": to_json(form),
         "data_files": {role: Path(file).name for role, file in artifacts.manifest.files.items()},
         "parents": dict(origin.parents),
         "evaluation": evaluation_to_json(evaluation, origin.findings),

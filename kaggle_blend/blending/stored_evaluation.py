@@ -9,6 +9,7 @@ import numpy as np
 from kaggle_blend.blending.evaluation import Evaluation
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.load_and_audit import load_and_audit
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.ensemble.cross_fit import CrossFitResult
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import Gain
@@ -18,7 +19,7 @@ from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.findings import Finding
 from kaggle_blend.lazy import pd
 from kaggle_blend.store.competition_data import CompetitionData
-from kaggle_blend.store.model_info import ModelInfo, finding_from_json, finding_to_json, is_scored_alike
+from kaggle_blend.store.model_info import ModelInfo, is_scored_alike
 from kaggle_blend.tasks.targets import flat
 
 
@@ -36,12 +37,12 @@ def evaluation_to_json(evaluation: Evaluation, findings: Sequence[Finding]) -> d
         },
         "model_scores": evaluation.model_scores,
         "drop_one": evaluation.drop_one.astype(float).to_dict(),
-        "findings": [finding_to_json(finding) for finding in findings],
+        "findings": [to_json(finding) for finding in findings],
     }
 
 
 def stored_findings(info: ModelInfo) -> list[Finding]:
-    return [finding_from_json(fields) for fields in info.get("evaluation", {}).get("findings", ())]
+    return [from_json(fields, Finding) for fields in info.get("evaluation", {}).get("findings", ())]
 
 
 class StoredEvaluation(Evaluation):

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,7 +56,7 @@ def write_submission_file(
     return path
 
 
-def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> Submission:
+def blend_submission(blend: FittedBlend, test: object, ids: object, features: object) -> Submission:
     origin, submission_format = blend.origin, blend.origin.submission_format()
     if test is not None:
         return _fresh_submission(blend, submission_format, test, ids, features)
@@ -72,7 +71,7 @@ def blend_submission(blend: FittedBlend, test: Any, ids: Any, features: Any) -> 
 
 
 def _fresh_submission(
-    blend: FittedBlend, submission_format: SubmissionFormat, test: Any, ids: Any, features: Any
+    blend: FittedBlend, submission_format: SubmissionFormat, test: object, ids: object, features: object
 ) -> Submission:
     from kaggle_blend.importers.new_rows import RowOrder, fresh_columns
 

@@ -11,6 +11,7 @@ import numpy as np
 from kaggle_blend.audit.single_model import other_folds
 from kaggle_blend.audit.validation import check_valid, repaired
 from kaggle_blend.catalog.save import save_model
+from kaggle_blend.codec import to_json
 from kaggle_blend.errors import BlendError, format_list, pluralize
 from kaggle_blend.findings import Finding, InputError
 from kaggle_blend.importers.name_patterns import free_name
@@ -21,7 +22,6 @@ from kaggle_blend.importers.walk import Listing, files_under
 from kaggle_blend.io.files import expanded
 from kaggle_blend.store.artifacts import BLENDS, Artifacts
 from kaggle_blend.store.manifest import MANIFEST
-from kaggle_blend.store.model_info import finding_to_json
 from kaggle_blend.store.models import ModelStore, PredictionSet, StoredModel, file_name, saved_paths
 
 MAX_REASONS = 30
@@ -51,7 +51,7 @@ def prepared(name: str, found: ImportedModel, artifacts: Artifacts) -> tuple[Pre
         "versions": {},
         **found.info,
         "first_fold": first_fold,
-        "notes": [finding_to_json(note) for note in notes],
+        "notes": [to_json(note) for note in notes],
     }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from kaggle_blend.audit.sample import PredictionSample
 from kaggle_blend.audit.stored_sample import entry_of, sample_cache, sample_in
 from kaggle_blend.catalog.audit import Audit
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.ensemble.dataset import MAX_FLOAT64_VALUES, fill
 from kaggle_blend.ensemble.matrix.blocks import apply_link
 from kaggle_blend.ensemble.matrix.stacked import StackedMatrix
@@ -95,7 +96,7 @@ class BlendInputs:
             if part in entry.arrays:
                 held[name] = entry.arrays[part]
         if rescalings := entry.facts["rescalings"]:
-            self.rescalings[name] = list(map(Rescaling.from_json, rescalings))
+            self.rescalings[name] = from_json(rescalings, list[Rescaling])
         return sample_in(sampled, name, self.audit.sampler)
 
     def _read(self, source: ModelSource, out: np.ndarray) -> tuple[PredictionSample, np.ndarray | None]:
@@ -118,7 +119,7 @@ class BlendInputs:
             arrays["linked oof"] = apply_link(arrays["oof"][None], link)[0]
         if self._with_links and test is not None:
             arrays["linked test"] = apply_link(np.ascontiguousarray(test.T[None], float), link)[0]
-        rescalings = [one.to_json() for one in self.rescalings.get(source.name, ())]
+        rescalings = [to_json(one) for one in self.rescalings.get(source.name, ())]
         return Entry(arrays, {"rescalings": rescalings}), entry_of(sample, self.audit.sampler)
 
     def matrix(self, names: Sequence[str], start: int) -> Matrix:

@@ -68,7 +68,7 @@ def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
     return Predictions(
         np.array(flat(arrays.oof)),
         None if arrays.test is None else np.array(flat(arrays.test)),
-        None if arrays.fold_tests is None else np.array([flat(own) for own in arrays.fold_tests]),
+        None if arrays.fold_tests is None else np.array([flat(fold_test) for fold_test in arrays.fold_tests]),
         {key: info.get(key) for key in ("metric", "score", "fold_scores", "saved", *EXPERIMENT_KEYS)},
     )
 
@@ -87,8 +87,11 @@ def prediction_tables(artifacts: Artifacts, patterns: Sequence[str]) -> tuple[pd
         raise BlendError(f"Two models would both have the column {format_list(repeated)}. Rename one of them.")
     sets = list(thread_map(lambda source: source.read(), sources))
     rows = artifacts.manifest.test_rows
-    tests = [np.full((rows, own.oof.shape[1]), np.nan, own.oof.dtype) if own.test is None else own.test for own in sets]
-    return _table([own.oof for own in sets], labels), _table(tests, labels)
+    tests = [
+        np.full((rows, model.oof.shape[1]), np.nan, model.oof.dtype) if model.test is None else model.test
+        for model in sets
+    ]
+    return _table([model.oof for model in sets], labels), _table(tests, labels)
 
 
 def _column_names(source: ModelSource, labels: Sequence[str]) -> list[str]:

@@ -48,8 +48,10 @@ def fold_part(artifacts: Artifacts, fold: int) -> tuple[Split, np.ndarray]:
     if not isinstance(fold, int | np.integer) or not 0 <= fold < artifacts.folds.count:
         raise BlendError(f"There is no fold {fold!r}. Choose from 0 to {artifacts.folds.count - 1}.")
     rows = np.flatnonzero(artifacts.folds.numbers == fold)
-    own = artifacts.train_rows.take(rows)
-    return replace(Split.oof(artifacts), label=f"fold {fold}", rows=own, required=None, y=artifacts.truth.y[rows]), rows
+    fold_rows = artifacts.train_rows.take(rows)
+    return replace(
+        Split.oof(artifacts), label=f"fold {fold}", rows=fold_rows, required=None, y=artifacts.truth.y[rows]
+    ), rows
 
 
 @dataclass(frozen=True)
@@ -86,5 +88,5 @@ def read_model(artifacts: Artifacts, name: str, given: GivenModel) -> Prediction
         raise BlendError(
             f"keep_folds needs test predictions for each fold of {name!r}. Give them as a list, or use fold=."
         )
-    by_fold = [on_test(own) for own in given.test]
+    by_fold = [on_test(fold_test) for fold_test in given.test]
     return PredictionSet(oof, test, folds, np.array([by_fold[fold] for fold in order]))

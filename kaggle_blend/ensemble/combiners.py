@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import FloatArray, Stored
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, PredictionSource
 from kaggle_blend.ensemble.optim.design import StackDesign
 from kaggle_blend.errors import pluralize
@@ -51,7 +52,9 @@ class Average(Combiner):
     `normalize` makes each row's class probabilities add up to 1.
     """
 
-    weights: np.ndarray
+    stored_name = "average"
+
+    weights: FloatArray
     floor: float | None = None
     normalize: bool = True
 
@@ -75,22 +78,17 @@ class Average(Combiner):
         used = np.flatnonzero(self.weights)
         return int(used[0]) if len(used) == 1 else None
 
-    def fields(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist(), "floor": self.floor, "normalize": self.normalize}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Average":
-        return cls(np.array(fields["weights"], float), fields["floor"], fields.get("normalize", True))
-
     def __str__(self) -> str:
         return f"weighted average of {pluralize(np.count_nonzero(self.weights), 'model')}"
 
 
 @dataclass(frozen=True)
 class LinearCombiner(Combiner):
-    design: StackDesign
-    coef: np.ndarray
-    alpha: float
+    stored_name = "linear"
+
+    design: Annotated[StackDesign, Stored(write=StackDesign.to_json, read=StackDesign.from_json)]
+    coef: Annotated[FloatArray, Stored(key="theta")]
+    alpha: Annotated[float, Stored(key="strength")]
 
     @property
     def stack_share(self) -> float:
@@ -103,13 +101,6 @@ class LinearCombiner(Combiner):
     def model_weights(self) -> np.ndarray:
         return self.design.model_weights(self.coef)
 
-    def fields(self) -> dict[str, Any]:
-        return {"design": self.design.to_json(), "theta": self.coef.tolist(), "strength": self.alpha}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "LinearCombiner":
-        return cls(StackDesign.from_json(fields["design"]), np.array(fields["theta"], float), fields["strength"])
-
     def __str__(self) -> str:
         shape = "curved" if self.design.nonlinear else "linear"
         notes = f"penalty {float(f'{self.alpha:.2g}'):,.10g}"
@@ -120,6 +111,8 @@ class LinearCombiner(Combiner):
 @dataclass(frozen=True)
 class Mixture(Combiner):
     """`share` of a stack, and the rest of an average."""
+
+    stored_name = "mixture"
 
     average: Average
     stack: LinearCombiner
@@ -132,7 +125,7 @@ class Mixture(Combiner):
     def combine(self, columns: PredictionSource) -> np.ndarray:
         return np.sum([share * part.combine(columns) for share, part in self._parts()], axis=0)
 
-    def _parts(self) -> list[tuple[Any, Combiner]]:
+    def _parts(self) -> list[tuple[float, Combiner]]:
         return [pair for pair in ((self.share, self.stack), (1 - self.share, self.average)) if pair[0]]
 
     def model_weights(self) -> np.ndarray:
@@ -141,20 +134,13 @@ class Mixture(Combiner):
     def uses(self, models: int) -> np.ndarray:
         return np.any([part.uses(models) for _, part in self._parts()], axis=0)
 
-    def fields(self) -> dict[str, Any]:
-        return {"average": self.average.fields(), "stack": self.stack.fields(), "share": self.share}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Mixture":
-        return cls(Average.from_fields(fields["average"]), LinearCombiner.from_fields(fields["stack"]), fields["share"])
-
     def __str__(self) -> str:
         return " + ".join(f"{share:.0%} {part}" for share, part in self._parts())
 
 
 @dataclass(frozen=True)
 class Wrapper(Combiner):
-    """Another combiner, with something done to its input or its output. `fields` leave out `inner`."""
+    """Another combiner, with something done to its input or its output."""
 
     inner: Combiner
 
@@ -176,17 +162,12 @@ class Wrapper(Combiner):
     def uses(self, models: int) -> np.ndarray:
         return self.inner.uses(models)
 
-    @abstractmethod
-    def fields(self) -> dict[str, Any]: ...
-
-    @classmethod
-    @abstractmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Wrapper": ...
-
 
 @dataclass(frozen=True)
 class SubsetCombiner(Combiner):
     """Another combiner, fitted to some of the `among` models."""
+
+    stored_name = "subset"
 
     models: list[int]
     among: int

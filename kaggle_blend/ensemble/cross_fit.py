@@ -112,7 +112,7 @@ def _as_aligned(fits: "_Fits", splits: Sequence[FoldSplit], recipe: Recipe) -> O
 
 def fit_combiners(dataset: OOFDataset, method: Method) -> list[Combiner]:
     """Those of `fit_blend`'s recipe, alone."""
-    return [own[0] for own in _Fits(dataset, method, [dataset.columns[0].all_folds]).combiners]
+    return [by_fold[0] for by_fold in _Fits(dataset, method, [dataset.columns[0].all_folds]).combiners]
 
 
 def _held_out(fits: "_Fits", splits: list[FoldSplit], output: np.ndarray, final: Recipe) -> CrossFitResult:
@@ -121,7 +121,7 @@ def _held_out(fits: "_Fits", splits: list[FoldSplit], output: np.ndarray, final:
     rules = dataset.target_rules if shared else [fits.rule(number) for number in range(1, len(splits) + 1)]
     parts = _by_split(flat(output), splits)
     decided = np.concatenate([rule.apply(part) for rule, part in zip(rules, parts, strict=True)])
-    lone, *others = {combiner.lone_model for own in fits.combiners for combiner in own[1:]}
+    lone, *others = {combiner.lone_model for by_fold in fits.combiners for combiner in by_fold[1:]}
     if lone is not None and not others and dataset.load_oof and final.passes_through:
         output = dataset.load_oof(dataset.names[lone])[dataset.order[dataset.scored_rows]].astype(float)
     score = metric.score(dataset.truth.take(dataset.scored_rows), decided)
@@ -145,12 +145,12 @@ class _Fits:
                 "Some fold's training rows have no known target, so no blend can be fitted. Use other folds."
             )
         found = {
-            place: [_simplified(combiner, len(dataset.names)) for combiner in own]
-            for place, own in zip(self.fitted, method.fit_targets(problems, train_masks), strict=True)
+            place: [_simplified(combiner, len(dataset.names)) for combiner in by_fold]
+            for place, by_fold in zip(self.fitted, method.fit_targets(problems, train_masks), strict=True)
         }
-        borrowed = (
-            [] if len(found) == len(parts) else [self._borrowed(own) for own in zip(*found.values(), strict=True)]
-        )
+        borrowed = []
+        if len(found) != len(parts):
+            borrowed = [self._borrowed(in_fold) for in_fold in zip(*found.values(), strict=True)]
         self.combiners = [found.get(place, borrowed) for place in range(len(parts))]
 
     def _borrowed(self, combiners: Sequence[Combiner]) -> Combiner:
@@ -158,7 +158,7 @@ class _Fits:
         count = len(self.dataset.names)
         weights = [one.model_weights() for one in combiners]
         mean = np.mean(
-            [one.uses(count) if own is None else own for one, own in zip(combiners, weights, strict=True)], 0
+            [one.uses(count) if weight is None else weight for one, weight in zip(combiners, weights, strict=True)], 0
         )
         mean = mean.clip(0) if mean.max() > 0 else np.ones(count)
         return Average(mean / mean.sum())
@@ -174,7 +174,9 @@ class _Fits:
             ]
             columns |= {index: self._predict(part, place, by_fold) for place, index in enumerate(part.outputs)}
         by_plan = zip(*(columns[index] for index in range(len(columns))), strict=True)
-        return [dataset.prediction.decode((np.concatenate(own) if own[1:] else own[0]).T) for own in by_plan]
+        return [
+            dataset.prediction.decode((np.concatenate(pieces) if pieces[1:] else pieces[0]).T) for pieces in by_plan
+        ]
 
     def _predict(self, part: Subproblem, place: int, plans: Sequence[Mapping[int, Combine]]) -> list[np.ndarray]:
         column = self.dataset.columns[part.outputs[place]]
@@ -201,7 +203,7 @@ class _Fits:
 
     def recipe(self, number: int, rule: DecisionRule, in_sample: np.ndarray | None = None) -> Recipe:
         dataset, prediction, spread = self.dataset, self.dataset.prediction, None
-        combiners = [own[number] for own in self.combiners]
+        combiners = [by_fold[number] for by_fold in self.combiners]
         shares = {
             index: Share(place, *(part.units[member] if part.units else ()))
             for place, part in enumerate(self.subproblems)

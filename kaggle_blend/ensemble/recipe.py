@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
 from kaggle_blend.ensemble.decision import Decision
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, LinkedLoader
 from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
-from kaggle_blend.ensemble.rescaling import Rescaling, Rescalings, rescaled
+from kaggle_blend.ensemble.rescaling import Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.features.blend_encodings import FeatureEncoding, encoding_from_json
 from kaggle_blend.lazy import pd
 from kaggle_blend.parallel import single_threaded_blas
-from kaggle_blend.postprocess.rules import Clip, DecisionRule, PerTarget, target_rules
+from kaggle_blend.postprocess.rules import RULE_TYPES, Clip, DecisionRule, PerTarget, target_rules
 from kaggle_blend.tasks.codecs import task_from_json, task_to_json
 from kaggle_blend.tasks.ground_truth import group_means
 from kaggle_blend.tasks.prediction_types import Output
@@ -87,7 +88,7 @@ class Recipe(Decision):
     def weights(self) -> dict[str, float] | None:
         """Each model's, averaged over the outputs."""
         weights = [combiner.model_weights() for combiner in self.combiners]
-        if any(own is None for own in weights):
+        if any(of_combiner is None for of_combiner in weights):
             return None
         mean = np.array([weights[one.combiner] for one in self.shares]).mean(axis=0)
         return dict(zip(self.names, mean.tolist(), strict=True))
@@ -156,12 +157,13 @@ class Recipe(Decision):
         return text
 
     def to_json(self) -> dict[str, Any]:
-        from kaggle_blend.ensemble.codecs import combiner_to_json
-        from kaggle_blend.postprocess.codecs import rule_to_json
+        from kaggle_blend.ensemble.combiner_types import COMBINER_TYPES
 
-        space = (
-            "class scale" if self.prediction.on_class_scale else "log1p" if self.prediction.in_log_space else "plain"
-        )
+        space = "plain"
+        if self.prediction.on_class_scale:
+            space = "class scale"
+        elif self.prediction.in_log_space:
+            space = "log1p"
         fields: dict[str, Any] = {
             "method": self.method,
             "metric": self.metric,
@@ -169,25 +171,24 @@ class Recipe(Decision):
             "names": self.names,
             "space": space,
             "task": task_to_json(self.task),
-            "combiners": [combiner_to_json(combiner) for combiner in self.combiners],
-            "rules": [rule_to_json(rule) for rule in self._rules],
+            "combiners": to_json(self.combiners, list[Combiner], types=COMBINER_TYPES),
+            "rules": to_json(self._rules, list[DecisionRule], types=RULE_TYPES),
             "features": self.encoding and self.encoding.to_json(),
             "spread": self.spread,
-            "inputs": {name: summary.to_json() for name, summary in self.inputs.items()},
+            "inputs": to_json(self.inputs, dict[str, InputSummary]),
         }
         if not self._has_own_combiners:
             fields["shares"] = [[share.combiner, share.offset, share.scale] for share in self.shares]
         if self.rescalings:
-            fields["rescalings"] = {name: [one.to_json() for one in own] for name, own in self.rescalings.items()}
+            fields["rescalings"] = to_json(self.rescalings, Rescalings)
         return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Recipe:
-        from kaggle_blend.ensemble.codecs import combiner_from_json
-        from kaggle_blend.postprocess.codecs import rule_from_json
+        from kaggle_blend.ensemble.combiner_types import COMBINER_TYPES
 
         task = task_from_json(fields["task"], fields["space"] == "log1p")
-        rules = [rule_from_json(rule) for rule in fields["rules"]]
+        rules: list[DecisionRule] = from_json(fields["rules"], list[DecisionRule], types=RULE_TYPES)
         shares = fields.get("shares") or [[place] for place in range(len(fields["combiners"]))]
         return cls(
             method=fields["method"],
@@ -196,15 +197,13 @@ class Recipe(Decision):
             names=fields["names"],
             task=task,
             prediction=task.prediction.for_width(1) if fields["space"] == "class scale" else task.prediction,
-            combiners=[combiner_from_json(combiner) for combiner in fields["combiners"]],
+            combiners=from_json(fields["combiners"], list[Combiner], types=COMBINER_TYPES),
             shares=[Share(*share) for share in shares],
             rule=PerTarget(rules, list(map(task.prediction.columns_of, range(len(rules))))) if rules[1:] else rules[0],
-            rescalings={
-                name: list(map(Rescaling.from_json, own)) for name, own in fields.get("rescalings", {}).items()
-            },
+            rescalings=from_json(fields.get("rescalings", {}), Rescalings),
             encoding=encoding_from_json(fields["features"]),
             spread=fields["spread"],
-            inputs={name: InputSummary.from_json(summary) for name, summary in fields.get("inputs", {}).items()},
+            inputs=from_json(fields.get("inputs", {}), dict[str, InputSummary]),
         )
 
 
@@ -218,11 +217,9 @@ class _ReadAhead:
     def __call__(self, name: str, columns: slice) -> np.ndarray:
         start, values = self.held.get(name, (0, np.empty((0, 0))))
         if not start <= columns.start < start + values.shape[1]:
-            count = (
-                int(np.clip(MAX_READ_VALUES // (self.models * len(values)), 1, COLUMNS_PER_READ)) if values.size else 1
-            )
-            start, values = self.held[name] = (
-                columns.start,
-                self.load(name, slice(columns.start, columns.start + count)),
-            )
+            count = 1
+            if values.size:
+                count = int(np.clip(MAX_READ_VALUES // (self.models * len(values)), 1, COLUMNS_PER_READ))
+            start, values = columns.start, self.load(name, slice(columns.start, columns.start + count))
+            self.held[name] = start, values
         return values[:, columns.start - start, None]

@@ -1,10 +1,10 @@
 """Bringing scores of any sign and scale to one scale, by a rising function for each model and column."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from kaggle_blend.codec import FloatArray
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.tasks.ground_truth import GroundTruth, group_means
 from kaggle_blend.tasks.links import Link, inverse_link
@@ -23,8 +23,8 @@ MIN_WITHIN_SPREAD = 0.6
 class Rescaling:
     """Straight lines through the knots, which go on beyond them, and then the inverse of `link`."""
 
-    knots: np.ndarray
-    values: np.ndarray
+    knots: FloatArray
+    values: FloatArray
     link: Link = "identity"
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
@@ -35,13 +35,6 @@ class Rescaling:
         return inverse_link(
             np.interp(scores, knots, values) + (_tamed(beyond) if knots[2:].size else beyond), self.link
         )
-
-    def to_json(self) -> dict[str, Any]:
-        return {"knots": self.knots.tolist(), "values": self.values.tolist(), "link": self.link}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Rescaling":
-        return cls(np.array(fields["knots"], float), np.array(fields["values"], float), fields["link"])
 
 
 def _tamed(beyond: np.ndarray) -> np.ndarray:
@@ -73,7 +66,9 @@ def fit_rescalings(models: dict[str, np.ndarray], truth: GroundTruth) -> Rescali
             by = None if truth.by is None else truth.by[sample]
             return [_of_scores(column[sample].astype(float), prediction.order_only, by) for column in columns]
         y = truth.y[sample].reshape(len(sample), -1).T
-        return [_probabilities(column[sample].astype(float), own) for column, own in zip(columns, y, strict=True)]
+        return [
+            _probabilities(column[sample].astype(float), answers) for column, answers in zip(columns, y, strict=True)
+        ]
 
     return dict(zip(models, thread_map(of_model, models.values()), strict=True))
 
@@ -84,8 +79,10 @@ def rescalings_of(values: np.ndarray, truth: GroundTruth) -> list[Rescaling]:
     if given.all():
         return fit_rescalings({"": values.T}, truth)[""]
     return [
-        fit_rescalings({"": column[None, rows]}, own.take(rows))[""][0] if rows.any() else _standard_scores(np.zeros(1))
-        for column, rows, own in zip(values.T, given.T, truth.by_target(), strict=True)
+        fit_rescalings({"": column[None, rows]}, target_truth.take(rows))[""][0]
+        if rows.any()
+        else _standard_scores(np.zeros(1))
+        for column, rows, target_truth in zip(values.T, given.T, truth.by_target(), strict=True)
     ]
 
 
@@ -101,9 +98,9 @@ def _of_scores(scores: np.ndarray, order_only: bool, by: np.ndarray | None) -> R
         return overall
     # Normal scores would squeeze the groups at either end, unless the scores' tails need that.
     straight = _standard_scores(scores)
-    own = _group_spreads(straight.apply(scores), by)
-    if own.std() * spreads.mean() < spreads.std() * own.mean():
-        overall, spreads = straight, own
+    straight_spreads = _group_spreads(straight.apply(scores), by)
+    if straight_spreads.std() * spreads.mean() < spreads.std() * straight_spreads.mean():
+        overall, spreads = straight, straight_spreads
     return replace(overall, values=overall.values / spreads.mean())
 
 

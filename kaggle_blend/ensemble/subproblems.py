@@ -72,15 +72,15 @@ def subproblems(
         alike.setdefault((output.quantile, output.spread_of is None), []).append(index)
     found = []
     for indices in alike.values():
-        own = [columns[index] for index in indices]
+        members = [columns[index] for index in indices]
         parts = [_restated(columns, outputs, index, metric) for index in indices]
-        if metric.loss and _should_pool(own):
-            found.append(_pooled(own, parts, indices, truth.target_weights, metric))
+        if metric.loss and _should_pool(members):
+            found.append(_pooled(members, parts, indices, truth.target_weights, metric))
         else:
             is_whole = len(outputs) == len(truth.task.targets) and not (metric.joint and len(outputs) > 1)
             found += [
                 Subproblem(_alone(column, part, metric, is_whole, centre), [index])
-                for index, column, part in zip(indices, own, parts, strict=True)
+                for index, column, part in zip(indices, members, parts, strict=True)
             ]
     return found
 
@@ -170,11 +170,11 @@ def _exact_scorer(truth: GroundTruth, metric: Scorer, width: int) -> Callable[[R
     """For a problem that has `width` rows for each of the truth's."""
 
     def on_rows(rows: RowSelection) -> RowScorer:
-        own = truth.take(np.arange(len(truth) * width)[rows][::width] // width)
+        row_truth = truth.take(np.arange(len(truth) * width)[rows][::width] // width)
 
         def score(output: np.ndarray) -> float:
-            decoded = flat(truth.task.prediction.decode(output.T.reshape(len(own), -1)))
-            return finite_score(metric, own, decoded)
+            decoded = flat(truth.task.prediction.decode(output.T.reshape(len(row_truth), -1)))
+            return finite_score(metric, row_truth, decoded)
 
         return score
 
@@ -242,10 +242,10 @@ def _pooled(
         cells.append((rows, (y - offset) / scale, weight))
     rows, y, weight = map(np.concatenate, zip(*cells, strict=True))
     order = np.argsort(rows, kind="stable")
-    places = np.split(np.argsort(order), np.cumsum([len(own[0]) for own in cells]))
+    places = np.split(np.argsort(order), np.cumsum([len(cell[0]) for cell in cells]))
     values = np.empty((first.model_count, 1, len(rows)), first.matrix.dtype)
-    for column, (own, *_), place, (offset, scale) in zip(columns, cells, places, units, strict=False):
-        values[:, :, place] = (column.matrix.block(own) - offset) / scale
+    for column, (taken, *_), place, (offset, scale) in zip(columns, cells, places, units, strict=False):
+        values[:, :, place] = (column.matrix.block(taken) - offset) / scale
     task = usual_task(model.truth.task.target if first.link != "identity" else Continuous())
     y, rows = y[order].astype(np.int16 if task.target.has_codes else float), rows[order]
     truth = GroundTruth(task, y, None if np.allclose(weight, weight[0], atol=0) else weight[order])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,23 +27,6 @@ class InputSummary:
     whole: float
     check_values: list[float]
     folds: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "quantiles": self.quantiles,
-            "agreement": self.agreement,
-            "tied": self.tied,
-            "whole": self.whole,
-            "check_values": self.check_values,
-            "folds": self.folds,
-        }
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "InputSummary":
-        return cls(
-            *(fields[key] for key in ("rows", "quantiles", "agreement", "tied", "whole", "check_values", "folds"))
-        )
 
 
 def sample_rows(count: int) -> np.ndarray:

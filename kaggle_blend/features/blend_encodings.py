@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.io.dtypes import date_readings
 from kaggle_blend.lazy import pd
@@ -54,6 +55,8 @@ class OneHotEncoding:
 class NumberColumn:
     """`origin` is taken off, so that float32 tells large values apart."""
 
+    stored_name = "number"
+
     name: str
     origin: float
     width = 1
@@ -62,13 +65,12 @@ class NumberColumn:
         values = _numbers(column) - self.origin
         return [values.clip(-1e38, 1e38)]
 
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "number", "name": self.name, "origin": self.origin}
-
 
 @dataclass(frozen=True)
 class CategoryColumn:
     """A category's code is its place among `levels`, which has the commonest first. All others share the next."""
+
+    stored_name = "category"
 
     name: str
     levels: list[str]
@@ -79,13 +81,12 @@ class CategoryColumn:
         places = pd.Index(self.levels, object).get_indexer(pd.Index(list(map(_label, distinct)), object))
         return [np.append(np.where(places < 0, len(self.levels), places), np.nan)[codes]]
 
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "category", "name": self.name, "levels": self.levels}
-
 
 @dataclass(frozen=True)
 class DateColumn:
     """Days from `origin`, the weekday and the time of day. `example` settles whether text has the day first."""
+
+    stored_name = "date"
 
     name: str
     origin: float
@@ -110,16 +111,8 @@ class DateColumn:
             "cannot be read as one. Write them as YYYY-MM-DD."
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return {"type": "date", "name": self.name, "origin": self.origin, "example": self.example}
-
 
 Column = NumberColumn | CategoryColumn | DateColumn
-_COLUMN_READERS: dict[str, Callable[[dict[str, Any]], Column]] = {
-    "number": lambda fields: NumberColumn(fields["name"], fields["origin"]),
-    "category": lambda fields: CategoryColumn(fields["name"], fields["levels"]),
-    "date": lambda fields: DateColumn(fields["name"], fields["origin"], fields["example"]),
-}
 
 
 @dataclass(frozen=True)
@@ -145,7 +138,7 @@ class OrdinalEncoding:
         return encoded
 
     def to_json(self) -> list[dict[str, Any]]:
-        return [column.to_json() for column in self.columns]
+        return to_json(self.columns, list[Column])
 
 
 FeatureEncoding = OneHotEncoding | OrdinalEncoding
@@ -156,7 +149,7 @@ def encoding_from_json(fields: dict[str, list[str] | None] | list[dict[str, Any]
         return None
     if isinstance(fields, dict):
         return OneHotEncoding(fields)
-    return OrdinalEncoding([_COLUMN_READERS[column["type"]](column) for column in fields])
+    return OrdinalEncoding(from_json(fields, list[Column]))
 
 
 def _column_of(name: str, column: pd.Series) -> Column:

@@ -63,7 +63,9 @@ def fresh_columns(
     spellings = [(everything, everything), (needed, needed)]
     if submission_format.layout == Layout():
         spellings.append((needed, [in_sample[name] for name in needed]))
-    carriers = [ids] if ids is not None else test.values() if isinstance(test, Mapping) else [test]
+    carriers = [ids]
+    if ids is None:
+        carriers = list(test.values()) if isinstance(test, Mapping) else [test]
     for carrier in map(as_pandas, carriers):
         for names, spelt in spellings:
             if rows := carried_ids(carrier, spelt):

@@ -44,8 +44,8 @@ class TableColumns:
         self._parsed: dict[str, np.ndarray | None] = {}
         self._truth = None if split.y is None else TrueValues(split.y, self.task, table.column_names)
         self.alignment = align_table(who, table, split, ids, self._is_confirmed)
-        own = [manifest.reserved.get("folds", "")]
-        self._folds = [name for name in table.column_names if _FOLD.fullmatch(name) or find_column(name, own)]
+        fold_column = [manifest.reserved.get("folds", "")]
+        self._folds = [name for name in table.column_names if _FOLD.fullmatch(name) or find_column(name, fold_column)]
         self._names = [name for name in table.column_names if name not in (*self.alignment.used, *self._folds)]
 
     def _is_confirmed(self, alignment: Alignment) -> bool:

@@ -9,7 +9,9 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
     if not is_number or column.null_count or not len(column):
         return column.to_numpy()
-    kind = "f" if pa.types.is_floating(column.type) else "i" if pa.types.is_signed_integer(column.type) else "u"
+    kind = "f"
+    if not pa.types.is_floating(column.type):
+        kind = "i" if pa.types.is_signed_integer(column.type) else "u"
     dtype = np.dtype(f"{kind}{column.type.byte_width}")
     whole = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
     values = np.frombuffer(whole.buffers()[1], dtype, len(whole), whole.offset * dtype.itemsize)

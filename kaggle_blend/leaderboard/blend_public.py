@@ -36,7 +36,10 @@ def blend_by_public_scores(
     scores = public_scores(artifacts, entries).values
     best = np.argsort(-artifacts.metric.sign * scores, kind="stable")[:MAX_SUBMISSIONS]
     entries, scores = [entries[place] for place in best], scores[best]
-    scale = formula.scale if formula else "ranks" if only_order_counts(artifacts) else "values"
+    if formula:
+        scale = formula.scale
+    else:
+        scale = "ranks" if only_order_counts(artifacts) else "values"
     count, width = artifacts.manifest.test_rows, artifacts.task.width
     rows = draw_rows(count, MAX_SAMPLE_CELLS // (width * len(entries)), None, np.random.default_rng(0))
     # Each is read once for the weights and once for the sum, so that only one is in memory at a time.

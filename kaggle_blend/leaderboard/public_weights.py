@@ -125,8 +125,8 @@ def _minimize(objective: Objective, start: int, count: int) -> np.ndarray:
         return first
 
     def scaled(w: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, own = objective(w)
-        return (loss - value) / slope, own / slope
+        loss, gradient_at_w = objective(w)
+        return (loss - value) / slope, gradient_at_w / slope
 
     adds_to_one = {"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like}
     options = {"ftol": 1e-10, "maxiter": 500}

@@ -14,7 +14,7 @@ MAX_SPREAD_RATIO = 2.0
 
 def votes(values: np.ndarray, classes: Sequence[float]) -> np.ndarray:
     """From a value among ordered classes to a column for each class, shared between the two nearest."""
-    return np.column_stack([np.interp(values[:, 0], classes, own) for own in np.eye(len(classes))])
+    return np.column_stack([np.interp(values[:, 0], classes, indicator) for indicator in np.eye(len(classes))])
 
 
 def encode(values: np.ndarray, scale: Scale, prediction: PredictionType) -> np.ndarray:
@@ -46,4 +46,4 @@ def on_scale_of(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """The reference's values, in the order of `values`."""
     levels = (np.arange(len(reference)) + 0.5) / len(reference)
     pairs = zip(ranks(values).T, np.sort(reference, axis=0).T, strict=True)
-    return np.column_stack([np.interp(own, levels, known) for own, known in pairs])
+    return np.column_stack([np.interp(column, levels, known) for column, known in pairs])

@@ -29,8 +29,8 @@ def per_target(score: Score, truth: GroundTruth, y_pred: np.ndarray) -> float:
         return on_scored_rows(score, truth, y_pred)
     columns_of = truth.task.prediction.columns_of
     scores = [
-        on_scored_rows(score, own, np.ascontiguousarray(flat(y_pred[:, columns_of(index)])))
-        for index, own in enumerate(truth.by_target())
+        on_scored_rows(score, target_truth, np.ascontiguousarray(flat(y_pred[:, columns_of(index)])))
+        for index, target_truth in enumerate(truth.by_target())
     ]
     return mean_of_scored(scores, truth.target_weights)
 

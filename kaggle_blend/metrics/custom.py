@@ -114,56 +114,60 @@ def scorer_of(metric: str | Metric) -> Scorer:
             raise BlendError("Wrap your metric: kb.Metric(function, greater_is_better=..., needs=...).")
         return built_in(metric)
     score = partial(_call, metric, inspect.signature(metric.function).parameters)
-    own = Scorer(metric.name, score, metric.greater_is_better, metric.needs, None, joint=metric.joint)
-    own = replace(own, default_rule=likeliest) if metric.needs == "labels" else own
+    scorer = Scorer(metric.name, score, metric.greater_is_better, metric.needs, None, joint=metric.joint)
+    scorer = replace(scorer, default_rule=likeliest) if metric.needs == "labels" else scorer
     other = built_in(metric.stand_in, quiet=True) if metric.stand_in else None
     if other:
-        own = _shaped_like(replace(own, response=_response(metric, other)), other)
+        scorer = _shaped_like(replace(scorer, response=_response(metric, other)), other)
     elif metric.needs == "scores":
-        own = replace(own, prediction=Scores)
-    return replace(own, variant=partial(_for_target, other))
+        scorer = replace(scorer, prediction=Scores)
+    return replace(scorer, variant=partial(_for_target, other))
 
 
-def _shaped_like(own: Scorer, other: Scorer) -> Scorer:
-    own = replace(own, loss=other.loss, k=other.k, takes_event=other.takes_event)
-    if own.response == "scores":
+def _shaped_like(scorer: Scorer, other: Scorer) -> Scorer:
+    scorer = replace(scorer, loss=other.loss, k=other.k, takes_event=other.takes_event)
+    if scorer.response == "scores":
         prediction = other.prediction if other.response == "scores" else None
-        return replace(own, prediction=prediction or Scores, target_scale=other.target_scale)
+        return replace(scorer, prediction=prediction or Scores, target_scale=other.target_scale)
     if other.response != "scores":
-        own = replace(own, prediction=other.prediction)
-    if own.response in ("probabilities", "ranking"):
-        own = replace(own, takes_soft_labels=other.takes_soft_labels)
-    if own.response == other.response:
-        own = replace(own, default_rule=other.default_rule, ordinal=other.ordinal)
-    if own.response == other.response == "probabilities" or other.prediction is ValueAndSpread:
-        return replace(own, tuned_rule=other.tuned_rule)
-    return replace(own, tuned_rule=lambda *_: SortedQuantiles()) if own.response == "distribution" else own
+        scorer = replace(scorer, prediction=other.prediction)
+    if scorer.response in ("probabilities", "ranking"):
+        scorer = replace(scorer, takes_soft_labels=other.takes_soft_labels)
+    if scorer.response == other.response:
+        scorer = replace(scorer, default_rule=other.default_rule, ordinal=other.ordinal)
+    if scorer.response == other.response == "probabilities" or other.prediction is ValueAndSpread:
+        return replace(scorer, tuned_rule=other.tuned_rule)
+    return replace(scorer, tuned_rule=lambda *_: SortedQuantiles()) if scorer.response == "distribution" else scorer
 
 
-def _for_target(other: Scorer | None, own: Scorer, target: Target) -> Scorer:
+def _for_target(other: Scorer | None, scorer: Scorer, target: Target) -> Scorer:
     stand_in = other and other.for_target(target)
-    own = replace(own, variant=None)
-    if isinstance(target, Survival) and own.response == "scores":
-        return replace(own, takes_event=True)
-    if isinstance(target, Relevance) and stand_in and own.response != "labels":
-        return replace(own, response="scores", loss=stand_in.loss, target_scale=stand_in.target_scale, prediction=None)
-    sees_several = own.joint and len(target.names) > 1
-    if own.response == "labels" and sees_several:
-        return replace(own, default_rule=likeliest, tuned_rule=partial(searched_label_threshold, own.signed_score))
-    if own.response == "labels" and not own.ordinal:
-        return replace(own, tuned_rule=partial(searched_threshold, own.signed_score))
-    if own.prediction is ValueAndSpread and own.tuned_rule and not sees_several:
-        return replace(own, tuned_rule=partial(_searched_spread, own.tuned_rule, own))
-    return own
+    scorer = replace(scorer, variant=None)
+    if isinstance(target, Survival) and scorer.response == "scores":
+        return replace(scorer, takes_event=True)
+    if isinstance(target, Relevance) and stand_in and scorer.response != "labels":
+        return replace(
+            scorer, response="scores", loss=stand_in.loss, target_scale=stand_in.target_scale, prediction=None
+        )
+    sees_several = scorer.joint and len(target.names) > 1
+    if scorer.response == "labels" and sees_several:
+        return replace(
+            scorer, default_rule=likeliest, tuned_rule=partial(searched_label_threshold, scorer.signed_score)
+        )
+    if scorer.response == "labels" and not scorer.ordinal:
+        return replace(scorer, tuned_rule=partial(searched_threshold, scorer.signed_score))
+    if scorer.prediction is ValueAndSpread and scorer.tuned_rule and not sees_several:
+        return replace(scorer, tuned_rule=partial(_searched_spread, scorer.tuned_rule, scorer))
+    return scorer
 
 
-def _searched_spread(fit: Decider, own: Scorer, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
+def _searched_spread(fit: Decider, scorer: Scorer, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
     """The stand-in's rule, with its factor moved to where the metric itself is best."""
     rule = fit(truth, output)
     assert isinstance(rule, ScaledSpread)
     for step in (2, 1.4, 1.2, 1.1, 1.05):
         rules = [replace(rule, factor=rule.factor * change) for change in (1, step, 1 / step)]
-        rule = max(rules, key=lambda one: own.signed_score(truth, one.apply(output)))
+        rule = max(rules, key=lambda one: scorer.signed_score(truth, one.apply(output)))
     return rule
 
 

@@ -55,10 +55,10 @@ def f_score(beta: float, average: str = "") -> Scorer:
     name = f"f{numbers_text(beta)}{average and '_'}{average}"
     if average in ("micro", "samples"):
         # With one class a row, each miss is also one false alarm.
-        own = of_labels(name, classification.accuracy, threshold_search.likeliest)
+        scorer = of_labels(name, classification.accuracy, threshold_search.likeliest)
     else:
-        own = of_labels(name, partial(F_FORMULAS[average], beta))
-    return replace(own, two_classes_only=not average, variant=partial(_f_of_several_labels, beta, average))
+        scorer = of_labels(name, partial(F_FORMULAS[average], beta))
+    return replace(scorer, two_classes_only=not average, variant=partial(_f_of_several_labels, beta, average))
 
 
 def _f_of_several_labels(beta: float, average: str, metric: Scorer, target: Target) -> Scorer:
@@ -69,8 +69,8 @@ def _f_of_several_labels(beta: float, average: str, metric: Scorer, target: Targ
         raise metric.refusal(target, cure)
     # The first release scored f1_micro as accuracy by cell, and f1_macro with each label's negative class in it.
     if average in ("", "macro") and not isinstance(target, LabelSets):
-        own = of_labels(metric.name, partial(classification.f_positive, beta))
-        return replace(own, function=partial(classification.f_of_label, beta), revision=1)
+        scorer = of_labels(metric.name, partial(classification.f_positive, beta))
+        return replace(scorer, function=partial(classification.f_of_label, beta), revision=1)
     if average == "micro":
         score, rule = partial(multilabel.f_micro, beta), partial(label_sets.micro_thresholds, beta)
     elif average == "samples":
@@ -125,8 +125,8 @@ def weighted_log_loss(weights: tuple[float, ...], balanced: bool) -> Scorer:
 
 
 def of_quantiles(family: str, terms: RowTerms, levels: tuple[float, ...]) -> Scorer:
-    own = mean_loss(f"{family}@{numbers_text(*levels)}", terms, "distribution", AbsoluteError())
-    return replace(own, prediction=partial(Quantiles, levels=levels), tuned_rule=recalibration.sorted_quantiles)
+    scorer = mean_loss(f"{family}@{numbers_text(*levels)}", terms, "distribution", AbsoluteError())
+    return replace(scorer, prediction=partial(Quantiles, levels=levels), tuned_rule=recalibration.sorted_quantiles)
 
 
 def at_k(family: str, k: int) -> Scorer:

@@ -29,9 +29,9 @@ def group_blocks(by: np.ndarray) -> Iterator[np.ndarray]:
     by_size = np.argsort(sizes)
     for groups in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
         size = int(sizes[groups[0]])
-        own, step = np.sort(starts[groups]), max(CELLS_PER_BLOCK // size, 1)
-        for first in range(0, len(own), step):
-            rows = own[first : first + step, None] + np.arange(size)
+        first_rows, step = np.sort(starts[groups]), max(CELLS_PER_BLOCK // size, 1)
+        for first in range(0, len(first_rows), step):
+            rows = first_rows[first : first + step, None] + np.arange(size)
             yield rows if order is None else order[rows]
 
 

@@ -34,8 +34,8 @@ def _of_values(name: str, function: Score, greater_is_better: bool, loss: Loss) 
 
 
 def _mean_error(name: str, terms: RowTerms, loss: Loss, *, root: bool = False, exact: bool = False) -> Scorer:
-    own = mean_loss(name, terms, "values", loss, root=root)
-    return replace(own, tuned_rule=threshold_search.clip_to_target, loss_is_exact=exact)
+    scorer = mean_loss(name, terms, "values", loss, root=root)
+    return replace(scorer, tuned_rule=threshold_search.clip_to_target, loss_is_exact=exact)
 
 
 def _of_probabilities(name: str, terms: RowTerms, loss: Loss) -> Scorer:

@@ -99,16 +99,16 @@ class Scorer:
 
     def for_target(self, target: Target) -> "Scorer":
         """The metric as it applies to the target. One that does not suit is refused."""
-        own = self.variant(self, target) if self.variant else self
-        if isinstance(target, Survival) and not own.takes_event:
+        scorer = self.variant(self, target) if self.variant else self
+        if isinstance(target, Survival) and not scorer.takes_event:
             raise self.refusal(target, "Choose c_index, or leave out event= (--event).")
-        if isinstance(target, Relevance) and own.response != "scores":
+        if isinstance(target, Relevance) and scorer.response != "scores":
             raise self.refusal(target, "Choose map@K, ndcg@K or recall@K.")
-        if isinstance(target, SoftBinary | SoftClasses) and not own.takes_soft_labels:
+        if isinstance(target, SoftBinary | SoftClasses) and not scorer.takes_soft_labels:
             raise self.refusal(target, "Choose logloss, brier or kl.")
-        if isinstance(target, LabelSets) and (own.reads_numbers or own.ordinal):
+        if isinstance(target, LabelSets) and (scorer.reads_numbers or scorer.ordinal):
             raise self.refusal(target, "Choose a metric of labels, such as f1_micro, f1_samples, lwlrap or map@K.")
-        return own
+        return scorer
 
     def refusal(self, target: Target, cure: str) -> BlendError:
         return BlendError(f"Metric {self.name!r} does not suit {format_list(target.columns, 4)} ({target}). {cure}")
@@ -146,16 +146,18 @@ class Scorer:
         return derive(truth, output)
 
     def _for_all_targets(self, decide: Decider, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
-        def on_known_rows(own: GroundTruth, columns: np.ndarray) -> DecisionRule:
-            if not len(own.scored):
-                return likeliest(own, columns) if self.response == "labels" else Clip()
-            return decide(own.scored, columns if own.scored_rows is None else columns[own.scored_rows])
+        def on_known_rows(target_truth: GroundTruth, columns: np.ndarray) -> DecisionRule:
+            if not len(target_truth.scored):
+                return likeliest(target_truth, columns) if self.response == "labels" else Clip()
+            return decide(
+                target_truth.scored, columns if target_truth.scored_rows is None else columns[target_truth.scored_rows]
+            )
 
         targets = range(len(truth.task.targets))
         if len(targets) == 1 or (self.joint and self.scores_labels):
             return on_known_rows(truth, output)
         columns = [truth.task.prediction.columns_of(target) for target in targets]
-        outputs = (flat(output[:, own]) for own in columns)
+        outputs = (flat(output[:, place]) for place in columns)
         rules = [on_known_rows(*pair) for pair in zip(truth.by_target(), outputs, strict=True)]
         return PerTarget(rules, columns)
 

@@ -106,10 +106,10 @@ def median_shift(gain: Score, truth: GroundTruth, output: np.ndarray) -> Decisio
     That point is noisy, so it must win clearly on each half of the rows when it is found on the other.
     """
 
-    def shift(own: GroundTruth, values: np.ndarray) -> Affine:
-        order = np.argsort(own.y - values)
-        errors, below = (own.y - values)[order], np.cumsum(_unit_weights(own)[order])
-        ends = np.searchsorted(below, below[below <= below[-1] / 2] + below[-1] / 2).clip(max=len(own) - 1)
+    def shift(target_truth: GroundTruth, values: np.ndarray) -> Affine:
+        order = np.argsort(target_truth.y - values)
+        errors, below = (target_truth.y - values)[order], np.cumsum(_unit_weights(target_truth)[order])
+        ends = np.searchsorted(below, below[below <= below[-1] / 2] + below[-1] / 2).clip(max=len(target_truth) - 1)
         first = int((errors[ends] - errors[: len(ends)]).argmin()) if len(ends) else None
         return Affine(offset=0.0 if first is None else float(errors[first] + errors[ends[first]]) / 2)
 

@@ -20,6 +20,8 @@ class DecisionRule(Protocol):
 class Clip:
     """`reach` has the lowest and the highest value that is clipped. One further out shows that the bound is gone."""
 
+    stored_name = "clip"
+
     low: float | None = None
     high: float | None = None
     reach: tuple[float, float] | None = None
@@ -44,6 +46,8 @@ class Clip:
 class ZeroBelow:
     """Values no farther from zero than `size` become exactly zero."""
 
+    stored_name = "zero_below"
+
     size: float
 
     def apply(self, output: np.ndarray) -> np.ndarray:
@@ -56,6 +60,8 @@ class ZeroBelow:
 @dataclass(frozen=True)
 class Thresholds:
     """The class is the number of cuts below the value, the probability or the expected class."""
+
+    stored_name = "cuts"
 
     cuts: list[float]
 
@@ -73,6 +79,8 @@ class Thresholds:
 class Argmax:
     """The class with the largest `scale * probability + offset`."""
 
+    stored_name = "best_class"
+
     scale: list[float] | None = None
     offset: list[float] | None = None
 
@@ -86,6 +94,8 @@ class Argmax:
 @dataclass(frozen=True)
 class TopK:
     """The places of each row's best classes or labels, best first."""
+
+    stored_name = "top"
 
     count: int
 
@@ -104,6 +114,8 @@ class TopK:
 @dataclass(frozen=True)
 class LabelThresholds:
     """A 0 or 1 for each label, by its own cut or by a shared one. `at_least_one` gives an empty row its best label."""
+
+    stored_name = "label_cuts"
 
     cuts: list[float]
     at_least_one: bool = False
@@ -124,6 +136,8 @@ class LabelThresholds:
 class ScaledClasses:
     """Each class's probability times its factor, as a share of the row's sum."""
 
+    stored_name = "scaled_classes"
+
     factors: list[float]
 
     def apply(self, output: np.ndarray) -> np.ndarray:
@@ -141,6 +155,8 @@ class ScaledClasses:
 class Sharpen:
     """The log odds' distance from those of `threshold`, times `slope`: nearly 0 or 1, but still in order."""
 
+    stored_name = "sharpen"
+
     threshold: float
     slope: float
 
@@ -153,6 +169,8 @@ class Sharpen:
 
 @dataclass(frozen=True)
 class Affine:
+    stored_name = "affine"
+
     scale: float = 1.0
     offset: float = 0.0
 
@@ -168,6 +186,8 @@ class Affine:
 class SortedQuantiles:
     """Sorting never raises the pinball loss (Chernozhukov, Fernández-Val and Galichon, 2010)."""
 
+    stored_name = "sorted_quantiles"
+
     def apply(self, output: np.ndarray) -> np.ndarray:
         return output if output.ndim == 1 else np.sort(output, axis=1)
 
@@ -178,6 +198,8 @@ class SortedQuantiles:
 @dataclass(frozen=True)
 class ScaledSpread:
     """The value as it is, and `factor * spread ** power`."""
+
+    stored_name = "scaled_spread"
 
     factor: float
     power: float
@@ -194,6 +216,8 @@ class ScaledSpread:
 class Chain:
     """One rule after the other."""
 
+    stored_name = "chain"
+
     steps: list[DecisionRule]
 
     def apply(self, output: np.ndarray) -> np.ndarray:
@@ -205,6 +229,13 @@ class Chain:
         return ", then ".join(filter(None, map(str, self.steps)))
 
 
+# Those that a recipe can hold.
+RULE_TYPES = (
+    *(Clip, ZeroBelow, Thresholds, Argmax, TopK, LabelThresholds),
+    *(ScaledClasses, Sharpen, Affine, SortedQuantiles, ScaledSpread, Chain),
+)
+
+
 @dataclass(frozen=True)
 class PerTarget:
     """A rule for each target, on that target's `columns`."""
@@ -213,10 +244,10 @@ class PerTarget:
     columns: list[slice]
 
     def apply(self, output: np.ndarray) -> np.ndarray:
-        parts = [rule.apply(flat(output[:, own])) for rule, own in zip(self.rules, self.columns, strict=True)]
+        parts = [rule.apply(flat(output[:, place])) for rule, place in zip(self.rules, self.columns, strict=True)]
         y_pred = np.empty(output.shape, np.result_type(*{part.dtype for part in parts}), "F")
-        for own, part in zip(self.columns, parts, strict=True):
-            y_pred[:, own] = part.reshape(len(output), -1)
+        for place, part in zip(self.columns, parts, strict=True):
+            y_pred[:, place] = part.reshape(len(output), -1)
         return y_pred
 
     def __str__(self) -> str:

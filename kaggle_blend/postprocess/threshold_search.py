@@ -23,8 +23,11 @@ CANDIDATE_CUTS = 1_000
 def clip_to_target(truth: GroundTruth, output: np.ndarray) -> Clip:
     """Clip at zero if the target is never negative, and at an end where it piles up."""
     low, high = float(truth.y.min()), float(truth.y.max())
-    piled = [np.count_nonzero(truth.y == end) >= max(20, len(truth) / 100) for end in (low, high)]
-    return Clip(low if piled[0] else 0.0 if low >= 0 else None, high if piled[1] else None)
+    piled_low, piled_high = [np.count_nonzero(truth.y == end) >= max(20, len(truth) / 100) for end in (low, high)]
+    ceiling = high if piled_high else None
+    if piled_low:
+        return Clip(low, ceiling)
+    return Clip(0.0 if low >= 0 else None, ceiling)
 
 
 def likeliest(truth: GroundTruth, output: np.ndarray) -> DecisionRule:

@@ -51,8 +51,8 @@ def target_weights(given: Mapping[str, float], task: Task) -> list[float]:
             f"target_weights= (--target-weights) names {format_list(unknown)}. "
             f"Choose among the targets {format_list(task.targets, 12)}."
         )
-    own = {names[name]: weight for name, weight in given.items()}
-    weights = [own.get(name, 1.0) for name in task.targets]
+    by_target = {names[name]: weight for name, weight in given.items()}
+    weights = [by_target.get(name, 1.0) for name in task.targets]
     if not all(0 <= weight < np.inf for weight in weights) or not any(weights):
         raise BlendError("target_weights= (--target-weights) must hold numbers from 0 up, not all zero.")
     return weights

@@ -285,13 +285,13 @@ def _counts_rows(rows: RowIndex) -> bool:
 
 def _named_by(candidates: list[str], predicted: list[str], has_distribution: bool) -> list[str]:
     """The columns whose names are in the sample's, as `Tg` is in `pred_Tg` or in `Tg_q10`."""
-    holders = {name: own for name, own in names_by_target(candidates, predicted).items() if own}
-    counts = {len(own) for own in holders.values()}
+    holders = {name: held for name, held in names_by_target(candidates, predicted).items() if held}
+    counts = {len(held) for held in holders.values()}
     if len(counts) != 1 or (counts != {1} and not has_distribution):
         return []
     # Spreads need not bear their targets' names.
     covers = len(holders) * min(counts) in (len(predicted), len(predicted) / 2 if has_distribution else None)
-    is_alike = has_distribution or len({rest for own in holders.values() for rest in own.values()}) == 1
+    is_alike = has_distribution or len({rest for held in holders.values() for rest in held.values()}) == 1
     return list(holders) if covers and is_alike else []
 
 

@@ -1,8 +1,7 @@
 """What the user told `init`."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ OWN_FOLDS = "<given in Python>"
 
 @dataclass(frozen=True)
 class Options:
+    """The fields' names are the file format."""
+
     train: str | None = None
     test: str | None = None
     sample: str | None = None
@@ -45,14 +46,6 @@ class Options:
             getattr(self, key) == getattr(other, key) for key in ("folds", "groups", "time", "gap", "seed", "by")
         )
 
-    def to_json(self) -> dict[str, Any]:
-        """The attributes' names are the file format, so one that is renamed needs its old key mapped here."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Options":
-        return cls(**{field.name: stored.get(field.name) for field in dataclasses.fields(cls)})
-
 
 def given_options(
     *,
@@ -71,7 +64,10 @@ def given_options(
                 f"{key}= takes the name of one train column, not a {type(name).__name__}. Add it to train."
             )
     for key, names in lists.items():
-        fields[key] = None if names is None else [names] if isinstance(names, str) else list(map(str, names))
+        if isinstance(names, str):
+            fields[key] = [names]
+        elif names is not None:
+            fields[key] = list(map(str, names))
     for key, number in numbers.items():
         try:
             fields[key] = number if number in (None, NONE) else int(number or 0)
@@ -79,10 +75,10 @@ def given_options(
             raise BlendError(f"{key}= (--{key}) must be a whole number or 'none', not {number!r}.") from None
     fields["target_weights"] = _checked_weights(target_weights)
     if isinstance(folds, int | np.integer):
-        return Options.from_json(fields | {"folds": int(folds)}), None
+        return Options(**fields, folds=int(folds)), None
     if folds is None or isinstance(folds, str):
-        return Options.from_json(fields | {"folds": folds}), None
-    return Options.from_json(fields | {"folds": OWN_FOLDS}), folds
+        return Options(**fields, folds=folds), None
+    return Options(**fields, folds=OWN_FOLDS), folds
 
 
 def _checked_weights(given: Mapping[str, float] | str | None) -> dict[str, float] | str | None:

@@ -92,17 +92,17 @@ def shared_ids(files: CompetitionFiles, id_columns: dict[str, str], by: str | No
     if not test.find(first):
         others = [name for name in real_columns(test) if name == by or ID_NAME.fullmatch(name)]
         options += [{first: name} for name in sorted(others, key=lambda name: name != by)]
-    for own in options:
-        sources = list(own.values())
-        listed, rows = RowIndex.of(sample, list(own)), RowIndex.of(test.read(sources), sources)
+    for option in options:
+        sources = list(option.values())
+        listed, rows = RowIndex.of(sample, list(option)), RowIndex.of(test.read(sources), sources)
         if not (repeated := rows.repeats().mean()) or listed.repeats().any():
             continue
         if repeated < MIN_REPEATED_SHARE and all(map(files.train.find, sources)) and _is_unique(files, sources):
             continue
-        is_named = all(find_column(name, [source]) for name, source in own.items()) or sources == [by]
+        is_named = all(find_column(name, [source]) for name, source in option.items()) or sources == [by]
         places = listed.locate(rows)
         if (places >= 0).mean() > 0.5 if is_named else places.min() >= 0 and len(np.unique(places)) == listed.count:
-            return own
+            return option
     return None
 
 
@@ -175,7 +175,9 @@ def _row_ids(
             return pair if set(named) < set(pair) and named and not _is_unique(files, named, True) else named
     names = sorted(filter(ID_NAME.fullmatch, real_columns(files.test)), key=lambda name: name.lower() != "id")
     options = [*([name] for name in names[:5] if name not in pair[:-1]), pair]
-    return next((own for own in options if own and _is_unique(files, own, True) and _is_unique(files, own)), [])
+    return next(
+        (option for option in options if option and _is_unique(files, option, True) and _is_unique(files, option)), []
+    )
 
 
 def _grouped(files: CompetitionFiles, layout: Layout, id_columns: dict[str, str], row_ids: list[str]) -> Rows:

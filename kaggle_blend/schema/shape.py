@@ -62,7 +62,9 @@ class Shape:
         if by and metric.k and files.sample is None:
             shared = {by: by}
         plain = None if shared else layouts.a_row_each(files, id_columns, options.id)
-        ids = _in_train(files, plain.test.names if plain.test else id_columns.values()) if plain else []
+        ids = []
+        if plain:
+            ids = _in_train(files, plain.test.names if plain.test else id_columns.values())
         predicted = [name for name in files.header if name not in (shared or id_columns)]
         if shared:
             predicted = [name for name in predicted if not (metric.k and files.in_test(name))]

@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from kaggle_blend.codec import Stored, from_json, to_json
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.ids import fingerprint
@@ -32,8 +33,8 @@ class Manifest:
 
     metric: str
     custom: dict[str, Any] | None
-    task: Task
-    submission_format: SubmissionFormat
+    task: Annotated[Task, Stored(is_given=True, write=task_to_json)]
+    submission_format: Annotated[SubmissionFormat, Stored(key="form")]
     train_ids: list[str]
     test_ids: list[str]
     train_columns: list[str]
@@ -54,31 +55,7 @@ class Manifest:
     imitates_split: bool = False
 
     def write(self, root: Path) -> None:
-        fields = {
-            "format": FORMAT,
-            "metric": self.metric,
-            "custom": self.custom,
-            "task": task_to_json(self.task),
-            "form": self.submission_format.to_json(),
-            "train_ids": self.train_ids,
-            "test_ids": self.test_ids,
-            "train_columns": self.train_columns,
-            "reserved": self.reserved,
-            "train_rows": self.train_rows,
-            "test_rows": self.test_rows,
-            "fold_count": self.fold_count,
-            "scheme": self.scheme,
-            "gap": self.gap,
-            "fingerprints": self.fingerprints,
-            "data": self.data,
-            "files": self.files,
-            "options": self.options.to_json(),
-            "units": self.units,
-            "target_weights": self.target_weights,
-            "empty_cells": self.empty_cells,
-            "split": self.split and self.split.to_json(),
-            "imitates_split": self.imitates_split,
-        }
+        fields = {"format": FORMAT, **to_json(self)}
         atomic_write(root / MANIFEST, [json.dumps(fields | {"checksum": _checksum(fields)}, indent=2).encode()])
 
     @classmethod
@@ -102,30 +79,7 @@ class Manifest:
         target = task_from_json(fields["task"]).target
         scorer = stored_scorer(fields["metric"], fields["custom"]).for_target(target)
         task = task_from_json(fields["task"], scorer.task_for(target).prediction.in_log_space)
-        return cls(
-            metric=fields["metric"],
-            custom=fields["custom"],
-            task=task,
-            submission_format=SubmissionFormat.from_json(fields["form"], task, scorer.response),
-            train_ids=fields["train_ids"],
-            test_ids=fields["test_ids"],
-            train_columns=fields["train_columns"],
-            reserved=fields["reserved"],
-            train_rows=fields["train_rows"],
-            test_rows=fields["test_rows"],
-            fold_count=fields["fold_count"],
-            scheme=fields["scheme"],
-            gap=fields["gap"],
-            fingerprints=fields["fingerprints"],
-            data=fields["data"],
-            files=fields["files"],
-            options=Options.from_json(fields["options"]),
-            units=fields.get("units", []),
-            target_weights=fields.get("target_weights"),
-            empty_cells=fields.get("empty_cells", 0),
-            split=DataSplit.from_json(fields["split"]) if fields.get("split") else None,
-            imitates_split=fields.get("imitates_split", False),
-        )
+        return from_json(fields, cls, given={"task": task, "response": scorer.response})
 
 
 def stored_scorer(name: str, custom: dict[str, Any] | None) -> Scorer:

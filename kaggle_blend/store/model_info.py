@@ -7,39 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import Artifacts
 
-# The footer's key for each field. The first are always written, and the others only if they hold something.
-_ALWAYS = {
-    "parts": "parts",
-    "columns": "columns",
-    "classes": "classes",
-    "ids": "ids",
-    "own_folds": "own_folds",
-    "digest": "digest",
-    "saved": "saved",
-    "first_fold": "first_fold",
-    "metric": "metric",
-    "score": "score",
-    "fold_scores": "fold_scores",
-    "seconds": "seconds",
-    "versions": "versions",
-}
-_IF_SET = {
-    "fingerprints": "fingerprints",
-    "other_folds": "other_folds",
-    "metric_revision": "metric_revision",
-    "params": "params",
-    "features": "features",
-    "note": "note",
-    "script": "script",
-    "commit": "commit",
-    "dirty": "dirty",
-    "fold_results": "fold_results",
-    "early_stopping": "early_stopping",
-    "parents": "parents",
-}
+# The fields that the footer holds under their names. The first are always written, the others only if they are set.
+_ALWAYS = (
+    *("parts", "columns", "classes", "ids", "own_folds", "digest", "saved"),
+    *("first_fold", "metric", "score", "fold_scores", "seconds", "versions"),
+)
+_IF_SET = (
+    *("fingerprints", "other_folds", "metric_revision", "params", "features", "note"),
+    *("script", "commit", "dirty", "fold_results", "early_stopping", "parents"),
+)
 # What an experiment keeps when its folds are joined, or when it moves to another folder.
 EXPERIMENT_KEYS = (
     *("params", "features", "note", "script", "commit", "dirty"),
@@ -87,16 +67,16 @@ class ModelInfo(Mapping[str, Any]):
     @classmethod
     def from_footer(cls, footer: Mapping[str, Any]) -> "ModelInfo":
         more = dict(footer)
-        known = {name: more.pop(key) for name, key in (_ALWAYS | _IF_SET).items() if key in more}
-        return cls(**known, repairs=[finding_from_json(note) for note in more.pop("notes", ())], more=more)
+        known = {key: more.pop(key) for key in _ALWAYS + _IF_SET if key in more}
+        return cls(**known, repairs=[from_json(note, Finding) for note in more.pop("notes", ())], more=more)
 
     @cached_property
     def _footer(self) -> dict[str, Any]:
-        footer = {**self.more, **{key: getattr(self, name) for name, key in _ALWAYS.items()}}
-        footer |= {
-            key: value for name, key in _IF_SET.items() if (value := getattr(self, name)) != getattr(_BLANK, name)
-        }
-        return footer | ({"notes": [finding_to_json(repair) for repair in self.repairs]} if self.repairs else {})
+        keys = [*_ALWAYS, *(key for key in _IF_SET if getattr(self, key) != getattr(_BLANK, key))]
+        footer = {**self.more, **{key: getattr(self, key) for key in keys}}
+        if self.repairs:
+            footer["notes"] = to_json(self.repairs, list[Finding])
+        return footer
 
     def __getitem__(self, key: str) -> Any:
         return self._footer[key]
@@ -127,14 +107,6 @@ class ModelInfo(Mapping[str, Any]):
 _BLANK = ModelInfo()
 
 
-def finding_to_json(finding: Finding) -> dict[str, Any]:
-    return {"code": finding.code, "model": finding.model, "message": finding.message, "action": finding.action}
-
-
-def finding_from_json(fields: Mapping[str, Any]) -> Finding:
-    return Finding(fields["code"], fields["model"], fields["message"], fields["action"])
-
-
 def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[str, Any]:
     """Unscored if the metric is the user's own and was not passed."""
     if not artifacts.can_score:
@@ -148,7 +120,7 @@ def scores(artifacts: Artifacts, oof: np.ndarray, first_fold: int = 0) -> dict[s
         "metric": metric.name,
         "metric_revision": metric.revision,
         "score": metric.score(truth, decided),
-        "fold_scores": [metric.score_rows(truth, decided, own) for own in by_fold],
+        "fold_scores": [metric.score_rows(truth, decided, fold_rows) for fold_rows in by_fold],
     }
 
 

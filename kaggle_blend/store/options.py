@@ -1,6 +1,7 @@
 """The options that hold for an `init`: those that it is given, over those of the one before."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from kaggle_blend.errors import BlendError
@@ -26,20 +27,20 @@ def earlier_set_up(root: Path, data: Path, given: Options) -> Manifest | None:
 
 
 def merged_options(given: Options, before: Manifest | None) -> Options:
-    kept = before.options.to_json() if before else {}
+    kept = asdict(before.options) if before else {}
     for role in ("train", "test", "sample"):
         if before and kept[role] and role in before.files:
             # The path as it was typed may have been relative to another working directory.
             kept[role] = before.files[role]
-    for name in _outdated(given, Options.from_json(kept)):
+    for name in _outdated(given, Options(**kept)):
         kept.pop(name, None)
-    options = kept | {name: value for name, value in given.to_json().items() if value is not None}
+    options = kept | {name: value for name, value in asdict(given).items() if value is not None}
     for name in options.keys() - _NONE_IS_A_VALUE:
         if options.get(name) in (NONE, [NONE]):
             del options[name]
     if options.get("id") == [NONE]:
         options["id"] = []
-    return Options.from_json(options)
+    return Options(**options)
 
 
 def _outdated(given: Options, kept: Options) -> list[str]:

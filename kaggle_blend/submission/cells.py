@@ -119,10 +119,10 @@ class Labels(Numbers):
         votes = []
         for column in cells:
             asked = column.is_valid()
-            own = np.full((len(column), len(self.labels)), np.nan)
+            flags = np.full((len(column), len(self.labels)), np.nan)
             codes = self._codes(as_text(column.filter(asked)), self.labels)
-            own[asked.to_numpy()] = codes[:, None] == np.arange(len(self.labels))
-            votes.append(self._as_a_model(own))
+            flags[asked.to_numpy()] = codes[:, None] == np.arange(len(self.labels))
+            votes.append(self._as_a_model(flags))
         return np.hstack(votes)
 
 

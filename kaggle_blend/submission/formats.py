@@ -2,30 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.ids import RowIndex
 from kaggle_blend.io.table import find_column
 from kaggle_blend.metrics.scorer import Response
 from kaggle_blend.submission import cells as kinds
-from kaggle_blend.submission.layouts import Columns, Layout, Melted, SubmissionRows, layout_from_json, layout_to_json
+from kaggle_blend.submission.layouts import (
+    Columns,
+    Layout,
+    Melted,
+    StoredLayout,
+    SubmissionRows,
+)
 from kaggle_blend.tasks.targets import OneHot
 from kaggle_blend.tasks.task import Task
-
-# The keys that may be absent, and what their absence means.
-_LATER_KEYS: dict[str, Any] = {
-    "has_header": True,
-    "codes": None,
-    "label_column": None,
-    "separator": None,
-    "repeats": [],
-    "layout": layout_to_json(Layout()),
-}
 
 
 @dataclass(frozen=True)
@@ -39,56 +36,19 @@ class SubmissionFormat:
     elsewhere.
     """
 
-    task: Task
-    response: Response
+    task: Annotated[Task, Stored(is_given=True)]
+    response: Annotated[Response, Stored(is_given=True)]
     header: list[str]
     columns: list[str]
-    id_columns: dict[str, str]
+    id_columns: Annotated[dict[str, str], Stored(key="sources")]
     per_class: bool
-    class_labels: list[str]
-    has_header: bool = True
-    codes: list[str] | None = None
-    label_column: str | None = None
-    separator: str | None = None
-    layout: Layout = field(default_factory=Layout)
-    repeats: list[str] = field(default_factory=list)
-
-    def to_json(self) -> dict[str, Any]:
-        fields = {
-            "header": self.header,
-            "columns": self.columns,
-            "sources": self.id_columns,
-            "per_class": self.per_class,
-            "spellings": self.class_labels,
-        }
-        later = {
-            "has_header": self.has_header,
-            "codes": self.codes,
-            "label_column": self.label_column,
-            "separator": self.separator,
-            "repeats": self.repeats,
-            "layout": layout_to_json(self.layout),
-        }
-        return fields | {key: value for key, value in later.items() if value != _LATER_KEYS[key]}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any], task: Task, response: Response) -> "SubmissionFormat":
-        fields = _LATER_KEYS | fields
-        return cls(
-            task=task,
-            response=response,
-            header=fields["header"],
-            columns=fields["columns"],
-            id_columns=fields["sources"],
-            per_class=fields["per_class"],
-            class_labels=fields["spellings"],
-            has_header=fields["has_header"],
-            codes=fields["codes"],
-            label_column=fields["label_column"],
-            separator=fields["separator"],
-            layout=layout_from_json(fields["layout"]),
-            repeats=list(fields["repeats"]),
-        )
+    class_labels: Annotated[list[str], Stored(key="spellings")]
+    has_header: Annotated[bool, Stored(omit_default=True)] = True
+    codes: Annotated[list[str] | None, Stored(omit_default=True)] = None
+    label_column: Annotated[str | None, Stored(omit_default=True)] = None
+    separator: Annotated[str | None, Stored(omit_default=True)] = None
+    repeats: Annotated[list[str], Stored(omit_default=True)] = field(default_factory=list)
+    layout: Annotated[StoredLayout, Stored(omit_default=True)] = field(default_factory=Layout)
 
     @property
     def labels(self) -> list[str]:

@@ -100,8 +100,8 @@ def _without_sample(task: Task, metric: Scorer, id_columns: dict[str, str], labe
     target, separator = task.target, None
     per_class = task.prediction.has_class_columns and (not metric.scores_labels or target.columns != target.names)
     if per_class:
-        own = target.columns != target.names
-        columns = list(target.columns) if own else [f"{task.targets[0]}_{label}" for label in labels]
+        has_class_columns = target.columns != target.names
+        columns = list(target.columns) if has_class_columns else [f"{task.targets[0]}_{label}" for label in labels]
     elif isinstance(target, LabelSets) and metric.scores_labels:
         columns, separator = [target.column], target.separator
     elif len(task.targets) > 1 and metric.response == "top":
@@ -186,7 +186,8 @@ def _codes(task: Task, shown: list[str], response: str) -> list[str] | None:
     codes = [str(first + place) for place in range(len(task.classes))]
     # Beside classes that are numbers themselves, a lone 0 only fills the column.
     are_numbers = pd.to_numeric(pd.Series(map(str, task.classes)), errors="coerce").notna().any()
-    return codes if (cells == set(codes) if are_numbers else cells <= set(codes)) else None
+    are_codes = cells == set(codes) if are_numbers else cells <= set(codes)
+    return codes if are_codes else None
 
 
 def _by_meaning(sample: Sample, task: Task, labels: list[str], codes: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +50,8 @@ def take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
 class Layout:
     """A row for each test row. Subclasses lay the same cells out in other ways."""
 
+    stored_name = "test_rows"
+
     has_row_ids: ClassVar[bool] = True
 
     @property
@@ -84,13 +86,6 @@ class Layout:
     def describe(self, ids: str) -> str:
         return ""
 
-    def to_json(self) -> dict[str, Any]:
-        return {}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls()
-
 
 def _row_of_each_test_row(rows: SubmissionRows) -> np.ndarray:
     # The last place takes the rows that stand for no test row.
@@ -108,6 +103,8 @@ def _grouped_rows(ids: Columns, count: int) -> SubmissionRows:
 class Aggregated(Layout):
     """A row for each value of the id columns, which several test rows share."""
 
+    stored_name = "aggregated"
+
     has_row_ids = False
 
     def rows(self, ids: Columns, keys: list[str], test: Columns, count: int) -> SubmissionRows:
@@ -123,6 +120,8 @@ class Aggregated(Layout):
 @dataclass(frozen=True)
 class Candidates(Layout):
     """A row for each group, which lists the `item` of its `k` best test rows. Numbers are padded to `digits`."""
+
+    stored_name = "candidates"
 
     item: str
     k: int
@@ -173,13 +172,6 @@ class Candidates(Layout):
     def describe(self, ids: str) -> str:
         return f"a row for each {ids}, which lists its best {self.k} of {self.item!r}"
 
-    def to_json(self) -> dict[str, Any]:
-        return {"item": self.item, "k": self.k, "separator": self.separator, "digits": self.digits}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["item"], fields["k"], fields["separator"], fields["digits"])
-
 
 @dataclass(frozen=True)
 class Melted(Layout):
@@ -188,7 +180,9 @@ class Melted(Layout):
     A part is written in `column`: alone, or else after or before the id there, with the `separator` between them.
     """
 
-    inner: Layout
+    stored_name = "melted"
+
+    inner: "StoredLayout"
     column: str
     position: Literal["alone", "after", "before"]
     parts: tuple[str, ...]
@@ -230,9 +224,10 @@ class Melted(Layout):
         assert rows.parts is not None
         places, columns = rows.parts.astype(np.int64) * rows.test_count + rows.places, {}
         for value in self.values:
-            own = [cells[self.cell_name(part, value)] for part in self.parts]
-            own = own if len({column.type for column in own}) == 1 else list(map(as_text, own))
-            columns[value] = pa.chunked_array([chunk for column in own for chunk in column.chunks]).take(places)
+            by_part = [cells[self.cell_name(part, value)] for part in self.parts]
+            if len({column.type for column in by_part}) != 1:
+                by_part = list(map(as_text, by_part))
+            columns[value] = pa.chunked_array([chunk for column in by_part for chunk in column.chunks]).take(places)
         return columns
 
     def rows_of_parts(self, rows: SubmissionRows) -> np.ndarray:
@@ -255,31 +250,6 @@ class Melted(Layout):
         melted = f"{pluralize(len(self.parts), 'row')} for each {ids}, {how}"
         return melted + ("" if self.inner.has_row_ids else ", with its test rows averaged")
 
-    def to_json(self) -> dict[str, Any]:
-        fields = {"column": self.column, "position": self.position, "parts": self.parts, "values": self.values}
-        return {"inner": layout_to_json(self.inner), **fields, "separator": self.separator}
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        parts, values = tuple(fields["parts"]), tuple(fields["values"])
-        inner = layout_from_json(fields["inner"])
-        return cls(inner, fields["column"], fields["position"], parts, values, fields["separator"])
-
-
-# The names are the file format.
-LAYOUTS: dict[str, type[Layout]] = {
-    "test_rows": Layout,
-    "aggregated": Aggregated,
-    "candidates": Candidates,
-    "melted": Melted,
-}
-
-
-def layout_to_json(layout: Layout) -> dict[str, Any]:
-    return {"type": next(name for name, kind in LAYOUTS.items() if type(layout) is kind), **layout.to_json()}
-
-
-def layout_from_json(fields: dict[str, Any]) -> Layout:
-    if fields["type"] not in LAYOUTS:
-        raise BlendError(f"This version lacks the submission layout {fields['type']!r}. Upgrade kaggle_blend.")
-    return LAYOUTS[fields["type"]].from_json(fields)
+# As a hint, it has the name of the layout stored.
+StoredLayout = Layout | Aggregated | Candidates | Melted

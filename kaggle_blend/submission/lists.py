@@ -34,4 +34,6 @@ def separator_in(cells: Sequence[str], default: str, among: str = ",;| ") -> str
     """What the cells list their entries with, and the space after it if they have one."""
     text = "\n".join(cells)
     mark = next((mark for mark in among if mark in text), None)
-    return default if mark is None else f"{mark} " if text.count(mark) == text.count(f"{mark} ") else mark
+    if mark is None:
+        return default
+    return f"{mark} " if text.count(mark) == text.count(f"{mark} ") else mark

@@ -51,8 +51,8 @@ def _widened(layout: Melted, table: pa.Table, ids: pa.Table, parts: np.ndarray) 
         return None
     wide, values = ids.take(first), table.select(layout.values).combine_chunks()
     cells = {
-        layout.cell_name(part, value): take(values[value], own)
-        for part, own in zip(layout.parts, row_of, strict=True)
+        layout.cell_name(part, value): take(values[value], part_rows)
+        for part, part_rows in zip(layout.parts, row_of, strict=True)
         for value in layout.values
     }
     wide = pa.table([*wide.columns, *cells.values()], [*wide.column_names, *cells])
@@ -65,7 +65,7 @@ def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | Non
     if not ids or len(others) < 2:
         return None
     rows = RowIndex.of(table, ids)
-    if any(own.null_count for own in rows.ids) or not rows.repeats().any():
+    if any(column.null_count for column in rows.ids) or not rows.repeats().any():
         return None
     counters = [name for name in others[:-1] if _counts_rows(table[name])]
     others = [name for name in others if name not in counters]

@@ -38,10 +38,10 @@ def distribution_groups(who: str, task: Task, names: Sequence[str]) -> dict[str,
         groups: dict[str, list[str]] = {}
         for name in names:
             groups.setdefault(cut(name, "_")[side] or name, []).append(name)
-        bare = {key: {name.replace(key, "", 1): name for name in own} for key, own in groups.items()}
-        ordered = {key: distribution_columns(task, list(own)) for key, own in bare.items()}
+        bare = {key: {name.replace(key, "", 1): name for name in members} for key, members in groups.items()}
+        ordered = {key: distribution_columns(task, list(members)) for key, members in bare.items()}
         if all(ordered.values()):
-            return {key: [bare[key][name] for name in own or ()] for key, own in ordered.items()}
+            return {key: [bare[key][name] for name in members or ()] for key, members in ordered.items()}
     return {}
 
 

@@ -34,21 +34,21 @@ def distribution_columns(task: Task, names: Sequence[str]) -> list[str] | None:
     if len(names) != task.width:
         return None
     by_target = names_by_target(task.targets, names)
-    unnamed = [name for name in names if not any(name in own for own in by_target.values())]
+    unnamed = [name for name in names if not any(name in columns for columns in by_target.values())]
     if len(task.targets) == 1:
         by_target[task.targets[0]] |= {name: name for name in unnamed}
     elif len(unnamed) == len(task.targets):
         # As `sigma_1` goes with `wl_1`.
         endings = {name.rpartition("_")[2]: name for name in unnamed}
-        for target, own in by_target.items():
+        for target, columns in by_target.items():
             if partner := endings.get(target.rpartition("_")[2]):
-                own[partner] = partner
-    if any(len(own) * len(task.targets) != task.width for own in by_target.values()):
+                columns[partner] = partner
+    if any(len(columns) * len(task.targets) != task.width for columns in by_target.values()):
         return None
     if isinstance(task.prediction, Quantiles):
-        rising = [_by_level(own, task.prediction.levels) for own in by_target.values()]
-        return [name for own in rising for name in own] if all(rising) else None
-    pairs = [_value_and_spread(own) for own in by_target.values()]
+        rising = [_by_level(columns, task.prediction.levels) for columns in by_target.values()]
+        return [name for columns in rising for name in columns] if all(rising) else None
+    pairs = [_value_and_spread(columns) for columns in by_target.values()]
     return [pair[place] for place in (0, 1) for pair in pairs] if all(pairs) else None
 
 
@@ -61,9 +61,9 @@ def _by_level(names: dict[str, str], levels: Sequence[float]) -> list[str]:
         read = {name: _levels_in(found[-1]) for name, found in digits.items()}
         # `q05` may be 0.05 or 0.5, so a way of reading must do for every column.
         for ways in (*([way] for way in range(5)), range(5)):
-            own = [[name for name in names if np.isclose(read[name][list(ways)], level).any()] for level in levels]
-            if all(len(one) == 1 for one in own) and len({one[0] for one in own}) == len(levels):
-                return [one[0] for one in own]
+            by_level = [[name for name in names if np.isclose(read[name][list(ways)], level).any()] for level in levels]
+            if all(len(one) == 1 for one in by_level) and len({one[0] for one in by_level}) == len(levels):
+                return [one[0] for one in by_level]
         if sorted(found[-1] for found in digits.values()) != sorted(map(str, range(1, len(levels) + 1))):
             return []
         return sorted(names, key=lambda name: int(digits[name][-1]))

@@ -99,9 +99,9 @@ class ValueAndSpread(PredictionType):
     @cached_property
     def outputs(self) -> list[Output]:
         singles = [self.target.single(index) for index in range(len(self.target.names))]
-        return [Output(_column(index), Values(own), index) for index, own in enumerate(singles)] + [
-            Output(_column(len(singles) + index), Spreads(own), index, spread_of=_column(index))
-            for index, own in enumerate(singles)
+        return [Output(_column(index), Values(single), index) for index, single in enumerate(singles)] + [
+            Output(_column(len(singles) + index), Spreads(single), index, spread_of=_column(index))
+            for index, single in enumerate(singles)
         ]
 
     def encode(self, values: np.ndarray) -> np.ndarray:

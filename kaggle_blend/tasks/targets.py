@@ -182,7 +182,9 @@ class Classes(Target):
         return frame if known.all() else frame.where(known.reshape(frame.shape))
 
     def strata(self, y: np.ndarray) -> np.ndarray | None:
-        return None if y.ndim > 1 else y + 1 if y.min() == UNKNOWN else y
+        if y.ndim > 1:
+            return None
+        return y + 1 if y.min() == UNKNOWN else y
 
 
 class Binary(Classes):

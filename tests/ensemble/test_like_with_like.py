@@ -8,8 +8,10 @@ from simulation import PLAIN_METRICS, competition, library
 from sklearn import metrics as sk
 
 import kaggle_blend as kb
+from kaggle_blend.codec import from_json
 from kaggle_blend.ensemble import dataset
-from kaggle_blend.ensemble.codecs import combiner_from_json
+from kaggle_blend.ensemble.combiner_types import COMBINER_TYPES
+from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
 from kaggle_blend.ensemble.methods.lightgbm import ALIASES
 from kaggle_blend.metrics.registry import METRICS
@@ -151,7 +153,7 @@ def test_the_class_ranks_of_a_row_add_up_to_one():
 
 
 def test_ranks_stored_in_format_1_are_not_normalized():
-    stored = combiner_from_json({"type": "ranks", "tables": [[[[0.0, 1.0], [0.1, 0.9]]] * 3]})
+    stored = from_json({"type": "ranks", "tables": [[[[0.0, 1.0], [0.1, 0.9]]] * 3]}, Combiner, types=COMBINER_TYPES)
     assert stored.combine(LazyPredictions([lambda: np.array([[0.5, 0.5, 0.0]])]))[:, 0] == pytest.approx(
         [0.5, 0.5, 0.1]
     )

@@ -10,8 +10,10 @@ from simulation import library
 from sklearn.metrics import log_loss, mean_absolute_error, roc_auc_score, root_mean_squared_error
 
 import kaggle_blend as kb
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.ensemble import training_sets
-from kaggle_blend.ensemble.codecs import combiner_from_json, combiner_to_json
+from kaggle_blend.ensemble.combiner_types import COMBINER_TYPES
+from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.from_arrays import dataset_from_arrays
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions
 from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix
@@ -178,10 +180,10 @@ def test_every_remedy_is_stored_and_streams_to_what_blocks_give():
     types = ""
     for problem in (problem_of(models, y, "mae"), problem_of(sharp, (signal > 2) * 1, "logloss")):
         combiner = Auto().fit(problem, [problem.all_folds])[0]
-        text = json.dumps(combiner_to_json(combiner), allow_nan=False)
+        text = json.dumps(to_json(combiner, Combiner, types=COMBINER_TYPES), allow_nan=False)
         values = problem.matrix.block(slice(None))
         before, stream = values.copy(), LazyPredictions([lambda own=own: own.T for own in values])
-        loaded = combiner_from_json(json.loads(text))
+        loaded = from_json(json.loads(text), Combiner, types=COMBINER_TYPES)
         assert np.array_equal(loaded.combine(stream), combiner.combine(stream)) and np.array_equal(values, before)
         assert loaded.combine(stream) == pytest.approx(problem.output(loaded.combine, problem.all_folds))
         assert str(loaded) == str(combiner)

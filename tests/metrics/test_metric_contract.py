@@ -2,18 +2,23 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.special import expit, ndtri, softmax
 
+from kaggle_blend.codec import from_json, to_json
 from kaggle_blend.errors import BlendError
 from kaggle_blend.metrics.registry import FAMILIES, METRICS, built_in
 from kaggle_blend.postprocess import rules
-from kaggle_blend.postprocess.codecs import rule_from_json, rule_to_json
+from kaggle_blend.postprocess.rules import RULE_TYPES, DecisionRule
 from kaggle_blend.tasks import targets
 from kaggle_blend.tasks.distributions import Quantiles, ValueAndSpread
 from kaggle_blend.tasks.ground_truth import GroundTruth
+
+rule_to_json = partial(to_json, hint=DecisionRule, types=RULE_TYPES)
+rule_from_json = partial(from_json, hint=DecisionRule, types=RULE_TYPES)
 
 ROWS, NAMES = 300, tuple("abc")
 NUMBERS = {"map": "2", "ndcg": "2", "ndcg_exp": "2", "recall": "2"}

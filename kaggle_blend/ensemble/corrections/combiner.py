@@ -2,20 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Combiner, Wrapper
+from kaggle_blend.ensemble.combiners import Wrapper
 from kaggle_blend.ensemble.corrections.inputs import Basis, Inputs, model_views, scores_of
 from kaggle_blend.ensemble.corrections.learner import Learner, Rows, size_of
-from kaggle_blend.ensemble.corrections.network import Network
-from kaggle_blend.ensemble.corrections.trees import Trees
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, Link, PredictionSource
 from kaggle_blend.parallel import thread_map
 from kaggle_blend.tasks.links import inverse_link
 
-LEARNER_TYPES: dict[str, type[Network | Trees]] = {"network": Network, "trees": Trees}
 CHUNK_CELLS = 32_768
 
 
@@ -30,18 +26,12 @@ class Correction:
     def predict(self, inputs: Inputs, rows: Rows = slice(None)) -> np.ndarray:
         return self.step * np.mean([learner.predict(inputs, rows) for learner in self.learners], axis=0)
 
-    def fields(self) -> dict[str, Any]:
-        return {"name": self.name, "step": self.step, "learners": [learner.fields() for learner in self.learners]}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Correction":
-        learners = [LEARNER_TYPES[own["type"]].from_fields(own) for own in fields["learners"]]
-        return cls(fields["name"], fields["step"], learners)
-
 
 @dataclass(frozen=True)
 class CorrectedCombiner(Wrapper):
     """The learners see the models through the `(views, models)` weights in `directions`."""
+
+    stored_name = "corrected"
 
     link: Link
     directions: np.ndarray
@@ -66,8 +56,8 @@ class CorrectedCombiner(Wrapper):
 
         def corrected(start: int) -> np.ndarray:
             rows = slice(start, start + size)
-            own = features[rows].astype(np.float32)
-            inputs = Inputs(self.link, scores[:, rows], views[..., rows], own, self.basis.expand(own), self.center)
+            chunk = features[rows].astype(np.float32)
+            inputs = Inputs(self.link, scores[:, rows], views[..., rows], chunk, self.basis.expand(chunk), self.center)
             total = sum(correction.predict(inputs) for correction in self.corrections)
             return inputs.scores + total * size_of(inputs.scores, self.relative)
 
@@ -77,23 +67,6 @@ class CorrectedCombiner(Wrapper):
 
     def uses(self, models: int) -> np.ndarray:
         return np.ones(models, bool)
-
-    def fields(self) -> dict[str, Any]:
-        return {
-            "link": self.link,
-            "directions": self.directions.tolist(),
-            "basis": self.basis.fields(),
-            "center": self.center,
-            "relative": self.relative,
-            "corrections": [correction.fields() for correction in self.corrections],
-        }
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "CorrectedCombiner":
-        corrections = [Correction.from_fields(own) for own in fields["corrections"]]
-        basis = Basis.from_fields(fields["basis"])
-        directions = np.array(fields["directions"])
-        return cls(inner, fields["link"], directions, basis, fields["center"], fields["relative"], corrections)
 
     def __str__(self) -> str:
         return f"{self.inner}, corrected by " + " + ".join(f"{one.step:.0%} {one.name}" for one in self.corrections)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.matrix.blocks import Link, PredictionSource, apply_link
 from kaggle_blend.ensemble.remedies.fold_scales import Aligned
@@ -57,7 +58,7 @@ class Basis:
     For each column, `knots` are its levels if `cosines` is 0, and otherwise its quantiles.
     """
 
-    knots: list[np.ndarray]
+    knots: Annotated[list[np.ndarray], Stored(read=lambda stored: [np.array(knots, np.float32) for knots in stored])]
     cosines: list[int]
     has_gaps: list[bool]
 
@@ -94,13 +95,6 @@ class Basis:
             parts.append(np.where(gaps, np.float32(0), waves))
         return np.hstack(parts)
 
-    def fields(self) -> dict[str, Any]:
-        return {"knots": [own.tolist() for own in self.knots], "cosines": self.cosines, "has_gaps": self.has_gaps}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Basis":
-        return cls([np.array(own, np.float32) for own in fields["knots"]], fields["cosines"], fields["has_gaps"])
-
 
 @dataclass(frozen=True)
 class Inputs:
@@ -129,9 +123,9 @@ class Inputs:
 
     def table(self, with_models: bool, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """`(cells, inputs)` for trees, class after class."""
-        own = self.predictions[:, rows, : None if with_models else 1]
-        classes, count = own.shape[:2]
-        parts = [own, np.broadcast_to(self.features[rows], (classes, count, self.features.shape[1]))]
+        predictions = self.predictions[:, rows, : None if with_models else 1]
+        classes, count = predictions.shape[:2]
+        parts = [predictions, np.broadcast_to(self.features[rows], (classes, count, self.features.shape[1]))]
         if classes > 1:
             parts.append(np.broadcast_to(np.arange(classes)[:, None, None], (classes, count, 1)))
         return np.concatenate(parts, axis=2, dtype=np.float32).reshape(classes * count, -1)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +15,6 @@ Rows = slice | np.ndarray
 class Learner(Protocol):
     def predict(self, inputs: Inputs, rows: Rows = slice(None)) -> np.ndarray:
         """`(columns, rows)` to add to the scores."""
-
-    def fields(self) -> dict[str, Any]: ...
 
 
 def size_of(scores: np.ndarray, relative: bool) -> np.ndarray | float:

@@ -6,13 +6,13 @@ meant to converge: stopping early is what regularises it.
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
 from kaggle_blend.ensemble.corrections.inputs import Inputs
 from kaggle_blend.ensemble.corrections.learner import Residuals, Rows
-from kaggle_blend.ensemble.corrections.packing import pack_array, unpack_array
+from kaggle_blend.ensemble.corrections.packing import EACH_PACKED, PACKED
 
 HIDDEN = 64, 32
 EPOCHS, MIN_BATCHES, MAX_BATCH_CELLS = 6, 100, 512
@@ -31,37 +31,41 @@ class Network:
     then each later layer's weights and bias.
     """
 
-    center: np.ndarray
-    whitening: np.ndarray
-    layers: list[np.ndarray]
+    stored_name = "network"
+
+    center: Annotated[np.ndarray, PACKED]
+    whitening: Annotated[np.ndarray, PACKED]
+    layers: Annotated[list[np.ndarray], EACH_PACKED]
     unit: float
 
     def standardized(self, predictions: np.ndarray) -> np.ndarray:
         return ((predictions - self.center) @ self.whitening).clip(-INPUT_CLIP, INPUT_CLIP)
 
-    def forward(self, own: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    def forward(self, predictions: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """The output for `(columns, rows, inputs)` and `(rows, inputs)`, and each hidden layer's `(cells, units)`."""
-        of_own, of_shared, of_class, *later = self.layers
-        values = (own @ of_own + shared @ of_shared + of_class[:, None]).reshape(-1, of_own.shape[1])
+        of_predictions, of_shared, of_class, *later = self.layers
+        values = (predictions @ of_predictions + shared @ of_shared + of_class[:, None]).reshape(
+            -1, of_predictions.shape[1]
+        )
         hidden = []
         for weights, bias in zip(later[::2], later[1::2], strict=True):
             hidden.append(np.maximum(values, 0, out=values))
             values = values @ weights + bias
-        values = values.reshape(*own.shape[:2], -1)
-        return values[..., 0] + GATE * np.einsum("cri,cri->cr", values[..., 1:], own[..., 2:]), hidden
+        values = values.reshape(*predictions.shape[:2], -1)
+        return values[..., 0] + GATE * np.einsum("cri,cri->cr", values[..., 1:], predictions[..., 2:]), hidden
 
     def backward(
-        self, own: np.ndarray, shared: np.ndarray, hidden: list[np.ndarray], gradient: np.ndarray
+        self, predictions: np.ndarray, shared: np.ndarray, hidden: list[np.ndarray], gradient: np.ndarray
     ) -> list[np.ndarray]:
         """The gradient for each of `layers`, from that for the output."""
-        own, error = own.reshape(gradient.size, -1), gradient.reshape(-1, 1)
-        error = np.hstack([error, GATE * error * own[:, 2:]])
+        predictions, error = predictions.reshape(gradient.size, -1), gradient.reshape(-1, 1)
+        error = np.hstack([error, GATE * error * predictions[:, 2:]])
         later: list[np.ndarray] = []
         for values, weights in zip(hidden[::-1], self.layers[3::2][::-1], strict=True):
             later = [values.T @ error, error.sum(axis=0), *later]
             error = (error @ weights.T) * (values > 0)
         by_class = error.reshape(*gradient.shape, -1)
-        return [own.T @ error, shared.T @ by_class.sum(axis=0), by_class.sum(axis=1), *later]
+        return [predictions.T @ error, shared.T @ by_class.sum(axis=0), by_class.sum(axis=1), *later]
 
     def predict(self, inputs: Inputs, rows: Rows = slice(None)) -> np.ndarray:
         every = np.arange(inputs.scores.shape[1])[rows]
@@ -69,28 +73,21 @@ class Network:
         outputs = [self.forward(self.standardized(inputs.predictions[:, p]), inputs.expanded[p])[0] for p in parts]
         return self.unit * np.concatenate(outputs, axis=1, dtype=float)
 
-    def fields(self) -> dict[str, Any]:
-        arrays = {"center": pack_array(self.center), "whitening": pack_array(self.whitening)}
-        return {"type": "network", **arrays, "layers": list(map(pack_array, self.layers)), "unit": self.unit}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Network":
-        layers = list(map(unpack_array, fields["layers"]))
-        return cls(unpack_array(fields["center"]), unpack_array(fields["whitening"]), layers, fields["unit"])
-
 
 def fit_network(inputs: Inputs, rows: np.ndarray, residuals: Residuals, seed: int) -> Network:
     rng, classes = np.random.default_rng(seed), len(inputs.scores)
-    own = inputs.predictions[:, rows]
-    center, whitening = _standardization(own[:, :: 1 + own[..., 0].size // SCALING_CELLS].reshape(-1, own.shape[2]))
+    predictions = inputs.predictions[:, rows]
+    center, whitening = _standardization(
+        predictions[:, :: 1 + predictions[..., 0].size // SCALING_CELLS].reshape(-1, predictions.shape[2])
+    )
     coef, layers = _initial_layers(rng, whitening.shape[1], inputs.expanded.shape[1], classes)
     network = Network(center, whitening, layers, residuals.unit)
-    own = network.standardized(own)
+    predictions = network.standardized(predictions)
     size = max(1, min(len(rows) // MIN_BATCHES, MAX_BATCH_CELLS // classes))
     batches = np.concatenate([rng.permutation(len(rows))[len(rows) % size :] for _ in range(EPOCHS)]).reshape(-1, size)
     mean, square = np.zeros((2, len(coef)), np.float32)
     for step, batch in enumerate(batches, 1):
-        seen = own[:, batch], inputs.expanded[rows[batch]]
+        seen = predictions[:, batch], inputs.expanded[rows[batch]]
         output, hidden = network.forward(*seen)
         error = residuals.value_and_gradient(network.unit * output, batch)[1]
         error = (error / (network.unit * residuals.curvature * output.size)).astype(np.float32)
@@ -119,14 +116,14 @@ def _standardization(predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _initial_layers(
-    rng: np.random.Generator, own: int, shared: int, classes: int
+    rng: np.random.Generator, per_class: int, shared: int, classes: int
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """All coefficients, and the layers as views of them. The last layer is zero, so the fit starts at the blend."""
-    first = [rng.normal(0, (own + shared) ** -0.5, (count, HIDDEN[0])) for count in (own, shared)]
+    first = [rng.normal(0, (per_class + shared) ** -0.5, (count, HIDDEN[0])) for count in (per_class, shared)]
     layers = [*first, rng.normal(0, 0.3 * (classes > 1), (classes, HIDDEN[0]))]
     for before, after in pairwise(HIDDEN):
         layers += [rng.normal(0, before**-0.5, (before, after)), np.zeros(after)]
-    layers += [np.zeros((HIDDEN[-1], own - 1)), np.zeros(own - 1)]
+    layers += [np.zeros((HIDDEN[-1], per_class - 1)), np.zeros(per_class - 1)]
     coef = np.concatenate(layers, axis=None, dtype=np.float32)
     views = np.split(coef, np.cumsum([layer.size for layer in layers])[:-1])
     return coef, [view.reshape(layer.shape) for view, layer in zip(views, layers, strict=True)]

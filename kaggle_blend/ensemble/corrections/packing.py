@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
+
 
 def pack_text(text: str) -> str:
     return b64encode(zlib.compress(text.encode())).decode()
@@ -21,3 +23,7 @@ def pack_array(array: np.ndarray) -> dict[str, Any]:
 
 def unpack_array(fields: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(b64decode(fields["float32"]), "<f4").reshape(fields["shape"]).astype(np.float32)
+
+
+PACKED = Stored(write=pack_array, read=unpack_array)
+EACH_PACKED = Stored(write=lambda arrays: [*map(pack_array, arrays)], read=lambda stored: [*map(unpack_array, stored)])

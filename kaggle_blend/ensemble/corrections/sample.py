@@ -63,7 +63,7 @@ class TrainingSample:
     def inputs(self, start: Combiner, rows: slice | np.ndarray = slice(None)) -> Inputs:
         link, blocks = self.problem.link, _blocks(self.problem, self.places[rows])
         parts = [(start.combine(block), model_views(start, link, self.directions, block)) for block in blocks]
-        output, views = (np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+        output, views = (np.concatenate(chunks, axis=-1) for chunks in zip(*parts, strict=True))
         return Inputs(link, scores_of(output, link), views, self.features[rows], self.expanded[rows], self.center)
 
     def residuals(self, scores: np.ndarray, rows: np.ndarray) -> Residuals:

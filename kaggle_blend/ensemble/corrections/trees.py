@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.corrections.inputs import Inputs
 from kaggle_blend.ensemble.corrections.learner import Residuals, Rows
 from kaggle_blend.ensemble.corrections.packing import pack_text, unpack_text
@@ -37,7 +38,9 @@ _STATISTICS = re.compile(r"^(tree_sizes|split_gain|leaf_weight|leaf_count|intern
 class Trees:
     """`text` is LightGBM's own format. Its output is in units of `unit`."""
 
-    text: str
+    stored_name = "trees"
+
+    text: Annotated[str, Stored(write=pack_text, read=unpack_text)]
     with_models: bool
     unit: float
 
@@ -50,13 +53,6 @@ class Trees:
     def predict(self, inputs: Inputs, rows: Rows = slice(None)) -> np.ndarray:
         output = self._booster.predict(inputs.table(self.with_models, rows), raw_score=True, num_threads=1)
         return self.unit * np.asarray(output).reshape(len(inputs.scores), -1)
-
-    def fields(self) -> dict[str, Any]:
-        return {"type": "trees", "text": pack_text(self.text), "with_models": self.with_models, "unit": self.unit}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Trees":
-        return cls(unpack_text(fields["text"]), fields["with_models"], fields["unit"])
 
 
 def fit_trees(inputs: Inputs, rows: np.ndarray, residuals: Residuals, seed: int, with_models: bool) -> Trees:

@@ -54,7 +54,7 @@ def _units(truth: GroundTruth) -> np.ndarray | None:
 
 def _connected(codes: list[np.ndarray | None]) -> np.ndarray | None:
     """One code for all the rows that a chain of shared codes ties together. There are at most two kinds."""
-    given = [_from_zero(own) for own in codes if own is not None]
+    given = [_from_zero(labels) for labels in codes if labels is not None]
     if len(given) < 2:
         return given[0] if given else None
     from scipy.sparse import coo_array

@@ -39,9 +39,14 @@ class Jackknife:
     def of(cls, metric: Scorer, truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None = None) -> "Jackknife":
         """For any rows, given each one's fold, and its time step if the folds are in time order."""
         batches = batches_of(truth, folds, steps)
-        own = np.zeros(batches.max() + 1, folds.dtype)
-        own[batches] = folds
-        return cls(metric, truth, batches, own if steps is None and np.array_equal(own[batches], folds) else None)
+        batch_folds = np.zeros(batches.max() + 1, folds.dtype)
+        batch_folds[batches] = folds
+        return cls(
+            metric,
+            truth,
+            batches,
+            batch_folds if steps is None and np.array_equal(batch_folds[batches], folds) else None,
+        )
 
     @cached_property
     def count(self) -> int:
@@ -55,10 +60,10 @@ class Jackknife:
         if truth.by is not None and len(truth.task.targets) == 1:
             return np.bincount(batches[np.unique(truth.by, return_index=True)[1]], minlength=count)
         masses = np.bincount(batches, truth.weight, count)
-        targets = [own.scored for own in self.truth.by_target() if len(own.scored)]
-        is_large = all(len(own) >= count * ROWS_PER_BATCH for own in targets)
+        targets = [target.scored for target in self.truth.by_target() if len(target.scored)]
+        is_large = all(len(target) >= count * ROWS_PER_BATCH for target in targets)
         if is_large and truth.task.target.has_codes:
-            totals = np.concatenate([np.bincount(own.y) for own in targets])
+            totals = np.concatenate([np.bincount(target.y) for target in targets])
             is_large = int(totals[totals > 0].min()) >= count * RARE_ROWS_PER_BATCH
         return masses if is_large and truth.by is None and masses.max() < 2 * masses.min() else None
 
@@ -75,7 +80,7 @@ class Jackknife:
         few, stride = self, -(-self.count // ROUGH_BATCHES)
         if self._masses is None or self.truth.by is not None:
             few, stride = replace(self, batches=self.batches % ROUGH_BATCHES), 1
-        values = few._influences(np.vstack([few._scores([own], stride) for own in decided]))
+        values = few._influences(np.vstack([few._scores([y_pred], stride) for y_pred in decided]))
         values = values[:, ~np.isnan(values[0])]
         return values / np.sqrt(few.count * max(values.shape[1] - 1, 1))
 
@@ -86,7 +91,7 @@ class Jackknife:
         def score(batch: int) -> list[float]:
             rows = np.flatnonzero(self.batches != batch) if own_rows is None else own_rows[batch]
             truth = self.truth.take(rows)
-            return [self.metric.signed_score(truth, own[rows]) for own in decided]
+            return [self.metric.signed_score(truth, y_pred[rows]) for y_pred in decided]
 
         # Leaving a batch out copies nearly all the rows, which is done for one batch at a time.
         run = thread_map if own_rows and len(self.batches) >= MIN_THREADED_ROWS else map

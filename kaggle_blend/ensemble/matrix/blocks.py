@@ -177,9 +177,13 @@ class LazyPredictions:
             size = len(batch) * values.size
             is_full = size >= STREAM_BATCH_VALUES or (size >= BLOCK_VALUES and len(batch) >= STREAM_BATCH_MODELS)
             if is_full or place == len(self.loaders):
-                own = slice(place - len(batch), place)
+                in_batch = slice(place - len(batch), place)
                 _add_batch(
-                    total, partial(product, weights[:, own]), batch, link, clips if clips is None else clips[own]
+                    total,
+                    partial(product, weights[:, in_batch]),
+                    batch,
+                    link,
+                    clips if clips is None else clips[in_batch],
                 )
                 batch = []
         assert total is not None

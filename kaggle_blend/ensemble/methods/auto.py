@@ -44,7 +44,7 @@ class Auto(Method):
 
     def _fit_aligned(self, problem: BlendProblem, maps: FoldMaps | None, masks: list[FoldMask]) -> Sequence[Combiner]:
         if maps is not None:
-            names = [problem.names[own.model] for own in maps.maps]
+            names = [problem.names[fold_map.model] for fold_map in maps.maps]
             return [Aligned(one, names, maps) for one in self._fit_aligned(repaired(problem, maps), None, masks)]
         if problem.metric.loss is None:
             return Greedy().fit(problem, masks)

@@ -8,10 +8,10 @@ of any method that is free to subtract it, and joins that method's result in a w
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from kaggle_blend.codec import FloatArray
 from kaggle_blend.ensemble.combiners import Average, Combiner, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.derived_models import derived_models
@@ -29,7 +29,9 @@ from kaggle_blend.errors import format_list, pluralize, warn
 class WithBlends(Wrapper):
     """`inner` takes the share that the blends' `weights` leave."""
 
-    weights: np.ndarray
+    stored_name = "with blends"
+
+    weights: FloatArray
 
     @property
     def _share(self) -> float:
@@ -48,13 +50,6 @@ class WithBlends(Wrapper):
 
     def uses(self, models: int) -> np.ndarray:
         return self.inner.uses(models) | (self.weights != 0)
-
-    def fields(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist()}
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "WithBlends":
-        return cls(inner, np.array(fields["weights"], float))
 
     def __str__(self) -> str:
         blends = pluralize(np.count_nonzero(self.weights), "second-level input")
@@ -92,8 +87,10 @@ class ConvexBlends(Method):
             return
         others = np.flatnonzero(~is_blend).tolist()
         fits = self.method.fit_targets([problem.select(others) for problem in problems], train_masks)
-        for problem, own in zip(problems, fits, strict=True):
-            yield _joined(problem, train_masks, [SubsetCombiner(others, len(is_blend), one) for one in own], is_blend)
+        for problem, combiners in zip(problems, fits, strict=True):
+            yield _joined(
+                problem, train_masks, [SubsetCombiner(others, len(is_blend), one) for one in combiners], is_blend
+            )
 
 
 def guarded(method: Method, dataset: OOFDataset) -> Method:
@@ -132,5 +129,10 @@ def _joined(
     for fit, found in zip(fits, fit_weights(beside, train_masks), strict=True):
         weights = np.zeros(len(is_blend))
         weights[is_blend] = found[1:]
-        joined.append(fit if not weights.any() else WithBlends(fit, weights) if found[0] else Average(weights))
+        if not weights.any():
+            joined.append(fit)
+        elif found[0]:
+            joined.append(WithBlends(fit, weights))
+        else:
+            joined.append(Average(weights))
     return joined

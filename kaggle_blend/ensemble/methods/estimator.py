@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource
 from kaggle_blend.ensemble.methods.base import OVERSHOOT_FLOOR, Method, MethodTags
@@ -36,12 +37,14 @@ def training_matrix(problem: BlendProblem, folds: FoldMask) -> np.ndarray:
 class EstimatorCombiner(Combiner):
     """A fitted estimator. Nothing is pickled: a recipe keeps its name, and a few outputs that a refit must match."""
 
+    stored_name = "estimator"
+
     name: str
-    check_predictions: Sequence[float] = ()
-    fitted: Any = None
-    prediction: PredictionType | None = None
-    seen: np.ndarray | None = None
-    floor: float | None = None
+    check_predictions: Annotated[Sequence[float], Stored(key="witness", write=list)] = ()
+    fitted: Annotated[Any, Stored(is_given=True)] = None
+    prediction: Annotated[PredictionType | None, Stored(is_given=True)] = None
+    seen: Annotated[np.ndarray | None, Stored(is_given=True)] = None
+    floor: Annotated[float | None, Stored(is_given=True)] = None
 
     uses_features = True
 
@@ -62,13 +65,6 @@ class EstimatorCombiner(Combiner):
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
         return output if len(output) == 1 else output / output.sum(axis=0)
-
-    def fields(self) -> dict[str, Any]:
-        return {"name": self.name, "witness": list(self.check_predictions)}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "EstimatorCombiner":
-        return cls(fields["name"], fields["witness"])
 
     def __str__(self) -> str:
         return "a meta-learner on the predictions"

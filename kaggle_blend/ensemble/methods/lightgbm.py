@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.combiners import Average, Combiner, Wrapper
 from kaggle_blend.ensemble.corrections.inputs import scores_of
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource, apply_link
@@ -84,34 +85,24 @@ class _Boosted(Combiner):
 
 
 class LightGBMCombiner(_Boosted, Wrapper):
+    stored_name = "boosted"
+
     def model_weights(self) -> None:
         return None
 
     def uses(self, models: int) -> np.ndarray:
         return np.ones(models, bool)
 
-    def fields(self) -> dict[str, Any]:
-        return {"link": self.link, "trees": self.trees}
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "LightGBMCombiner":
-        return cls(inner, fields["link"], fields["trees"])
-
 
 class BoostedAverage(_Boosted):
     """What format 1 holds: trees on top of a weighted average, whose probabilities are clipped as a model's are."""
 
-    inner: Average
+    stored_name = "lightgbm"
+
+    inner: Annotated[Average, Stored(key="start")]
 
     def _scores(self, start: np.ndarray) -> np.ndarray:
         return apply_link(start, self.link)
-
-    def fields(self) -> dict[str, Any]:
-        return {"start": self.inner.fields(), "link": self.link, "trees": self.trees}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "BoostedAverage":
-        return cls(Average.from_fields(fields["start"]), fields["link"], fields["trees"])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,8 @@ class RankCombiner(Combiner):
     `normalize` makes each row's class columns add up to 1.
     """
 
+    stored_name = "ranks"
+
     tables: list[list[np.ndarray]]
     normalize: bool = False
 
@@ -39,15 +40,6 @@ class RankCombiner(Combiner):
 
     def model_weights(self) -> np.ndarray:
         return np.full(len(self.tables), 1 / len(self.tables))
-
-    def fields(self) -> dict[str, Any]:
-        return {"tables": [[table.tolist() for table in tables] for tables in self.tables], "normalize": self.normalize}
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "RankCombiner":
-        return cls(
-            [[np.array(table) for table in tables] for tables in fields["tables"]], fields.get("normalize", False)
-        )
 
     def __str__(self) -> str:
         return f"mean rank of {pluralize(len(self.tables), 'model')}"

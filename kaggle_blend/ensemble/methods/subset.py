@@ -107,10 +107,10 @@ class _SubsetSearch:
     def loss(self, subset: Subset) -> float:
         if subset not in self.tried:
             weights, loss = np.zeros((len(self.models), self.among)), 0.0
-            for own, model, scale in zip(weights, self.models, self.scales, strict=True):
+            for row, model, scale in zip(weights, self.models, self.scales, strict=True):
                 small = model.restricted(np.array(subset))
-                own[list(subset)] = simplex_minimum(small)
-                loss += float(small.at(own[list(subset)])) / scale
+                row[list(subset)] = simplex_minimum(small)
+                loss += float(small.at(row[list(subset)])) / scale
             self.tried[subset] = loss, weights
         return self.tried[subset][0]
 

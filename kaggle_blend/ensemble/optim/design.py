@@ -167,7 +167,7 @@ class StackDesign:
     def forward(self, columns: PredictionSource, coefs: np.ndarray) -> tuple[np.ndarray, Bases]:
         """`(columns, fits, rows)` scores for `(fits, size)` coefficients."""
         fits = len(coefs)
-        weights = [terms.model_weights(coefs[:, own]) for terms, own in _places(self.shared_terms)]
+        weights = [terms.model_weights(coefs[:, span]) for terms, span in _places(self.shared_terms)]
         if self.nonlinear:
             weights.append(self.prior_mean[None, : self.models])
         sums = columns.sums(self.link, np.concatenate(weights), self.clips)
@@ -177,7 +177,7 @@ class StackDesign:
         by_column = coefs[:, self.shared_size :].reshape(fits, self.width, -1).transpose(1, 0, 2).copy()
         by_column[:, :, 0] += self.centre * (1 - coefs[:, : self.models].sum(axis=1)) / self.unit
         by_fit = by_column.reshape(-1, self.column_size)
-        parts = (terms.forward(columns, by_fit[:, own], bases[terms]) for terms, own in _places(self.column_terms))
+        parts = (terms.forward(columns, by_fit[:, span], bases[terms]) for terms, span in _places(self.column_terms))
         scores = reduce(operator.iadd, parts).reshape(self.width, fits, -1)
         for place, terms in enumerate(self.shared_terms):
             scores += terms.forward(sums[:, place * fits : (place + 1) * fits], bases[terms])
@@ -201,8 +201,8 @@ class StackDesign:
 
     def jacobians(self, block: InMemoryBlock, bases: Bases, reference: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Fill `shared`, `(shared_size, columns, rows)`, and return the column terms' `(column_size, rows)`."""
-        for terms, own in _places(self.shared_terms):
-            terms.jacobian(block.view(self.link, self.clips), bases[terms], reference, shared[own])
+        for terms, span in _places(self.shared_terms):
+            terms.jacobian(block.view(self.link, self.clips), bases[terms], reference, shared[span])
         return np.vstack([terms.jacobian(block, bases[terms]) for terms in self.column_terms])
 
     def hessian(self, block: InMemoryBlock, scores: np.ndarray, row_hessian: np.ndarray, bases: Bases) -> np.ndarray:
@@ -226,9 +226,9 @@ class StackDesign:
     def model_weights(self, coef: np.ndarray) -> np.ndarray:
         """The weights. A nonlinear design's are indicative, and are made to add up to 1."""
         weights, by_column = coef[: self.models], coef[self.shared_size :].reshape(self.width, -1)
-        for terms, own in _places(self.column_terms):
+        for terms, span in _places(self.column_terms):
             if isinstance(terms, CrossClass):
-                crossed = np.tensordot(by_column[:, own], terms.components, 1)
+                crossed = np.tensordot(by_column[:, span], terms.components, 1)
                 weights = weights + np.einsum("cjc->j", crossed - crossed.mean(axis=0)) / (self.width - 1)
         return weights + self.nonlinear * (1 - weights.sum()) / self.models
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.matrix.blocks import Clips, apply_link
 from kaggle_blend.ensemble.optim.losses import subsample
 from kaggle_blend.ensemble.problem import BlendProblem
@@ -15,6 +16,10 @@ from kaggle_blend.tasks.links import Link
 MAX_ANCHORS = 5
 RANKING_ROWS = 250
 
+_WITHOUT_LAST_AXIS = Stored(
+    write=lambda values: values[:, :, 0].tolist(), read=lambda stored: np.array(stored, float)[:, :, None]
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Consensus:
@@ -22,8 +27,8 @@ class Consensus:
 
     link: Link
     clips: Clips
-    location: np.ndarray
-    scale: np.ndarray
+    location: Annotated[np.ndarray, _WITHOUT_LAST_AXIS]
+    scale: Annotated[np.ndarray, _WITHOUT_LAST_AXIS]
     anchors: list[int]
 
     def linked(self, values: np.ndarray, models: Sequence[int]) -> np.ndarray:
@@ -36,20 +41,6 @@ class Consensus:
 
     def median(self, anchor_values: np.ndarray) -> np.ndarray:
         return row_median(self.standardized(anchor_values, self.anchors))
-
-    def fields(self) -> dict[str, Any]:
-        return {
-            "link": self.link,
-            "clips": None if self.clips is None else self.clips.tolist(),
-            "location": self.location[:, :, 0].tolist(),
-            "scale": self.scale[:, :, 0].tolist(),
-            "anchors": self.anchors,
-        }
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Consensus":
-        location, scale = (np.array(fields[key], float)[:, :, None] for key in ("location", "scale"))
-        return cls(fields["link"], fields["clips"] and np.array(fields["clips"]), location, scale, fields["anchors"])
 
 
 def row_median(values: np.ndarray) -> np.ndarray:

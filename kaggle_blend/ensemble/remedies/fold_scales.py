@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise, product
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import Stored
 from kaggle_blend.ensemble.combiners import Average, Combiner, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.matrix.blocks import InMemoryBlock, PredictionSource
 from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix
@@ -75,19 +76,21 @@ class FoldMaps:
         positions = np.arange(*rows.indices(source.shape[2])) if isinstance(rows, slice) else rows
         order = slice(None) if (positions[1:] >= positions[:-1]).all() else np.argsort(positions)
         edges = np.searchsorted(positions[order], self.bounds)
-        for own in self.maps:
-            if own.model in models:
-                block = values[models.index(own.model)]
-                scores = _scores(self.consensus, block[:, order], own.model)
-                block[:, order] = inverse_link(own.apply(scores, edges), self.consensus.link)
+        for fold_map in self.maps:
+            if fold_map.model in models:
+                block = values[models.index(fold_map.model)]
+                scores = _scores(self.consensus, block[:, order], fold_map.model)
+                block[:, order] = inverse_link(fold_map.apply(scores, edges), self.consensus.link)
 
 
 @dataclass(frozen=True)
 class Aligned(Wrapper):
     """`inner`, fitted after the folds of the models in `names` were put on one scale. New rows need no map."""
 
+    stored_name = "aligned"
+
     names: list[str]
-    maps: FoldMaps | None = None
+    maps: Annotated[FoldMaps | None, Stored(is_given=True)] = None
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         if self.maps and isinstance(columns, InMemoryBlock):
@@ -96,13 +99,6 @@ class Aligned(Wrapper):
             assert rows == maps.bounds[-1], "Rows other than those that were aligned must say which fold they are in."
             columns = replace(columns, matrix=RepairedMatrix(columns.matrix, maps))
         return self.inner.combine(columns)
-
-    def fields(self) -> dict[str, Any]:
-        return {"names": self.names}
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Aligned":
-        return cls(inner, fields["names"])
 
     def __str__(self) -> str:
         return f"{self.inner}, folds of {format_list(self.names, 3)} put on one scale"
@@ -186,14 +182,14 @@ class _MapSearch:
         scores = self._scores(model)
         others = [other for other in self.central if other != model][:MAX_ANCHORS]
         peers = row_median(np.array([self._scores(other) / self.consensus.scale[other] for other in others]))
-        own, theirs = _bin_means(scores, self.edges), _bin_means(peers, self.edges)
+        means, theirs = _bin_means(scores, self.edges), _bin_means(peers, self.edges)
         is_mapped = np.diff(self.edges) >= MIN_FOLD_ROWS
-        mean, following = own[is_mapped].mean(axis=0), np.zeros_like(own)
+        mean, following = means[is_mapped].mean(axis=0), np.zeros_like(means)
         # What each fold's model would have said where the others stand as they do in each fold.
         for fold, column in product(np.flatnonzero(is_mapped), range(len(scores))):
-            following[:, column] += _interpolate(theirs[:, column], theirs[fold, column], own[fold, column])
+            following[:, column] += _interpolate(theirs[:, column], theirs[fold, column], means[fold, column])
         following /= is_mapped.sum()
-        maps = [FoldMap(model, own, np.where(is_mapped[:, None, None], to, own)) for to in (mean, following)]
+        maps = [FoldMap(model, means, np.where(is_mapped[:, None, None], to, means)) for to in (mean, following)]
         tried = np.stack([scores, *(candidate.apply(scores, self.edges) for candidate in maps)], axis=1)
         return maps, score_losses(self.problem, tried, self.rows)
 
@@ -201,7 +197,8 @@ class _MapSearch:
         maps, losses = self._try(model)
         unmapped, plain, following = losses[:, training[self.piece]]
         best, mapped = (maps[0], plain) if z_score(following - plain) > MIN_PLAIN_Z else (maps[1], following)
-        return best if z_score(unmapped - mapped) > (MIN_LARGE_Z if self.problem.is_large else MIN_Z) else None
+        min_z = MIN_LARGE_Z if self.problem.is_large else MIN_Z
+        return best if z_score(unmapped - mapped) > min_z else None
 
 
 def _scores(consensus: Consensus, values: np.ndarray, model: int) -> np.ndarray:

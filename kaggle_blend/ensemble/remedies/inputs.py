@@ -81,8 +81,8 @@ class _InputSearch:
         places = [place for place, pair in enumerate(zip(held, tried, strict=True)) if pair[0] != pair[1]]
         masks, chosen = [train_masks[place] for place in places], list(held)
         rivals = (
-            fit_by_choice(partial(self.fit, self.trial), [own[place] for place in places], masks)
-            for own in (held, tried)
+            fit_by_choice(partial(self.fit, self.trial), [choices[place] for place in places], masks)
+            for choices in (held, tried)
         )
         for place, training, *fits in zip(places, masks, *rivals, strict=True):
             if advantage(self.trial, fits[0], fits[1], training) >= min_z:

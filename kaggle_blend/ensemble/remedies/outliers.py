@@ -7,11 +7,12 @@ Like Hampel's redescending estimators, this was measured to beat stopping at the
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from kaggle_blend.ensemble.combiners import Combiner, Wrapper
+from kaggle_blend.codec import Stored, from_json, to_json
+from kaggle_blend.ensemble.combiners import Wrapper
 from kaggle_blend.ensemble.matrix.blocks import Clips, InMemoryBlock, LazyPredictions, PredictionSource
 from kaggle_blend.ensemble.matrix.repaired import RepairedMatrix
 from kaggle_blend.ensemble.matrix.storage import Matrix
@@ -46,6 +47,17 @@ class Limits:
     widths: np.ndarray
     reach: np.ndarray
 
+    def to_json(self) -> dict[str, Any]:
+        """JSON has no infinity, so a model that is left alone has None."""
+        widths = [row.tolist() if np.isfinite(row).all() else None for row in self.widths[:, :, 0]]
+        return {"consensus": to_json(self.consensus), "widths": widths, "reach": self.reach[:, 0].tolist()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Limits":
+        reach = np.array(fields["reach"], float)[:, None]
+        widths = np.array([row or [np.inf] * len(reach) for row in fields["widths"]], float)[:, :, None]
+        return cls(from_json(fields["consensus"], Consensus), widths, reach)
+
     def only(self, models: Sequence[int]) -> "Limits":
         is_limited = np.isin(np.arange(len(self.widths)), models)[:, None, None]
         return replace(self, widths=np.where(is_limited, self.widths, np.inf))
@@ -67,9 +79,9 @@ class Limits:
 
     def repair(self, values: np.ndarray, models: Sequence[int], source: Matrix, rows: RowSelection) -> None:
         median = self.consensus.median(source.select(self.consensus.anchors).block(rows))
-        for own, model in zip(values, models, strict=True):
+        for block, model in zip(values, models, strict=True):
             if np.isfinite(self.widths[model, 0, 0]):
-                self.limit(own, model, median)
+                self.limit(block, model, median)
 
 
 def _pulled_in(scores: np.ndarray, expected: np.ndarray, sizes: np.ndarray, widths: np.ndarray) -> np.ndarray:
@@ -80,7 +92,9 @@ def _pulled_in(scores: np.ndarray, expected: np.ndarray, sizes: np.ndarray, widt
 class Limited(Wrapper):
     """`inner` on limited predictions. `names` are the models that were found wild."""
 
-    limits: Limits
+    stored_name = "limited"
+
+    limits: Annotated[Limits, Stored(is_inline=True, write=Limits.to_json, read=Limits.from_json)]
     names: list[str]
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
@@ -103,21 +117,6 @@ class Limited(Wrapper):
     def uses(self, models: int) -> np.ndarray:
         return self.inner.uses(models) | np.isin(np.arange(models), self.limits.consensus.anchors)
 
-    def fields(self) -> dict[str, Any]:
-        limits = self.limits
-        return {
-            "consensus": limits.consensus.fields(),
-            "widths": [own.tolist() if np.isfinite(own).all() else None for own in limits.widths[:, :, 0]],
-            "reach": limits.reach[:, 0].tolist(),
-            "names": self.names,
-        }
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Limited":
-        reach = np.array(fields["reach"], float)[:, None]
-        widths = np.array([own or [np.inf] * len(reach) for own in fields["widths"]], float)[:, :, None]
-        return cls(inner, Limits(Consensus.from_fields(fields["consensus"]), widths, reach), fields["names"])
-
     def __str__(self) -> str:
         what = f"wild rows of {format_list(self.names, 3)} limited" if self.names else "guarded against wild rows"
         return f"{self.inner}, {what}"
@@ -129,14 +128,14 @@ def candidate_limits(problem: BlendProblem, clips: Clips) -> list[Limits]:
     values = subsample(problem)[1]
     candidates = []
     for anchors in [consensus.anchors] if problem.model_count > 2 else [[0], [1]]:
-        own = replace(consensus, anchors=anchors)
-        median = own.median(values[anchors]).astype(scores.dtype)
+        anchored = replace(consensus, anchors=anchors)
+        median = anchored.median(values[anchors]).astype(scores.dtype)
         reach = np.maximum(quantiles(np.abs(median), [0.99])[0], 1)
         usual, high = quantiles(np.abs(scores - median), (0.9, 0.99))
         widths = np.where((high > MAX_TAIL_RATIO * usual) & (usual > 1e-6), LIMIT_90 * usual, LIMIT_99 * high)
         # A model that has never left the median gives no scale to judge it by.
         is_median = (widths < 1e-6).any(axis=1, keepdims=True)
-        candidates.append(Limits(own, np.where(is_median, np.inf, widths), reach))
+        candidates.append(Limits(anchored, np.where(is_median, np.inf, widths), reach))
     return candidates
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
+from kaggle_blend.codec import FloatArray, Stored
 from kaggle_blend.ensemble.combiners import Combiner, Wrapper
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource, block_rows
 from kaggle_blend.ensemble.optim.losses import stack_loss
@@ -29,13 +30,17 @@ MIN_Z = 1.5
 class WithMedian(Wrapper):
     """`share` of the median of some `models`, and the rest of `inner`."""
 
+    stored_name = "median"
+
     models: list[int]
     share: float
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         values, size = list(columns.select(self.models).each()), block_rows(len(self.models))
         starts = range(0, max(values[0].shape[1], 1), size)
-        median = np.hstack([row_median(np.array([own[:, at : at + size] for own in values], float)) for at in starts])
+        median = np.hstack(
+            [row_median(np.array([model[:, at : at + size] for model in values], float)) for at in starts]
+        )
         return median if self.share == 1 else self.share * median + (1 - self.share) * self.inner.combine(columns)
 
     def model_weights(self) -> np.ndarray | None:
@@ -46,13 +51,6 @@ class WithMedian(Wrapper):
     def uses(self, models: int) -> np.ndarray:
         return np.isin(range(models), self.models) | (self.inner.uses(models) & (self.share < 1))
 
-    def fields(self) -> dict[str, Any]:
-        return {"models": self.models, "share": self.share}
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "WithMedian":
-        return cls(inner, fields["models"], fields["share"])
-
     def __str__(self) -> str:
         median = f"median of {pluralize(len(self.models), 'model')}"
         return median if self.share == 1 else f"{self.share:.0%} {median} + {1 - self.share:.0%} of ({self.inner})"
@@ -62,7 +60,7 @@ class WithMedian(Wrapper):
 class Grid:
     """The target's own `values`. With a `step`, every multiple of it from the first, which is all that is kept."""
 
-    values: np.ndarray
+    values: FloatArray
     step: float | None = None
 
     def snap(self, output: np.ndarray) -> np.ndarray:
@@ -77,17 +75,12 @@ class Grid:
 
 @dataclass(frozen=True)
 class Snapped(Wrapper):
-    grid: Grid
+    stored_name = "snapped"
+
+    grid: Annotated[Grid, Stored(is_inline=True)]
 
     def combine(self, columns: PredictionSource) -> np.ndarray:
         return self.grid.snap(self.inner.combine(columns))
-
-    def fields(self) -> dict[str, Any]:
-        return {"values": self.grid.values.tolist(), "step": self.grid.step}
-
-    @classmethod
-    def from_fields(cls, inner: Combiner, fields: dict[str, Any]) -> "Snapped":
-        return cls(inner, Grid(np.array(fields["values"], float), fields["step"]))
 
     def __str__(self) -> str:
         grid = self.grid

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from kaggle_blend.codec import CodecError, from_json, to_json
 from kaggle_blend.errors import BlendError
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.arrays import to_arrow, to_numpy
@@ -87,9 +88,8 @@ class Archive:
         else:
             small = {part: table for part, table in candidate.parts.items() if table.nbytes <= MAX_RECENT_PART_BYTES}
             self._write(RECENT, source, small)
-        size = telling_size(path, candidate.parts[CELLS])
-        fields = {"format": FORMAT, "source": source.to_json(), "file": path.name, "size": size}
-        atomic_write(self._note_path(source.content), [json.dumps(fields | {"date": now()}).encode()])
+        note = Note(source, path.name, telling_size(path, candidate.parts[CELLS]), now())
+        atomic_write(self._note_path(source.content), [json.dumps({"format": FORMAT, **to_json(note)}).encode()])
         _prune(self.folder / RECENT, MAX_RECENT_FILES, MAX_RECENT_BYTES)
         if len(os.listdir(self.folder / WRITTEN)) > MAX_NOTES:
             _prune(self.folder / WRITTEN, MAX_NOTES * 9 // 10, MAX_RECENT_BYTES)
@@ -98,9 +98,8 @@ class Archive:
         return self.folder / WRITTEN / f"{content}.json"
 
     def note(self, content: str) -> Note | None:
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            fields = json.loads(self._note_path(content).read_bytes())
-            return Note(Source.from_json(fields["source"]), fields["file"], fields["size"], fields["date"])
+        with suppress(OSError, ValueError, AttributeError, CodecError):
+            return from_json(json.loads(self._note_path(content).read_bytes()), Note, needs_every_key=True)
         return None
 
     def notes(self) -> Iterator[Note]:

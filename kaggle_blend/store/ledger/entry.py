@@ -1,9 +1,11 @@
-"""The ledger's records, and their form in JSON."""
+"""The ledger's records."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Literal
+
+from kaggle_blend.codec import CodecError, Stored
 
 # "uploading" is written before the upload starts, so that one which was cut short is looked for later.
 Status = Literal["scored", "no score", "pending", "uploading", "not received", "rejected"]
@@ -11,6 +13,17 @@ Status = Literal["scored", "no score", "pending", "uploading", "not received", "
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _read_key(key: str) -> str:
+    if not key.isalnum():
+        raise CodecError("the key is not a digest")
+    return key
+
+
+def _read_score(score: float | str | None) -> float | None:
+    """One that was typed into the file may be in quotes."""
+    return None if score is None else float(score)
 
 
 @dataclass(frozen=True)
@@ -22,27 +35,11 @@ class Source:
     """
 
     content: str
-    key: str
+    key: Annotated[str, Stored(read=_read_key)]
     recipe: str = ""
     inputs: Mapping[str, float | None] = field(default_factory=dict)
     cv: float | None = None
     scoring: str = ""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "content": self.content,
-            "key": self.key,
-            "recipe": self.recipe,
-            "inputs": dict(self.inputs),
-            "cv": self.cv,
-            "scoring": self.scoring,
-        }
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Source":
-        if not fields["key"].isalnum():
-            raise ValueError("the key is not a digest")
-        return cls(*(fields[name] for name in ("content", "key", "recipe", "inputs", "cv", "scoring")))
 
 
 @dataclass
@@ -55,14 +52,14 @@ class Entry:
     name: str
     status: Status
     source: Source | None = None
-    public: float | None = None
-    private: float | None = None
+    public: Annotated[float | None, Stored(read=_read_score)] = None
+    private: Annotated[float | None, Stored(read=_read_score)] = None
     file: str = ""
     message: str = ""
     date: str = field(default_factory=now)
     ref: str | None = None
     error: str = ""
-    size: int | None = None
+    size: Annotated[int | None, Stored(is_later=True)] = None
 
     @property
     def has_score(self) -> bool:
@@ -72,25 +69,3 @@ class Entry:
     @property
     def content(self) -> str | None:
         return self.source.content if self.source else None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "status": self.status,
-            "source": self.source.to_json() if self.source else None,
-            "public": self.public,
-            "private": self.private,
-            "file": self.file,
-            "message": self.message,
-            "date": self.date,
-            "ref": self.ref,
-            "error": self.error,
-            "size": self.size,
-        }
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "Entry":
-        source = Source.from_json(fields["source"]) if fields["source"] else None
-        public, private = (None if fields[name] is None else float(fields[name]) for name in ("public", "private"))
-        rest = {name: fields[name] for name in ("file", "message", "date", "ref", "error")}
-        return cls(fields["name"], fields["status"], source, public, private, **rest, size=fields.get("size"))

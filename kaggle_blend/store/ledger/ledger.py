@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
+from kaggle_blend.codec import CodecError, from_json, to_json
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.io.lock import locked
@@ -50,7 +51,9 @@ class Ledger:
         try:
             fields = json.loads(path.read_bytes())
             check_known_format(path, fields)
-            return cls(fields["kaggle"], fields["public_share"], [Entry.from_json(one) for one in fields["entries"]])
+            return from_json(fields, cls, needs_every_key=True)
+        except CodecError:
+            return None
         except BlendError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -66,8 +69,7 @@ class Ledger:
             if (folder / ENTRIES).is_file() and not cls._parse(folder / ENTRIES):
                 # It may hold an edit by hand.
                 atomic_write(folder / DAMAGED, [(folder / ENTRIES).read_bytes()])
-            fields = {"format": FORMAT, "kaggle": ledger.kaggle, "public_share": ledger.public_share}
-            text = json.dumps(fields | {"entries": [entry.to_json() for entry in ledger.entries]}, indent=1)
+            text = json.dumps({"format": FORMAT, **to_json(ledger)}, indent=1)
             for name in (ENTRIES, SPARE):
                 atomic_write(folder / name, [text.encode()])
 

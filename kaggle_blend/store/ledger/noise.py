@@ -78,7 +78,7 @@ def _subsample(scorer: Scorer, truth: GroundTruth, decided: Sequence[np.ndarray]
     size = min(count // 2, int(np.clip(CELLS_PER_DRAW // truth.task.width, MIN_ROWS_PER_DRAW, MAX_ROWS_PER_DRAW)))
     while True:
         subsets = [draw_rows(count, size, ties, rng) for _ in range(DRAWS)]
-        scores = np.array([_scores(scorer, truth.take(rows), [own[rows] for own in decided]) for rows in subsets])
+        scores = np.array([_scores(scorer, truth.take(rows), [y_pred[rows] for y_pred in decided]) for rows in subsets])
         is_scored = np.isfinite(scores).all(axis=1)
         # A small subset may lack a rare class.
         if is_scored.all() or size == count // 2:

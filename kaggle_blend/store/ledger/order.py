@@ -14,7 +14,7 @@ def only_order_counts(artifacts: Artifacts) -> bool:
 def ranks(values: np.ndarray) -> np.ndarray:
     """Between 0 and 1, in each column. Ties share their mean rank."""
     ranked = np.empty(values.shape)
-    for column, own in zip(values.T, ranked.T, strict=True):
+    for column, ranks in zip(values.T, ranked.T, strict=True):
         _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        own[:] = (np.cumsum(counts) - counts / 2)[places] / len(column)
+        ranks[:] = (np.cumsum(counts) - counts / 2)[places] / len(column)
     return ranked

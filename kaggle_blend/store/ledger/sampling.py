@@ -23,7 +23,7 @@ class OOFSample:
 def ties_of(truth: GroundTruth) -> np.ndarray | None:
     """A code from 0 up for each row. Rows with the same code are drawn together."""
     codes = (truth.by, truth.groups, truth.units)
-    return next((own for own in codes if own is not None and own.max() + 1 >= MIN_GROUPS), None)
+    return next((groups for groups in codes if groups is not None and groups.max() + 1 >= MIN_GROUPS), None)
 
 
 def draw_rows(count: int, size: int, ties: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
