@@ -1,4 +1,4 @@
-"""The one error and the one warning that the package raises."""
+"""The error and the warnings that the package raises."""
 
 import warnings
 from collections.abc import Iterable
@@ -37,9 +37,13 @@ class BlendWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
+class BlendNotice(BlendWarning):
+    """A choice or a repair that was made for the user, who need do nothing. Commands print it as a note."""
+
+
+def warn(message: str, category: type[BlendWarning] = BlendWarning) -> None:
     # No registry, so that a model left out of a second blend is reported a second time.
-    warnings.warn_explicit(message, BlendWarning, "kaggle_blend", 0)
+    warnings.warn_explicit(message, category, "kaggle_blend", 0)
 
 
 def format_list(items: Iterable[object], most: int = 8) -> str:

@@ -22,6 +22,7 @@ from kaggle_blend.models.registry import FAMILIES
 ROOT = Path(__file__).parent.parent
 README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").glob("*.md"))
 PAGES = [README, *MANUAL]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 @pytest.fixture
@@ -49,12 +50,19 @@ def test_the_scripts(small_demo):
     assert not comp.check("submission.csv")
 
 
+def test_the_script_that_saves_a_feature_set(small_demo):
+    comp = kb.init("data", metric="auc", folds=2)
+    runpy.run_path(str(ROOT / "scripts/save_feature_set.py"), run_name="__main__")
+    comp.fit("with", comp.estimator("linear"), feature_sets=["raw", "products"])
+    assert "usage_day * usage_night" in comp.load("with").info["features"]
+
+
 @pytest.mark.parametrize(
     ("name", "wanted"),
     [
-        ("1_competition", ["No findings", "<progress"]),
-        ("2_weighted_average", ["0.3726", "0.6274", "39.5951"]),
-        ("3_stacking_and_svms", ["cross-fitted"]),
+        ("tutorial", ["looks clean", "<progress", "best single", "Select "]),
+        ("weighted_average", ["0.3726", "0.6274", "39.5951"]),
+        ("stacking_and_svms", ["best single"]),
     ],
 )
 def test_the_notebooks(name, wanted, monkeypatch):
@@ -91,7 +99,16 @@ def test_the_readme_leads_from_files_to_new_rows(small_demo, cli, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("new_submission.csv"), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page, "python")], ids=lambda page: page.name)
+def test_the_tutorials_notebook_is_its_page():
+    """`jupytext --to ipynb docs/tutorial.md -o notebooks/tutorial.ipynb` writes it again."""
+    cells = nbformat.read(ROOT / "notebooks/tutorial.ipynb", 4).cells
+    parts = [f"```python\n{cell.source}\n```" if cell.cell_type == "code" else cell.source for cell in cells]
+    assert "\n\n".join(parts) + "\n" == TUTORIAL.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in MANUAL if blocks(page, "python") and page != TUTORIAL], ids=lambda page: page.name
+)
 def test_the_manuals_python(page, small_demo):
     """Each page starts from the demo's data, with two models saved and a teammate's files at hand."""
     comp = kb.init("data", metric="auc")

@@ -19,7 +19,7 @@ from kaggle_blend.ensemble.candidates import fit_supported
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.methods.fixed import Fixed
 from kaggle_blend.ensemble.methods.registry import method_of
-from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.errors import BlendError, BlendNotice, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.postprocess.bounds import for_test_rows
 from kaggle_blend.store.artifacts import Artifacts
@@ -117,8 +117,13 @@ def _warn_of(findings: Sequence[Finding], on_other_folds: set[str | None]) -> No
         on_other_folds.update(new)
     findings = [finding for finding in findings if finding.code != "other-folds"]
     for finding in findings[:MAX_WARNINGS]:
-        lead = "" if finding.action == "warning" else f"{finding.action.capitalize()}: "
-        warn(f"{lead}{finding.message} [{finding.code}]")
+        message = f"{finding.message} [{finding.code}]"
+        if finding.action == "repaired":
+            warn(f"Repaired: {message}", BlendNotice)
+        elif finding.action == "warning":
+            warn(message)
+        else:
+            warn(f"{finding.action.capitalize()}: {message}")
     if len(findings) > MAX_WARNINGS:
         left_out = sum(finding.action == "left out" for finding in findings[MAX_WARNINGS:])
         warn(

@@ -19,7 +19,7 @@ from kaggle_blend.audit.validation import check_usable, check_valid
 from kaggle_blend.catalog.audit import other_folds_finding
 from kaggle_blend.catalog.fold_parts import Parts, complete, conflict_between, join, open_folds
 from kaggle_blend.catalog.read_given import GivenModel, read_given, read_model
-from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.errors import BlendError, BlendNotice, format_list, warn
 from kaggle_blend.importers.align import Split
 from kaggle_blend.store import model_info
 from kaggle_blend.store.artifacts import Artifacts
@@ -72,7 +72,12 @@ def save_model(
     if (by_folds := other_folds_finding(artifacts, name, arrays.folds)).action == "left out":
         findings.append(by_folds)
     for finding in findings:
-        warn(finding.message + (" Blends will leave it out." if finding.action == "left out" else ""))
+        if finding.action == "repaired":
+            warn(finding.message, BlendNotice)
+        elif finding.action == "left out":
+            warn(f"{finding.message} Blends will leave it out.")
+        else:
+            warn(finding.message)
     info = {
         **_with_provenance(info),
         "first_fold": first_fold,

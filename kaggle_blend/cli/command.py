@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -37,13 +37,20 @@ class Parser(ArgumentParser):
         raise UsageError(message, self.format_usage())
 
     def format_help(self) -> str:
-        self.epilog = self.more_help() if self.more_help else None
+        if self.more_help:
+            self.epilog = self.more_help()
         return super().format_help()
 
 
 class Commands:
+    """`summaries` has those of the commands so far, by name."""
+
     def __init__(self, parser: Parser) -> None:
-        self._parsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+        # The help lists them by step, in place of argparse's one list.
+        self._parsers = parser.add_subparsers(
+            dest="command", required=True, metavar="COMMAND", help=SUPPRESS, prog="kaggle-blend"
+        )
+        self.summaries: dict[str, str] = {}
 
     def add(
         self,
@@ -58,19 +65,20 @@ class Commands:
         """Add the command that has the name of `run`, with the flags that commands share."""
         # No abbreviations, or a new flag could break a script that relied on one.
         description = f"{summary[0].upper()}{summary[1:]}."
-        own = self._parsers.add_parser(run.__name__, help=summary, description=description, allow_abbrev=False)
-        own.set_defaults(run=run)
-        own.add_argument(
+        self.summaries[run.__name__] = summary
+        parser = self._parsers.add_parser(run.__name__, description=description, allow_abbrev=False)
+        parser.set_defaults(run=run)
+        parser.add_argument(
             "--artifacts", metavar="DIR", default=artifacts, help=f"where predictions are kept (default: {artifacts})"
         )
-        own.add_argument("--json", action="store_true", help="print the result, or the error, as JSON")
+        parser.add_argument("--json", action="store_true", help="print the result, or the error, as JSON")
         if metric:
-            own.add_argument("--metric", metavar="MODULE:NAME", help="your own metric again, if init was given one")
+            parser.add_argument("--metric", metavar="MODULE:NAME", help="your own metric again, if init was given one")
         if data:
-            own.add_argument("--data", metavar="DIR", help="where the competition's files are now, if they moved")
+            parser.add_argument("--data", metavar="DIR", help="where the competition's files are now, if they moved")
         if output:
-            own.add_argument("-o", "--output", metavar="FILE", default=output, help=f"default: {output}")
-        return own
+            parser.add_argument("-o", "--output", metavar="FILE", default=output, help=f"default: {output}")
+        return parser
 
 
 def positive(text: str) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 from kaggle_blend.cli.command import Result, UsageError
 from kaggle_blend.cli.output import complain, print_json
 from kaggle_blend.cli.parser import build_parser
-from kaggle_blend.errors import BlendError
+from kaggle_blend.errors import BlendError, BlendNotice
 
 GC_THRESHOLD = 20_000
 REUSED_BYTES = 30 * 2**20
@@ -62,9 +62,9 @@ def _run(words: list[str]) -> int:
     as_json, stream = "--json" in words, sys.stdout
     warned: list[str] = []
 
-    def show_warning(message: object, *_: object, **__: object) -> None:
+    def show_warning(message: object, category: type[Warning], *_: object, **__: object) -> None:
         warned.append(str(message))
-        complain("warning", message)
+        complain("note" if issubclass(category, BlendNotice) else "warning", message)
 
     with warnings.catch_warnings():
         warnings.showwarning = show_warning

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import TextIO
 
-from kaggle_blend.report.display import Table, as_text, printable
+from kaggle_blend.report.display import Table, as_text, printable, wrapped
 
 
 def show(*tables: Table) -> None:
@@ -15,11 +15,20 @@ def show(*tables: Table) -> None:
 
 
 def say(line: str) -> None:
-    print(printable(line), flush=True)
+    print(*wrapped(line), sep="\n", flush=True)
+
+
+def suggest(step: str) -> None:
+    """End a printout with the next thing worth doing."""
+    print("", *wrapped(f"Next: {step}"), sep="\n", flush=True)
 
 
 def complain(label: str, message: object) -> None:
-    print(f"{label}: {printable(message)}", file=sys.stderr)
+    """In a log it stays one line, which can be searched for."""
+    lines = [f"{label}: {printable(message)}"]
+    if sys.stderr.isatty():
+        lines = wrapped(lines[0], indent="  ")
+    print(*lines, sep="\n", file=sys.stderr)
 
 
 def print_json(value: object, warnings: list[str], stream: TextIO) -> None:

@@ -78,7 +78,7 @@ def _predictions(artifacts: Artifacts, model: str | FittedBlend) -> tuple[str, n
         return model, find_source(artifacts, model).read().oof
     if not isinstance(model, FittedBlend):
         raise BlendError(f"explain takes a name or a blend, not a {type(model).__name__}. Save the predictions first.")
-    oof, data, manifest = model.evaluation.oof, model.origin.data, artifacts.manifest
+    oof, data, manifest = model.require_evaluation().oof, model.origin.data, artifacts.manifest
     if len(oof) != manifest.train_rows or (
         data and data.manifest.fingerprints["rows"] != manifest.fingerprints["rows"]
     ):

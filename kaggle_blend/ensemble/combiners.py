@@ -101,11 +101,17 @@ class LinearCombiner(Combiner):
     def model_weights(self) -> np.ndarray:
         return self.design.model_weights(self.coef)
 
-    def __str__(self) -> str:
+    @property
+    def settings(self) -> str:
+        """In words, for the report."""
         shape = "curved" if self.design.nonlinear else "linear"
-        notes = f"penalty {float(f'{self.alpha:.2g}'):,.10g}"
-        notes += "" if self.design.clips is None else ", extreme probabilities kept apart"
-        return f"{shape} stack of {pluralize(self.design.models, 'model')} ({notes})"
+        text = f"{shape}, penalty {float(f'{self.alpha:.2g}'):,.10g}"
+        if self.design.clips is None:
+            return text
+        return f"{text}, extreme probabilities kept apart"
+
+    def __str__(self) -> str:
+        return f"stack of {pluralize(self.design.models, 'model')}"
 
 
 @dataclass(frozen=True)

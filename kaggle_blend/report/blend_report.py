@@ -12,6 +12,7 @@ from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.postprocess.rules import target_rules
 from kaggle_blend.report import tables
+from kaggle_blend.report.blend_score import details_table, score_table
 from kaggle_blend.report.display import Table, number, score_format
 from kaggle_blend.store.artifacts import BLENDS
 from kaggle_blend.store.models import ModelStore
@@ -27,14 +28,14 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
     metric = blend.decision.metric
     if blend.shares:
         rows = [
-            ("method", f"{blend.method}: {blend.shares.description}"),
             (metric, "no CV score: it holds submissions without OOF"),
+            ("method", f"{blend.method}: {blend.shares.description}"),
         ]
         return [Table((), rows), tables.models_table(list(blend.shares.weights), blend.weights, metric)]
     recipe, evaluation = blend.require_predictor().recipe, blend.require_evaluation()
     gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
     return [
-        tables.answer_table(recipe, evaluation.score, evaluation.fit_score, gain),
+        score_table(recipe, evaluation.score, evaluation.fit_score, gain),
         tables.models_table(recipe.names, blend.weights, metric, scores),
         tables.left_out_table(blend.left_out, tables.MAX_ROWS),
     ]
@@ -76,7 +77,7 @@ def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
     if blend.origin.data is None:
         return [], []
     (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.decision.metric
-    shown = ledger_tables(frame, standings, metric, REPORT_ROWS) if len(frame) else []
+    shown = ledger_tables(frame, standings, metric, REPORT_ROWS, with_dates=True) if len(frame) else []
     return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
 
 
@@ -104,7 +105,7 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
     recipe = predictor.recipe
     score, gain = evaluation.score, evaluation.gain
     headline = f"Blend: {recipe.metric} {number(score, score_format([score, gain.model_score]))}"
-    answer = [tables.answer_table(recipe, score, evaluation.fit_score, gain)]
+    answer = [table(recipe, score, evaluation.fit_score, gain) for table in (score_table, details_table)]
     scores, drop_one = evaluation.model_scores, evaluation.drop_one.to_dict()
     models = [tables.models_table(recipe.names, blend.weights, recipe.metric, scores, drop_one, REPORT_ROWS)]
     for name, lower in predictor.below.items():

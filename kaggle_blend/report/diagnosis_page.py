@@ -7,7 +7,7 @@ from kaggle_blend.diagnosis.explain import diagnose_model
 from kaggle_blend.diagnosis.inspect import diagnose_data
 from kaggle_blend.diagnosis.sample import RawColumns
 from kaggle_blend.errors import BlendError
-from kaggle_blend.report.diagnosis_display import sentence
+from kaggle_blend.report.display import sentence
 from kaggle_blend.report.explanation import Explanation
 from kaggle_blend.report.feature_sets import Ablation
 from kaggle_blend.report.inspection import Inspection

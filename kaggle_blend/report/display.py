@@ -1,10 +1,16 @@
 """Facts and tables as plain text or as HTML. Whatever a cell holds stays text in both."""
 
 import math
-from collections.abc import Iterable, Sequence
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
+
+WIDTH = 80
+# A column is not squeezed below the first, nor below its longest word up to the second.
+NARROWEST, LONGEST_WORD = 14, 40
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,10 @@ class Table:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()
     note: str = ""
+
+
+def sentence(text: str) -> Table:
+    return Table((), [], note=text)
 
 
 class DisplayMixin:
@@ -53,23 +63,55 @@ def number(value: float | None, style: str) -> str:
     return "" if value is None or math.isnan(value) else format(value, style)
 
 
+def wrapped(text: object, width: int = WIDTH, indent: str = "") -> list[str]:
+    """Words stay whole, so that a path or a name can be copied. `indent` starts each line but the first."""
+    line = printable(text)
+    if len(line) <= width:
+        return [line]
+    # Nor is a command broken. `printable` has left no null character.
+    glued = re.sub(rf"`[^`]{{1,{width - len(indent) - 4}}}`", lambda code: code[0].replace(" ", "\0"), line)
+    lines = textwrap.wrap(glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines] or [""]
+
+
 def as_text(tables: Iterable[Table]) -> str:
+    """Within `WIDTH`, unless the names are too long for that."""
+    blocks = ("\n".join(filter(None, [*_row_lines(table), *wrapped(table.note)])) for table in tables)
+    return "\n\n".join(filter(None, blocks))
+
+
+def _row_lines(table: Table) -> Iterator[str]:
     from rich.cells import cell_len
 
-    def padded(cell: str, width: int, to_the_right: bool) -> str:
-        gap = " " * (width - cell_len(cell))
-        return gap + cell if to_the_right else cell + gap
+    if not table.rows:
+        return
+    rows = [list(map(printable, row)) for row in (table.header, *table.rows) if row]
+    limits = _width_limits(list(zip_longest(*rows, fillvalue="")), table.numeric)
+    lines = [line for row in rows for line in zip_longest(*map(wrapped, row, limits), fillvalue="")]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    for line in lines:
+        cells = []
+        for place, cell in enumerate(line):
+            gap = " " * (widths[place] - cell_len(cell))
+            cells.append(gap + cell if place in table.numeric else cell + gap)
+        yield "  ".join(cells).rstrip()
 
-    blocks = []
-    for table in tables:
-        rows = [list(map(printable, row)) for row in (table.header, *table.rows) if row and table.rows]
-        widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
-        lines = [
-            "  ".join(padded(cell, widths[place], place in table.numeric) for place, cell in enumerate(row)).rstrip()
-            for row in rows
-        ]
-        blocks.append("\n".join([*lines, *filter(None, [printable(table.note)])]))
-    return "\n\n".join(filter(None, blocks))
+
+def _width_limits(columns: Sequence[Sequence[str]], numeric: Sequence[int]) -> list[int]:
+    """The widest columns of text give way first."""
+    widths = [max(map(len, column)) for column in columns]
+    room = WIDTH - 2 * (len(columns) - 1)
+    if sum(widths) <= room:
+        return widths
+    least = {}
+    for place, column in enumerate(columns):
+        if place not in numeric:
+            longest = max((len(word) for cell in column for word in cell.split()), default=0)
+            least[place] = max(NARROWEST, min(longest, LONGEST_WORD))
+            widths[place] = min(widths[place], room)
+    while sum(widths) > room and (able := [place for place in least if widths[place] > least[place]]):
+        widths[max(able, key=widths.__getitem__)] -= 1
+    return widths
 
 
 def as_html(tables: Iterable[Table]) -> str:

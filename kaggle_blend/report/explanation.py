@@ -8,9 +8,9 @@ from functools import partial
 from kaggle_blend.diagnosis.bins import number_text
 from kaggle_blend.diagnosis.explain import ModelDiagnosis
 from kaggle_blend.errors import format_list
-from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, sentence, short
+from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, short
 from kaggle_blend.report.diagnosis_plots import share_bars, slice_bars
-from kaggle_blend.report.display import Table
+from kaggle_blend.report.display import Table, sentence
 from kaggle_blend.report.sections import Drawing
 
 # Below this R², the imitation says little about the model.

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd  # noqa: TID253
 
+from kaggle_blend.errors import format_list
 from kaggle_blend.report.diagnosis_display import html_with_plots
-from kaggle_blend.report.display import Table, as_text, number, score_format
+from kaggle_blend.report.display import Table, as_text, number, score_format, sentence
 from kaggle_blend.report.plot_data import BLUE, GREY, finish, label_text
 from kaggle_blend.store.last_ablation import SetGain
 
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 def sets_table(sets: pd.DataFrame) -> Table:
     counts = ["" if pd.isna(count) else f"{count:,}" for count in sets["columns"]]
     rows = list(zip(sets["name"], sets["source"], counts, sets["holds"], strict=True))
-    return Table(
-        ("set", "from", "columns", "holds"), rows, (2,), "Next: `kaggle-blend ablate lgbm` says what each adds."
-    )
+    return Table(("set", "from", "columns", "holds"), rows, (2,))
 
 
 class Ablation(pd.DataFrame):
@@ -47,8 +46,19 @@ class Ablation(pd.DataFrame):
             )
             for row in self.itertuples()
         ]
-        lead = Table((), [(f"{self.metric} with all sets", number(self["score_with"].iloc[0], style))])
-        return [lead, Table(("set", "adds (95%)", "without it", ""), rows, (1, 2))]
+        note = f"With all sets, the CV {self.metric} is {number(self['score_with'].iloc[0], style)}."
+        return [sentence(self._headline()), Table(("set", "adds (95%)", "without it", ""), rows, (1, 2), note)]
+
+    def names_of(self, verdict: str) -> list[str]:
+        """The sets of which it can be said that each "helps", "hurts" or is "within noise"."""
+        return [row.name for row in self.itertuples() if _verdict(row) == verdict]
+
+    def _headline(self) -> str:
+        parts = []
+        for verdict, lead in (("helps", "Worth keeping"), ("hurts", "Better left out")):
+            if names := self.names_of(verdict):
+                parts.append(f"{lead}: {format_list(names)}.")
+        return " ".join(parts) or "No set adds more than noise to the others."
 
     def draw(self, ax: Axes) -> None:
         places = range(len(self), 0, -1)

@@ -8,9 +8,9 @@ from functools import partial
 from kaggle_blend.diagnosis.inspect import NOTABLE_AUC, DataDiagnosis
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.lazy import pd
-from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, sentence, short
+from kaggle_blend.report.diagnosis_display import MAX_ROWS, PlottedMixin, percent, short
 from kaggle_blend.report.diagnosis_plots import share_bars, target_bars
-from kaggle_blend.report.display import Table
+from kaggle_blend.report.display import Table, sentence
 from kaggle_blend.report.sections import Drawing
 
 NAMED, SMALLEST_SHOWN = 3, 0.005

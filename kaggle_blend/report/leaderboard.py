@@ -10,7 +10,7 @@ from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.lazy import pd
 from kaggle_blend.leaderboard.final import Choice
 from kaggle_blend.leaderboard.sync import without_tag
-from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
+from kaggle_blend.report.display import DisplayMixin, Table, number, score_format, sentence
 from kaggle_blend.store.ledger.ledger import USUAL_PUBLIC_SHARE
 from kaggle_blend.store.ledger.standings import MIN_ENTRIES_FOR_USUAL_GAP, Standings
 
@@ -47,7 +47,6 @@ class FinalTwo(DisplayMixin, list[str]):
         style = score_format([*shown["cv"], *shown["public"]])
         rows = [
             (
-                "select" if one.selected else "",
                 one.name,
                 number(one.cv, style),
                 number(one.public, style),
@@ -64,11 +63,12 @@ class FinalTwo(DisplayMixin, list[str]):
             )
         note = f"{odds.strip()} {self._scale}".strip()
         files = [(one.name, one.file or "not known", _when(one.date), one.message) for one in chosen.itertuples()]
-        by_hand = "Select them on the competition's Submissions page. `export NAME` writes an entry's file again."
+        by_hand = "Next: select them on the competition's Submissions page. `export NAME` writes an entry's file again."
         if self._maybe_not_sent:
             by_hand += f" If you only recorded {format_list(self._maybe_not_sent)}, submit it first, with --force."
         return [
-            Table(("", "entry", f"CV {self._metric}", "public", "chance", "why"), rows, (2, 3, 4), note),
+            sentence(f"Select {' and '.join(map(repr, self))}."),
+            Table(("entry", f"CV {self._metric}", "public", "chance", "why"), rows, (1, 2, 3), note),
             Table(("entry", "file", "date (UTC)", "message"), files, note=by_hand),
         ]
 
@@ -93,8 +93,10 @@ def _assumption(standings: Standings) -> str:
     return f"{USUAL_PUBLIC_SHARE:.0%} of the test rows are taken to be public; `init --public-share` sets that."
 
 
-def ledger_tables(frame: pd.DataFrame, standings: Standings, metric: str, most: int | None = None) -> list[Table]:
-    """The latest `most` entries."""
+def ledger_tables(
+    frame: pd.DataFrame, standings: Standings, metric: str, most: int | None = None, with_dates: bool = False
+) -> list[Table]:
+    """The latest `most` entries. A terminal has no room for their dates."""
     if frame.empty:
         return [Table((), [], note="No submissions yet. Run `submit`, `record` or `submissions --sync`.")]
     shown = frame[-most:] if most else frame
@@ -106,17 +108,30 @@ def ledger_tables(frame: pd.DataFrame, standings: Standings, metric: str, most: 
         "public": [number(score, style) for score in shown["public"]],
         "private": [number(score, style) for score in shown["private"]],
         "behind the best (95%)": [_behind(row.behind, row.margin, style) for row in shown.itertuples()],
-        "note": [_note(row, row.name in too_good) for row in shown.itertuples()],
-        "date (UTC)": [_when(date) for date in shown["date"]],
-        "what": [_short(without_tag(row.message) or row.recipe or row.file) for row in shown.itertuples()],
+        "date (UTC)": [_when(date) for date in shown["date"] if with_dates],
+        "what": [_what(row, row.name in too_good) for row in shown.itertuples()],
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     numeric = [place for place, title in enumerate(columns) if title in (f"CV {metric}", "public", "private")]
     hidden = f"{len(frame) - len(shown):,} earlier not shown." if len(shown) < len(frame) else ""
     return [
+        _leader(frame, style),
         Table(list(columns), list(zip(*columns.values(), strict=True)), numeric, hidden),
         _reading(standings, style),
     ]
+
+
+def _leader(frame: pd.DataFrame, style: str) -> Table:
+    best = frame[frame["behind"] == 0]
+    if best.empty:
+        return sentence("")
+    name, public = best.iloc[0][["name", "public"]]
+    return sentence(f"{name!r} has the best public score of {pluralize(len(frame), 'submission')}: {public:{style}}.")
+
+
+def _what(row: Any, cv_too_good: bool) -> str:
+    description = _short(without_tag(row.message) or row.recipe or row.file)
+    return "; ".join(filter(None, [_note(row, cv_too_good), description]))
 
 
 def _behind(behind: float, margin: float, style: str) -> str:

@@ -33,17 +33,33 @@ class SearchCourse:
     def _last_third_starts(self) -> float:
         return self.trials[-1].elapsed * 2 / 3
 
+    @property
+    def _late(self) -> list[TrialRecord]:
+        return [trial for trial in self.trials[1:] if trial.elapsed > self._last_third_starts]
+
+    @property
+    def _late_gain(self) -> float:
+        return sum(trial.gain for trial in self._late if trial.verdict == "saved")
+
+    @property
+    def has_levelled_off(self) -> bool:
+        return self._late_gain < WORTHWHILE_GAIN and len(self._late) >= FEWEST_LATE_TRIALS
+
+    @property
+    def effort(self) -> str:
+        return f"{self.trials[-1].elapsed:,.0f} s and {pluralize(len(self.trials), 'trial')}"
+
+    @property
+    def outlook(self) -> str:
+        if self.has_levelled_off:
+            return "Its last third gained next to nothing, so new features are likelier to pay than more time."
+        if self._late_gain < WORTHWHILE_GAIN:
+            return "Too few ended in its last third to tell whether more time would pay."
+        return f"Its last third still took {self._late_gain:.1%} off the loss, so more time is likely to pay."
+
     def __str__(self) -> str:
-        score, seconds = self.saved[-1].score, self.trials[-1].elapsed
-        effort = f"{seconds:,.0f} s and {pluralize(len(self.trials), 'trial')}"
-        result = f"The search reached {self.metric} {number(score, score_format([score]))} in {effort}."
-        late = [trial for trial in self.trials[1:] if trial.elapsed > self._last_third_starts]
-        gain = sum(trial.gain for trial in late if trial.verdict == "saved")
-        if gain >= WORTHWHILE_GAIN:
-            return f"{result} Its last third still took {gain:.1%} off the loss, so more time is likely to pay."
-        if len(late) < FEWEST_LATE_TRIALS:
-            return f"{result} Too few ended in its last third to tell whether more time would pay."
-        return f"{result} Its last third gained next to nothing, so new features are likelier to pay than more time."
+        score = number(self.saved[-1].score, score_format([self.saved[-1].score]))
+        return f"The search reached {self.metric} {score} in {self.effort}. {self.outlook}"
 
     def draw(self, ax: Any) -> None:
         times, scores = [trial.elapsed for trial in self.saved], [trial.score for trial in self.saved]

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from kaggle_blend.ensemble.combiners import Average
 from kaggle_blend.ensemble.evaluation.gain import Gain
-from kaggle_blend.ensemble.recipe import Recipe
-from kaggle_blend.ensemble.remedies.fold_scales import Aligned
 from kaggle_blend.errors import format_list, pluralize
 from kaggle_blend.findings import Finding
 from kaggle_blend.lazy import pd
-from kaggle_blend.report.display import DisplayMixin, Table, number, score_format
+from kaggle_blend.report.display import DisplayMixin, Table, number, score_format, sentence
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.manifest import Manifest
 
-MAX_ROWS, LONGEST_SETTING = 20, 80
+MAX_ROWS, LONGEST_SETTING = 20, 60
 ACTIONS = ("error", "left out", "warning", "repaired")
 
 
@@ -150,46 +147,11 @@ def added_tables(outcomes: pd.DataFrame, metric: str) -> list[Table]:
     ]
 
 
-def answer_table(recipe: Recipe, score: float | None, fit_score: float, gain: Gain | None) -> Table:
-    style = score_format([score, gain.model_score if gain else None])
-    first, *others = str(recipe).splitlines()
-    rows = [("method", f"{recipe.method}: {first}" if not others else recipe.method)]
-    rows += [("", line) for line in [first, *others][: MAX_ROWS if others else 0]]
-    if why := _why_so_simple(recipe):
-        rows.append(("", why))
-    if recipe.method == "thorough" and not any(combiner.is_corrected for combiner in recipe.combiners):
-        rows.append(("", "the same as auto: too few rows for a correction, or none helped on held-out rows"))
-    in_sample = f"{number(fit_score, style)} on the rows it was fitted to"
-    rows.append((recipe.metric, in_sample if score is None else f"{number(score, style)} cross-fitted ({in_sample})"))
-    if gain:
-        rows.append(("best single", f"{number(gain.model_score, style)} {gain.model}"))
-    if gain and gain.mean_score is not None:
-        rows.append(("plain mean", number(gain.mean_score, style)))
-    if gain and score is not None and len(recipe.names) > 1:
-        rows.append(("gain", _gain_in_words(gain, score, style)))
-    if gain and float(luck := f"{gain.selection_bias:{style}}"):
-        rows.append(("", f"about {luck} of the best single score is luck among close rivals"))
-    return Table((), rows)
-
-
-def _gain_in_words(gain: Gain, score: float, style: str) -> str:
+def gain_in_words(gain: Gain, score: float, style: str) -> str:
     """The difference of the two scores as they are printed, so that the three figures agree."""
     size = abs(float(f"{score:{style}}") - float(f"{gain.model_score:{style}}"))
     value = -size if gain.value < 0 else size
     return f"{value or 0.0:+{style}} ± {gain.margin:{style}} (95%): {gain.verdict}"
-
-
-def _why_so_simple(recipe: Recipe) -> str:
-    """Where `auto` is one model or the plain mean."""
-    first = recipe.combiners[0]
-    average = first.inner if isinstance(first, Aligned) else first
-    if recipe.method not in ("auto", "thorough") or len(recipe.names) == 1 or not isinstance(average, Average):
-        return ""
-    if len(recipe.used) == 1:
-        return f"{recipe.used[0]!r} alone, since no blend did better on held-out rows"
-    if len(set(average.weights)) == 1:
-        return "the plain mean, since fitted weights did no better on held-out rows"
-    return ""
 
 
 def models_table(
@@ -218,12 +180,11 @@ def left_out_table(left_out: Mapping[str, str], most: int | None = None) -> Tabl
 
 
 def comparison_table(compared: pd.DataFrame, metric: str) -> Table:
-    style = score_format([*compared["score"], *compared["fit_score"]])
+    style = score_format(compared["score"])
     rows = [
         (
             str(row.Index),
             number(row.score, style),
-            number(row.fit_score, style),
             "" if pd.isna(row.margin) else f"{row.gain:+{style}} ± {row.margin:{style}}",
             number(row.models, "d"),
             number(row.seconds, ".2f"),
@@ -231,9 +192,7 @@ def comparison_table(compared: pd.DataFrame, metric: str) -> Table:
         for row in compared.itertuples()
     ]
     note = "Differences inside the error bars are noise. Picking the top row afterwards flatters its score."
-    return Table(
-        ("method", f"cross-fitted {metric}", "in-sample", "gain (95%)", "models", "seconds"), rows, range(1, 6), note
-    )
+    return Table(("method", f"CV {metric}", "gain (95%)", "models", "seconds"), rows, range(1, 5), note)
 
 
 def pair_tables(
@@ -247,14 +206,23 @@ def pair_tables(
     style, won = score_format([score, gain.model_score]), sum(value > 0 for value in fold_gains.values())
     by_fold = "  ".join(f"{fold}: {value:+{style}}" for fold, value in fold_gains.items())
     rows = [
-        (metric, f"{number(score, style)} {name}"),
+        (f"CV {metric}", f"{number(score, style)} {name}"),
         ("", f"{number(gain.model_score, style)} {gain.model}"),
-        ("gain", _gain_in_words(gain, score, style)),
+        ("gain", gain_in_words(gain, score, style)),
         ("folds won", f"{won} of {len(fold_gains)} ({by_fold})"),
     ]
     note = "The interval covers the luck of the rows, not of the seed. To see that, compare two seeds of one model."
     differing = [(key, *map(_setting, pair)) for key, pair in differences.items()]
-    return [Table((), rows, note=note), Table(("differs in", name, gain.model), differing)]
+    lead = sentence(_pair_verdict(gain, name))
+    return [lead, Table((), rows, note=note), Table(("differs in", name, gain.model), differing)]
+
+
+def _pair_verdict(gain: Gain, name: str) -> str:
+    if gain.within_noise:
+        return f"{name!r} and {gain.model!r} are too close to call."
+    if gain.value > 0:
+        return f"{name!r} is better than {gain.model!r}."
+    return f"{name!r} is worse than {gain.model!r}."
 
 
 def _setting(value: object) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, format_list, pluralize, warn
+from kaggle_blend.errors import BlendError, BlendNotice, format_list, pluralize, warn
 from kaggle_blend.findings import InputError
 from kaggle_blend.io.dtypes import as_values
 from kaggle_blend.io.files import File, expanded
@@ -118,7 +118,9 @@ def init_competition(
         tables = rows_to_tables(submission_rows, test_rows, submission_format)
         write_parquet(root / SAMPLE, tables, {"fingerprints": prints, "tables": len(tables)})
     manifest.write(root)
-    if choice.remark:
+    if choice.remark and choice.imitates_split:
+        warn(choice.remark, BlendNotice)
+    elif choice.remark:
         warn(choice.remark)
 
 

@@ -54,18 +54,11 @@ def test_what_init_and_blend_print(cli):
         "models      2",
     ]
     printed = cli("blend", "--method", "m0=3,m1=1", "-o", "out/fixed.csv")
-    assert [line.split()[0] for line in printed.out.splitlines() if line] == [
-        "method",
-        "rmse",
-        "best",
-        "plain",
-        "gain",
-        "which",
-        "model",
-        "m0",
-        "m1",
-        "Wrote",
+    assert [line.split()[0] for line in printed.out.splitlines() if line][:9] == [
+        *("CV", "best", "plain", "gain", "method"),
+        *("model", "m0", "m1", "Wrote"),
     ]
+    assert "`kaggle-blend submit out/fixed.csv`" in printed.out.partition("Next: ")[2]
     assert printed.err == ""
     assert pd.read_csv("out/fixed.csv")["target"].to_numpy() == pytest.approx(
         0.75 * made.test["m0"] + 0.25 * made.test["m1"], rel=1e-15

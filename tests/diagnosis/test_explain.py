@@ -83,6 +83,15 @@ def test_every_shape(shape):
     assert max(map(len, f"{found}\n{comp.inspect()}".splitlines())) <= 80
 
 
+def test_a_blend_without_oof_is_refused():
+    frame, _ = table()
+    comp, values = start(frame), 2 * frame.a.to_numpy()
+    comp.save("one", oof=values[:1_000], test=values[1_000:])
+    comp.record("theirs", public=1.0, test=values[1_000:] + frame.b.to_numpy()[1_000:])
+    with pytest.raises(kb.BlendError, match="OOF"):
+        comp.explain(comp.blend("mean").mix({"theirs": 0.3}))
+
+
 def test_blends_and_the_command(capsys):
     frame, _ = table()
     comp = start(frame.rename(columns={"b": "<b>$x^$"}))

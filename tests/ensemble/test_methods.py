@@ -18,6 +18,7 @@ import kaggle_blend as kb
 from kaggle_blend.ensemble.methods.registry import METHODS, method_of
 from kaggle_blend.ensemble.optim import mixture
 from kaggle_blend.metrics.registry import METRICS
+from kaggle_blend.report.blend_score import stack_settings
 
 EVERY_METHOD = {name: method_of(name) for name in METHODS} | {
     "optuna": kb.Optuna(trials=4),
@@ -188,7 +189,7 @@ def test_auto_does_not_lose_to_logistic_regression_on_many_rows(kind, monkeypatc
     theirs = sk.log_loss(made.y_test, LogisticRegression(max_iter=500).fit(x, made.y).predict_proba(x_test))
     blend = kb.blend(made.oof, made.y, metric="logloss")
     assert sk.log_loss(made.y_test, blend.predict(made.test)) < theirs + 2e-4
-    assert "auto: curved stack" in repr(blend)
+    assert "auto: stack" in repr(blend) and "curved" in stack_settings(blend._fitted.predictor.recipe)[0]
 
 
 def test_an_estimator_equals_stacking_classifier():

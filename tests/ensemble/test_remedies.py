@@ -23,6 +23,7 @@ from kaggle_blend.ensemble.remedies import evidence, inputs
 from kaggle_blend.ensemble.remedies.consensus import row_median
 from kaggle_blend.ensemble.remedies.outliers import candidate_limits
 from kaggle_blend.metrics.registry import built_in
+from kaggle_blend.report.blend_score import stack_settings
 
 ROWS = 3_000
 FOLDS = np.arange(ROWS) % 5
@@ -57,7 +58,7 @@ def test_probabilities_near_0_or_1_keep_their_order(side):
     y = (random.random(len(signal)) < expit(signal + 3 * side)) * 1
     blend, predicted = fitted({name: expit(4 * (z + 3 * side)) for name, z in models.items()}, y, "auc")
     assert roc_auc_score(y[ROWS:], predicted) > roc_auc_score(y[ROWS:], sum(models.values())[ROWS:]) - 0.002
-    assert "extreme probabilities" in repr(blend)
+    assert "extreme probabilities" in stack_settings(blend._fitted.predictor.recipe)[0]
 
 
 def test_tiny_class_probabilities_are_recalibrated_beside_a_model_with_exact_zeros():

@@ -55,7 +55,7 @@ def test_the_luckiest_of_equal_models_is_not_written_and_the_gain_is_the_printed
     assert len(blend.models) > 1
     assert blend.gain.value == pytest.approx(blend.score - max(roc_auc_score(y, p) for p in oof.values()))
     score, single, gain = (
-        float(re.search(rf"^{label} +(\S+)", str(blend), re.M)[1]) for label in ("auc", "best single", "gain")
+        float(re.search(rf"^{label} +(\S+)", str(blend), re.M)[1]) for label in ("CV auc", "best single", "gain")
     )
     assert gain == pytest.approx(score - single, abs=1e-9) and gain < 0
 

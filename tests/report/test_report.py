@@ -94,8 +94,9 @@ def test_the_report_opens_with_the_answer_and_needs_no_network(cli):
         html = file.read()
     text = Page(html).text
     assert (
-        text.index("cross-fitted")
+        text.index("CV auc")
         < text.index("±")
+        < text.index("cross-fitted")
         < text.index("Findings")
         < text.rindex("same OOF")
         < text.index("Models")

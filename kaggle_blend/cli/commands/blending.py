@@ -1,5 +1,6 @@
 """`blend`, `compare` and `report`."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,9 @@ from kaggle_blend.cli.command import (
     open_competition,
     positive,
 )
-from kaggle_blend.cli.output import say, show
+from kaggle_blend.cli.output import say, show, suggest
 from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.report.display import Table, as_text
 
 
 def register(commands: Commands) -> None:
@@ -26,11 +28,15 @@ def register(commands: Commands) -> None:
     parser.add_argument("--note", metavar="TEXT", help="with --save: what to remember it by")
     parser.add_argument("--overwrite", action="store_true", help="replace a saved blend of that name")
 
-    parser = commands.add(compare, "how much better A is than B; with no names, score every method on the same folds")
+    parser = commands.add(compare, "say how much better A is than B, or score every blending method")
     parser.add_argument("names", metavar="A B", nargs="*", help="two models or saved blends, finished or not")
     _choice_options(parser)
 
-    _blend_options(commands.add(report, "write one HTML page about a blend", data=True, output="report.html"))
+    _blend_options(
+        commands.add(
+            report, "write one HTML page about the blend, the features and the data", data=True, output="report.html"
+        )
+    )
 
 
 def _choice_options(command: ArgumentParser) -> None:
@@ -104,26 +110,47 @@ def check_submission_path(output: str, comp: "kb.Competition") -> None:
 
 
 def _facts(blended: "kb.Blend") -> dict[str, object]:
+    from kaggle_blend.report.blend_score import stack_settings
+
     facts = {key: getattr(blended, key) for key in ("metric", "method", "score", "fit_score", "left_out")}
     evaluation = blended._fitted.evaluation
     gain = blended.gain if evaluation and evaluation.has_gain else None
+    if predictor := blended._fitted.predictor:
+        facts |= {"recipe": str(predictor.recipe), "stack": stack_settings(predictor.recipe)}
     return facts | {"weights": blended._fitted.weights, "gain": gain, "findings": blended.findings}
 
 
-def finish(blended: "kb.Blend", output: str | Path) -> dict[str, object]:
-    """Write the submission, if there are test predictions, and show the blend."""
+def finish(blended: "kb.Blend", output: str | Path, *more: Table) -> dict[str, object]:
+    """Write the submission, if there are test predictions, and show the blend and then `more`."""
     from kaggle_blend.parallel import both
 
     origin = blended._fitted.origin
     write = partial(blended.to_csv, output) if origin.test else lambda: None
     written, text = both(write, blended.__repr__, origin.data.artifacts.truth.y.size if origin.data else 0)
     print(text)
+    if more_text := as_text(more):
+        print(f"\n{more_text}")
     if written:
         print()
         say(f"Wrote {written}")
     else:
         warn(origin.why_no_test)
     return _facts(blended) | {"submission": output if written else None}
+
+
+def explain_step(blended: "kb.Blend") -> str:
+    evaluation = blended._fitted.evaluation
+    name = "MODEL"
+    if evaluation and evaluation.has_gain:
+        name = shlex.quote(blended.gain.model)
+    return f"`kaggle-blend explain {name}` shows where a new feature could help"
+
+
+def suggest_after_blend(written: object, improvement: str) -> None:
+    if written:
+        suggest(f"upload it, by hand or with `kaggle-blend submit {shlex.quote(str(written))}`. Then {improvement}.")
+    else:
+        suggest(f"{improvement}.")
 
 
 def blend(options: Namespace) -> Result:
@@ -136,6 +163,7 @@ def blend(options: Namespace) -> Result:
     facts = finish(blended, options.output)
     if saved:
         say(f"Saved {saved.relative_to(Path.cwd()) if saved.is_relative_to(Path.cwd()) else saved}")
+    suggest_after_blend(facts["submission"], explain_step(blended))
     return Result(facts | {"saved": saved})
 
 
@@ -146,10 +174,12 @@ def compare(options: Namespace) -> Result:
         if len(options.names) != 2 or options.models or options.exclude or options.keep or options.strict:
             raise UsageError("Give two names alone, as in `compare A B`, or no names to compare the methods.")
         print(gain := open_competition(options).compare(*options.names))
+        suggest("keep both, and `kaggle-blend blend`. The weaker one may still add to it.")
         return Result(gain)
     blended = _blend(open_competition(options), options, "mean")
     compared = blended.compare()
     show(tables.comparison_table(compared, blended.metric))
+    suggest("`kaggle-blend blend`. Add --method only for one that is ahead by more than noise.")
     return Result(compared.reset_index())
 
 
@@ -157,4 +187,5 @@ def report(options: Namespace) -> Result:
     method, comp = _method(options), open_competition(options)
     blended = _blend(comp, options, method)
     say(f"Wrote {(page := blended.report(options.output))}")
+    suggest("open it in a browser. It needs no network.")
     return Result(_facts(blended) | {"report": page})

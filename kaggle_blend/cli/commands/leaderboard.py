@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from kaggle_blend.cli.command import Commands, Result, metric_name, open_competition
-from kaggle_blend.cli.output import say, show
+from kaggle_blend.cli.output import say, show, suggest
 from kaggle_blend.report.display import score_format
 
 MAX_ROWS_IN_TERMINAL = 50
+COMPARE_ENTRIES = "`kaggle-blend submissions` compares it with the others."
 
 
 def register(commands: Commands) -> None:
@@ -48,8 +49,9 @@ def submit(options: Namespace) -> Result:
     comp = open_competition(options)
     entry = comp.submit(options.file, message=options.message, force=options.force)
     _say_scores("Submitted", entry, metric_name(comp))
-    left = "" if entry["left_today"] is None else f"{entry['left_today']} left today. "
-    say(f"{left}`kaggle-blend submissions` compares it with the others.")
+    if entry["left_today"] is not None:
+        say(f"{entry['left_today']} left today.")
+    suggest(COMPARE_ENTRIES)
     return Result(entry)
 
 
@@ -57,6 +59,7 @@ def record(options: Namespace) -> Result:
     comp = open_competition(options)
     entry = comp.record(options.name, public=options.public, private=options.private, test=options.file)
     _say_scores("Recorded", entry, metric_name(comp))
+    suggest(COMPARE_ENTRIES)
     return Result(entry)
 
 
@@ -70,6 +73,8 @@ def submissions(options: Namespace) -> Result:
         sync_ledger(comp._artifacts)
     frame, standings = ledger_frame(comp._artifacts)
     show(*ledger_tables(frame, standings, metric_name(comp), MAX_ROWS_IN_TERMINAL if sys.stdout.isatty() else None))
+    if len(frame) > 1:
+        suggest("`kaggle-blend final` chooses the two to select.")
     return Result(frame)
 
 

@@ -17,13 +17,16 @@ from kaggle_blend.cli.command import (
     metric_of,
 )
 from kaggle_blend.cli.commands import blending, training
+from kaggle_blend.cli.output import suggest
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add(run, "init, train and blend in one", metric=False, output="submission.csv")
+    parser = commands.add(
+        run, "from the competition's files to a submission: init, train, blend", metric=False, output="submission.csv"
+    )
     _setup_options(parser)
     training.add_training_options(parser)
-    commands.add(demo, "run on a made-up competition, in ./demo", metric=False, artifacts="demo/artifacts")
+    commands.add(demo, "try `run` on a made-up competition, in ./demo", metric=False, artifacts="demo/artifacts")
     _setup_options(commands.add(init, "find the id and target, and freeze the folds", metric=False))
 
 
@@ -75,7 +78,7 @@ def _init(options: Namespace) -> "kb.Competition":
     if options.folds and options.folds.lstrip("-").isdecimal():
         given["folds"] = int(options.folds)
     if not options.kaggle and (
-        missing := [word for word, own in (("DATA", options.data), ("--metric", options.metric)) if own is None]
+        missing := [word for word, value in (("DATA", options.data), ("--metric", options.metric)) if value is None]
     ):
         raise UsageError(f"the following arguments are required, unless --kaggle SLUG is given: {', '.join(missing)}")
     given |= {"kaggle": options.kaggle, "public_share": options.public_share, "original": options.original}
@@ -98,16 +101,31 @@ def _facts(comp: "kb.Competition") -> dict[str, object]:
 
 def init(options: Namespace) -> Result:
     comp = _init(options)
-    print("\nNext: `kaggle-blend train`, `kaggle-blend add PATH`, or your own script with kb.Competition().")
+    suggest("`kaggle-blend inspect` looks at the data, and `kaggle-blend train` fits models. `add` takes your own.")
     return Result(_facts(comp))
 
 
-def _train_and_blend(comp: "kb.Competition", output: str | Path, **running: Any) -> Result:
+def _train_and_blend(comp: "kb.Competition", output: str | Path, is_demo: bool = False, **running: Any) -> Result:
+    from kaggle_blend.report.search_course import SearchCourse
+    from kaggle_blend.report.training import training_table
+    from kaggle_blend.store.search_history import SearchHistory
+
     print()
-    training.show_trained(comp, trained := comp.fit_built_in(**running))
-    blended = comp.blend()
-    print()
-    return Result({"competition": _facts(comp), "models": trained, **blending.finish(blended, output)})
+    trained = comp.fit_built_in(**running)
+    blended, course = comp.blend(), None
+    if running.get("seconds"):
+        course = SearchCourse.of(SearchHistory.read(comp._artifacts.root), blended.metric)
+    facts = blending.finish(blended, output, training_table(comp._data, trained, course))
+    improvement = blending.explain_step(blended)
+    if course is None:
+        improvement += ", and `run` with --seconds 600 searches for better models"
+    elif course.saved and not course.has_levelled_off:
+        improvement = "run the same command again, and the search carries on"
+    if is_demo:
+        suggest("`kaggle-blend run FOLDER --metric auc` does this for your competition.")
+    else:
+        blending.suggest_after_blend(facts["submission"], improvement)
+    return Result({"competition": _facts(comp), "models": trained, **facts})
 
 
 def run(options: Namespace) -> Result:
@@ -126,4 +144,4 @@ def demo(options: Namespace) -> Result:
 
     data = write_demo_competition(Path("demo/data"))
     print(comp := kb.init(data, metric=DEMO_METRIC, artifacts=options.artifacts), flush=True)
-    return _train_and_blend(comp, data.with_name("submission.csv"))
+    return _train_and_blend(comp, data.with_name("submission.csv"), is_demo=True)
