@@ -25,7 +25,7 @@ def wild_rows(
     spans = np.array([sample.facts.test_span for sample in samples])
     excess = np.maximum(spans[:, 1] - highest, lowest - spans[:, 0])
     calmest = np.argsort(excess, kind="stable")[: PEERS + 1]
-    for model in np.flatnonzero(excess > max(excess.min(), 0)):
+    for model in np.flatnonzero(excess > max(excess.min(), 0)).tolist():
         sample, peers = samples[model], [samples[other] for other in calmest if other != model][:PEERS]
         rows = covered_by(sample, *peers)
         oof, usual = sample.oof[:, rows], np.median([peer.oof[:, rows] for peer in peers], axis=0)

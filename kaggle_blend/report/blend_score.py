@@ -54,7 +54,7 @@ def stack_settings(recipe: Recipe) -> list[str]:
 
 
 def _style(score: float | None, gain: Gain | None) -> str:
-    return score_format([score, gain and gain.model_score])
+    return score_format([score, gain.model_score if gain else None])
 
 
 def _method_lines(recipe: Recipe) -> Iterator[str]:

@@ -41,7 +41,7 @@ class FromBaseline:
     def predict(self, x: Features) -> list[np.ndarray]:
         last = x[:, -1:]
         if sparse.issparse(last):
-            last = last.toarray()
+            last = sparse.csr_matrix(last).toarray()
         values = self.scale.restored(predict_values(self.model, x[:, :-1]), last[:, 0].astype(float))
         if self.in_log_space:
             return [np.expm1(values)]
@@ -65,7 +65,7 @@ def baseline_scale(features: FittedFeatures, learner: Estimator) -> Scale | None
 
 def remainder_rows(rows: Rows, typed: FoldFeatures, scale: Scale, objective: Objective) -> Rows:
     """Weighted so that their loss is that of the target."""
-    forecast = typed.train[BASELINE].to_numpy()
+    forecast = np.asarray(typed.train[BASELINE])
     rows = replace(rows, y=scale.remainder(rows.y, forecast))
     if scale.shift is None or objective.is_relative:
         return rows

@@ -40,7 +40,7 @@ def test_the_stored_arrays_predict_what_the_libraries_do(classes):
     expected = scores.softmax(2).mean(1) if classes else scores.mean(1)[:, 0]
     arrays = []
     state = from_json(to_json(net.state(), attachments=arrays), tabm.FittedTabM, attachments=arrays)
-    assert state.output(x) == pytest.approx(expected.numpy(), abs=1e-4)
+    assert state.predict(x) == pytest.approx(expected.numpy(), abs=1e-4)
 
 
 @needs_torch

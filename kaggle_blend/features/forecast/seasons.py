@@ -32,9 +32,9 @@ def find_seasons(values: np.ndarray, is_known: np.ndarray, usual: Sequence[float
     peaks = np.flatnonzero(is_peak & (height > PEAK) & (cycles >= MIN_CYCLES))
     # One beside a stronger peak is only a change in that season.
     reach = 3 * PADDING
-    peaks = [peak for peak in peaks if power[peak] >= whole[peak - reach : peak + reach].max() / 2]
+    strong = [peak for peak in peaks if power[peak] >= whole[peak - reach : peak + reach].max() / 2]
     found: list[float] = []
-    for peak in sorted(sorted(peaks, key=lambda peak: -power[peak])[: 4 * MAX_SEASONS]):
+    for peak in sorted(sorted(strong, key=lambda peak: -power[peak])[: 4 * MAX_SEASONS]):
         if not any(_is_harmonic(cycles[peak], count / length) for length in (*usual, *found)):
             length = count / cycles[peak]
             if abs(count / round(length) - cycles[peak]) < 0.15:

@@ -67,7 +67,7 @@ class FittedTabM:
     offsets: tuple[np.ndarray, ...]
     classify: bool
 
-    def output(self, x: Matrix) -> np.ndarray:
+    def predict(self, x: Matrix) -> np.ndarray:
         if sparse.issparse(x):
             x = sparse.csr_matrix(x)
         starts = range(0, max(x.shape[0], 1), PREDICTED_AT_ONCE)
@@ -168,7 +168,7 @@ class TabM(Learner):
         return best_epoch
 
     def _loss(self, state: FittedTabM, rows: Rows) -> float:
-        output = state.output(rows.x)
+        output = state.predict(rows.x)
         if self.classify:
             losses = -np.log(output[np.arange(len(rows)), rows.y] + 1e-7)
         elif self.metric_loss == "squared":
@@ -176,9 +176,6 @@ class TabM(Learner):
         else:
             losses = np.abs(output - rows.y)
         return float(losses @ rows.weight)
-
-    def _predict(self, x: Matrix) -> np.ndarray:
-        return self.fitted_.output(x)
 
 
 class _Schedule:
