@@ -80,7 +80,7 @@ def raw_competition(kind="binary", rows=240, metric=None, **init):
             "town": [f"t{n}" for n in random.integers(0, 45, total)],
             "seat": [f"{'ABC'[n % 3]}/{n}" for n in random.integers(0, 99, total)],
             "note": [" ".join(random.choice(["aa", "bb", "cc", "dd", "ee", "ff"], 5)) for _ in range(total)],
-            "when": (np.datetime64("2024-01-01") + random.integers(0, 300, total)).astype(str),
+            "when": (np.datetime64("2024-01-01") + random.integers(0, 300, total).astype("m8[D]")).astype(str),
         }
     )
     targets = {

@@ -34,7 +34,7 @@ def write_demo_competition(folder: Path) -> Path:
             "age": np.where(random.random_sample(rows) < 0.05, np.nan, age),
             "plan": np.array(["basic", "plus", "premium"])[plan],
             "town": [f"town{number}" for number in town],
-            "joined": (np.datetime64("2020-01-01") + days).astype(str),
+            "joined": (np.datetime64("2020-01-01") + days.astype("timedelta64[D]")).astype(str),
             "support_calls": calls,
             **{
                 f"usage_{kind}": values.round(3)

@@ -109,5 +109,6 @@ def test_logits_under_auc_are_replayed_without_a_false_alarm(test_rows, recwarn)
     recwarn.clear()
     saved.predict(made.oof | {"m0": logit(made.oof["m0"])})
     assert not recwarn.list
-    with pytest.warns(kb.BlendWarning, match="'m0'.*sigmoid"):
-        saved.predict(made.oof)
+    with pytest.warns(kb.BlendWarning, match="'m0'.*turned into logits"):
+        repaired = saved.predict(made.oof)
+    assert repaired == pytest.approx(saved.predict(made.oof | {"m0": logit(made.oof["m0"])}), abs=1e-6)

@@ -130,7 +130,7 @@ def test_wild_rows_cost_nothing_even_if_only_the_test_has_them(count, rate, wild
         fitted(models | {"m0": models["m0"] + size * is_wild}, y, "rmse") for size in (0, 25)
     )
     assert root_mean_squared_error(y[ROWS:], predicted) < 1.015 * root_mean_squared_error(y[ROWS:], wanted)
-    assert ("guarded against wild rows" if wild_from else "wild rows of 'm0' limited") in repr(blend)
+    assert ("guarded against wild rows" if wild_from else "wild rows of 'm0' limited") in " ".join(repr(blend).split())
 
 
 def test_wild_logits_are_limited():

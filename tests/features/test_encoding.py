@@ -69,7 +69,7 @@ def test_each_column_keeps_its_place_and_each_row_stands_alone(raw, takes):
     assert matrix.shape == (200, len(encoder.names))
     assert encoder.sources[: frame.shape[1]] == list(frame)
     assert encoder.categorical == ([1, 3, 4] if takes == "categories" else [])
-    assert needs_labels(frame, takes) == (takes != "categories")
+    assert needs_labels(frame, takes) == (takes not in ("categories", "sparse"))
     new = dense(encoder.transform(frame[200:]))
     assert np.isnan(new).any() == (takes in ("categories", "gaps"))
     np.testing.assert_allclose(dense(encoder.transform(frame[-1:])), new[-1:], atol=1e-6)

@@ -105,7 +105,7 @@ def test_the_file_and_the_message_arrive_as_they_are(site, comp, cli):
     assert site.received == [Path("submission.csv").read_bytes()]
     assert site.rows[0]["description"].endswith(f"] {message}")
     assert (entry["public"], entry["cv"], entry["left_today"]) == (0.75, comp.blend("mean").score, 4)
-    assert "$(date) `y` [b]\\x1b" in cli("submissions").out
+    assert "$(date) `y` [b]\\x1b" in " ".join(cli("submissions").out.split())
 
 
 def test_scored_content_is_refused_in_any_dress_unless_forced(site, comp):

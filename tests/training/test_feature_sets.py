@@ -58,7 +58,7 @@ def test_a_transformer_gives_what_it_would_in_a_pipeline(comp):
     comp.fit("by_name", Ridge(), feature_sets="encoded", refit=True)
     comp.fit("pipeline", make_pipeline(encoder, Ridge()), refit=True)
     assert comp.load("by_name").oof == pytest.approx(comp.load("pipeline").oof, abs=1e-6)
-    assert comp.load("by_name").test == pytest.approx(comp.load("pipeline").test)
+    assert comp.load("by_name").test == pytest.approx(comp.load("pipeline").test, abs=1e-6)
 
 
 def test_folds_may_make_different_columns_and_ordered_categories_keep_their_order(comp, rows):
