@@ -275,4 +275,6 @@ def _category(name: str, tally: Tally) -> CategoryColumn:
     if len(others):
         others = others.filter(CategoryColumn(name, "", levels.to_pylist()).places(others) < 0)
     levels = pa.concat_arrays([levels, others]).sort()
+    # pandas reads this word as a gap, and new rows must get the same prediction whoever read them.
+    levels = levels.filter(pc.not_equal(levels, "None"))
     return CategoryColumn(name, f"a category of {pluralize(len(levels), 'level')}", levels.to_pylist())

@@ -20,7 +20,7 @@ def score_table(recipe: Recipe, score: float | None, fit_score: float, gain: Gai
         rows.append(("best single", f"{number(gain.model_score, style)} {gain.model}"))
     if gain and gain.mean_score is not None:
         rows.append(("plain mean", number(gain.mean_score, style)))
-    if gain and score is not None and len(recipe.names) > 1:
+    if gain and score is not None and (len(recipe.used) > 1 or gain.value):
         rows.append(("gain", gain_in_words(gain, score, style)))
     first, *others = _method_lines(recipe)
     return Table((), [*rows, ("method", first), *(("", line) for line in others)])
@@ -61,8 +61,9 @@ def _method_lines(recipe: Recipe) -> Iterator[str]:
     lines = str(recipe).splitlines()
     if why := _why_so_simple(recipe):
         yield f"{recipe.method}: {why}"
-        # One that says no more than that is left out.
-        yield from (line for line in lines[:MAX_ROWS] if line != str(_first_average(recipe)))
+        # That has named the average already.
+        rest = (line.removeprefix(str(_first_average(recipe))).lstrip(", ") for line in lines[:MAX_ROWS])
+        yield from filter(None, rest)
     elif len(lines) == 1:
         yield f"{recipe.method}: {lines[0]}"
     else:

@@ -23,6 +23,8 @@ from kaggle_blend.training.worker import FoldJob, FoldReport, FoldResult
 
 # Past the deadline, the time that a job has to predict and answer before its worker is ended.
 GRACE_SECONDS = 1.0
+# A trial's first folds may have to start a worker and load a library, which is no sign that it is slow.
+LOADING_SECONDS = 5.0
 # Of a job's time, for fitting. The rest is for its predictions.
 FITTING_SHARE = 0.92
 Outcome = Literal["finished", "failed", "pruned", "no time left"]
@@ -142,6 +144,8 @@ class Scheduler:
         if trial.shares_rounds and not run.reports:
             # It fits twice.
             turns, seconds = (turns + 1) / 2, 2 * seconds
+        if len(run.finished) < self.runner.width:
+            seconds += LOADING_SECONDS
         run.waiting.remove(fold)
         earlier = [run.reports[number] for number in sorted(run.reports) if number != REFIT]
         if fold in run.repeats:

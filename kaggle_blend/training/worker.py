@@ -174,7 +174,7 @@ def _as_stored(report: object) -> FoldReport:
             stored[str(key)] = json.loads(json.dumps(value, default=_as_json))
         except (TypeError, ValueError) as error:
             raise BlendError(
-                f"Its result {key!r} cannot be stored ({error}). FoldReport numbers, text, arrays, lists and dicts."
+                f"Its result {key!r} cannot be stored ({error}). Report numbers, text, arrays, lists and dicts."
             ) from error
     return stored
 
