@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, BlendNotice, warn
 from kaggle_blend.io.atomic import atomic_write, is_stdout
 from kaggle_blend.store.artifacts import LEDGER
 
@@ -26,13 +26,15 @@ _in_this_process: deque[str] = deque(maxlen=MAX_LINES)
 def keeping_old_file(path: Path, root: Path | None, kind: str = MADE, is_noted: bool = True) -> Iterator[None]:
     """Wrap the writing of `path`. A file that we made may be replaced, and so may one of the same `kind`.
 
-    `root` is the artifacts folder, if one is at hand. Its list is only read, unless the new file `is_noted`.
+    `root` is the artifacts folder, if one is at hand. A new file that is not `is_noted` there, such as one for other
+    rows, takes the place of no blend's file without a copy.
     """
     if is_stdout(path) or (path.exists() and not path.is_file()):
         yield
         return
     old, copy = _digest(path), None
-    if old and {f"{old} {MADE}", f"{old} {kind}"}.isdisjoint([*_listed(root), *_in_this_process]):
+    replaceable = [*_listed(root), *_in_this_process] if is_noted else []
+    if old and {f"{old} {MADE}", f"{old} {kind}"}.isdisjoint(replaceable):
         copy = _copy_aside(path)
     try:
         yield
@@ -41,11 +43,12 @@ def keeping_old_file(path: Path, root: Path | None, kind: str = MADE, is_noted: 
         if copy and new == old:
             copy.unlink()
     if copy and new != old:
-        warn(
-            f"{path} held your own work, which is now in {copy}." if is_noted else f"The earlier {path} is now {copy}."
-        )
-    if new:
-        _add_line(root if is_noted else None, f"{new} {kind}")
+        if is_noted:
+            warn(f"{path} held your own work, which is now in {copy}.")
+        else:
+            warn(f"The earlier {path} is now {copy}.", BlendNotice)
+    if new and is_noted:
+        _add_line(root, f"{new} {kind}")
 
 
 def _digest(path: Path) -> str | None:

@@ -16,6 +16,8 @@ BINS, MIN_ROWS, MOST_PER_COLUMN = 10, 20, 3
 # How often a model with even errors may get any slice at all.
 FALSE_ALARMS = 0.01
 SMALLEST_RATIO = 1.1
+# A slice that shares so many of its rows with a worse one is not shown. It is compared with only the worst few.
+SAME_ROWS, MOST_COMPARED = 0.9, 20
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,12 @@ def worst_slices(
     """`sampled` is the share of the rows that `typed` holds."""
     tried = [[_Runs.of(name, bins) for bins in every_binning(column, BINS)] for name, column in typed.items()]
     z = -ndtri(FALSE_ALARMS / max(sum(len(runs.first) for column in tried for runs in column), 1))
-    found: list[Slice] = []
+    found: list[_Found] = []
     if np.ptp(errors.loss) > 0:
         for column in tried:
-            found += _distinct([one for runs in column for one in _slices_in(runs, errors, clusters, z)], sampled)
-    frame = pd.DataFrame(map(astuple, found), columns=[field.name for field in fields(Slice)])
-    frame = frame.sort_values("at_least", ascending=False, kind="stable")
+            found += _distinct([one for runs in column for one in _slices_in(runs, errors, clusters, z)])
+    slices = [replace(one.slice, rows=round(len(one.rows) / sampled)) for one in _without_repeats(found)]
+    frame = pd.DataFrame(map(astuple, slices), columns=[field.name for field in fields(Slice)])
     return frame.groupby(frame["column"].map(sources)).head(MOST_PER_COLUMN).reset_index(drop=True)
 
 
@@ -73,14 +75,27 @@ class _Found:
     slice: Slice
     rows: np.ndarray
 
+    def has_rows_of(self, other: _Found) -> bool:
+        fewer, more = sorted((len(self.rows), len(other.rows)))
+        return fewer >= SAME_ROWS * more and int(np.isin(self.rows, other.rows).sum()) >= SAME_ROWS * more
 
-def _distinct(found: list[_Found], sampled: float) -> Iterator[Slice]:
+
+def _distinct(found: list[_Found]) -> Iterator[_Found]:
     """Of one column's slices, those that do not lie within a worse one."""
     shown = np.empty(0, np.intp)
     for one in sorted(found, key=lambda one: -one.slice.at_least):
-        if np.isin(one.rows, shown).mean() < 0.9:
+        if np.isin(one.rows, shown).mean() < SAME_ROWS:
             shown = np.append(shown, one.rows)
-            yield replace(one.slice, rows=round(len(one.rows) / sampled))
+            yield one
+
+
+def _without_repeats(found: list[_Found]) -> list[_Found]:
+    """The worst first. Columns that move together would each show the same rows."""
+    kept: list[_Found] = []
+    for one in sorted(found, key=lambda one: -one.slice.at_least):
+        if not any(one.has_rows_of(worse) for worse in kept[:MOST_COMPARED]):
+            kept.append(one)
+    return kept
 
 
 def _slices_in(runs: _Runs, errors: RowErrors, clusters: np.ndarray, z: float) -> Iterator[_Found]:

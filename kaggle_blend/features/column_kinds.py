@@ -43,8 +43,7 @@ class NumberColumn:
         else:
             cells = Cells.of(column)
             numbers = self.format.parse(cells.text)
-            is_known_word = pc.is_in(cells.text, pa.array(self.gap_words, pa.string())).to_numpy(zero_copy_only=False)
-            refuse_unread(cells, ~np.isnan(numbers) | is_known_word, who, self.name, "numbers")
+            refuse_unread(cells, self._is_read(cells.text, numbers), who, self.name, "numbers")
             values = cells.spread(numbers.astype(self.dtype), np.nan)
         is_gap = np.isinf(values)
         for stand_in in self.stand_ins:
@@ -52,6 +51,17 @@ class NumberColumn:
         if is_gap.any():
             values = np.where(is_gap, np.nan, values)
         return pd.Series(values, copy=False)
+
+    def odd_cells(self, column: pd.Series) -> list[str]:
+        """Those that are read as gaps, though they are no word for one."""
+        if column.dtype.kind in "biufm":
+            return []
+        text = Cells.of(column).text
+        return text.filter(~self._is_read(text, self.format.parse(text)) & ~is_gap_word(text)).to_pylist()
+
+    def _is_read(self, text: pa.Array, numbers: np.ndarray) -> np.ndarray:
+        is_known_word = pc.is_in(text, pa.array(self.gap_words, pa.string())).to_numpy(zero_copy_only=False)
+        return ~np.isnan(numbers) | is_known_word
 
 
 def as_floats(column: pd.Series, dtype: str = "float64") -> np.ndarray:

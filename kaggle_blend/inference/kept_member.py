@@ -39,7 +39,7 @@ class KeptMember:
     def __init__(self, store: ModelStore, model: StoredModel, shared: SharedFeatures) -> None:
         self.name = model.name
         self.saved_sets: dict[str, list[str]] = {}
-        self.numbers: set[str] = set()
+        self.numbers: dict[str, NumberColumn] = {}
         self._given: dict[str, Features] = {}
         self._folds: list[list[FittedModel]] = []
         folder = store.kept(model.name)
@@ -51,7 +51,7 @@ class KeptMember:
 
     def _ready(self, fitted: FittedFeatures, shared: SharedFeatures) -> FittedFeatures:
         if fitted.types is not None:
-            self.numbers |= {one.name for one in fitted.types.columns if isinstance(one, NumberColumn) and one.is_plain}
+            self.numbers |= {one.name: one for one in fitted.types.columns if isinstance(one, NumberColumn)}
         sets = []
         for one in fitted.sets:
             if one.saved_types is not None:

@@ -13,7 +13,7 @@ from scipy import sparse
 from kaggle_blend.blending.keep_file import keeping_old_file
 from kaggle_blend.blending.write_submission import Submission, blend_submission
 from kaggle_blend.catalog.output_paths import output_path
-from kaggle_blend.errors import BlendError, format_list
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, carried_ids
 from kaggle_blend.importers.new_rows import fresh_columns
@@ -47,10 +47,12 @@ class KeptBlend:
         if lacking := [model.name for model in final.members.values() if KEPT_FILES not in model.info]:
             raise BlendError(
                 f"The blend needs {format_list(lacking)}, which cannot predict new rows, as only predictions were "
-                "saved. Train again with keep_models=True (--keep-models), or blend with exclude= (--exclude)."
+                "saved. Run `kaggle-blend train --keep-models`, or fit your own with keep_models=True, and blend "
+                "again. Or blend with exclude= (--exclude)."
             )
         self.data, self.blend, self._shared = data, final.blend, SharedFeatures()
         self.members = {name: KeptMember(store, model, self._shared) for name, model in final.members.items()}
+        self._numbers = {name: column for member in self.members.values() for name, column in member.numbers.items()}
         self._piece_rows = int(np.clip(PIECE_CELLS // len(data.manifest.train_columns), MIN_PIECE_ROWS, MAX_PIECE_ROWS))
 
     def submission(self, rows: Any, features: Mapping[str, Any] | None) -> Submission:
@@ -62,6 +64,7 @@ class KeptBlend:
         given = self._given_features(rows, features or {})
         parts: dict[str, list[np.ndarray]] = {name: [] for name in self.members}
         count = 0
+        odd: dict[str, str] = {}
         for piece in self._pieces(rows):
             if not count:
                 self._check_supplied(piece, given)
@@ -70,6 +73,9 @@ class KeptBlend:
             _check_counts({name: x for name, x in given.items() if x.shape[0] < count})
             for name, values in self._predict(piece, {name: take_rows(x, places) for name, x in given.items()}).items():
                 parts[name].append(values)
+            odd = self._odd_cells(piece) | odd
+        for name, cell in odd.items():
+            warn(f"In the new rows, {name!r} has cells that are not numbers, such as {cell!r}. They count as gaps.")
         if not count:
             raise BlendError("There are no new rows to predict. Give at least one.")
         _check_counts({name: x for name, x in given.items() if x.shape[0] > count})
@@ -84,6 +90,11 @@ class KeptBlend:
                 return {name: member.predict(piece, given, prediction) for name, member in self.members.items()}
         finally:
             self._shared.forget_rows()
+
+    def _odd_cells(self, piece: pd.DataFrame) -> dict[str, str]:
+        """One for each column of numbers that has any."""
+        found = {name: column.odd_cells(piece[name]) for name, column in self._numbers.items() if name in piece}
+        return {name: cells[0] for name, cells in found.items() if cells}
 
     def _check_ids(self, rows: Path | pd.DataFrame) -> None:
         """Before the work, so that none is wasted."""
@@ -101,7 +112,7 @@ class KeptBlend:
                 yield piece.reset_index(named or None, drop=not named)
             return
         reader = TableReader(File(rows))
-        numbers = {reader.find(name) for member in self.members.values() for name in member.numbers}
+        numbers = {reader.find(name) for name, column in self._numbers.items() if column.is_plain}
         for table in reader.pieces(self._piece_rows):
             columns = dict(zip(table.column_names, table.columns, strict=True))
             for name in filter(reader.comes_as_text, table.column_names):
@@ -132,8 +143,8 @@ class KeptBlend:
                 # One with a raw column's name holds other values than that.
                 if name not in given and not all(column in rows and column not in raw for column in columns):
                     raise BlendError(
-                        f"{member.name!r} uses your feature set {name!r}, whose code is not stored. "
-                        + _SUPPLY.format(name)
+                        f"{member.name!r} uses your feature set {name!r} ({format_list(columns, 3)}), "
+                        "whose code is not stored. " + _SUPPLY.format(name)
                     )
 
 

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.metrics import (
     classification,
     correlation,
@@ -171,6 +172,10 @@ def built_in(name: str, *, quiet: bool = False) -> Scorer:
         metric = families.probabilistic_f(float(f[2])) if f[1] else families.f_score(float(f[2]), f[3] or "")
     elif family not in FAMILIES:
         choices = [*METRICS, "f2 and any other beta", *(f"{one}@{example}" for one, (_, example) in FAMILIES.items())]
+        if close := get_close_matches(short, choices):
+            raise BlendError(
+                f"There is no metric {name!r}. The nearest are {format_list(close)}; docs/metrics.md has all."
+            )
         raise BlendError(
             f"There is no metric {name!r}. Choose from {', '.join(choices)}, or wrap your own function in kb.Metric."
         )

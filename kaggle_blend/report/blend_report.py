@@ -34,9 +34,12 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
         return [Table((), rows), tables.models_table(list(blend.shares.weights), blend.weights, metric)]
     recipe, evaluation = blend.require_predictor().recipe, blend.require_evaluation()
     gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
+    models = tables.models_table(recipe.names, blend.weights, metric, scores)
+    if scores and str(recipe.rule):
+        models = replace(models, note=f"{models.note} Each is scored with a last step like the blend's.".strip())
     return [
         score_table(recipe, evaluation.score, evaluation.fit_score, gain),
-        tables.models_table(recipe.names, blend.weights, metric, scores),
+        models,
         tables.left_out_table(blend.left_out, tables.MAX_ROWS),
     ]
 

@@ -69,14 +69,14 @@ class Explanation(PlottedMixin, ModelDiagnosis):
         if self.slices.empty:
             return sentence("No value or range of a column has more error than chance allows.")
         rows = [
-            (short(one.column, 20), short(one.value), f"{one.rows:,}", number_text(one.error), f"{one.at_least:.2f}x")
+            (short(one.column, 20), short(one.value), f"{one.rows:,}", number_text(one.error), f"{one.at_least:.2f}")
             for one in self.slices.iloc[:MAX_SLICES].itertuples()
         ]
         note = (
             f"The error is the mean {self.error_name}: {number_text(self.error)} over all rows. The last column "
-            "compares with that, allowing for chance."
+            "is the least multiple of that which chance allows."
         )
-        return Table(("worst in", "where it is", "rows", "error", "at least"), rows, (2, 3, 4), note)
+        return Table(("worst in", "where it is", "rows", "error", "x usual"), rows, (2, 3, 4), note)
 
     def _advice(self) -> str:
         if len(self.missed):

@@ -22,6 +22,8 @@ def training_table(data: CompetitionData, results: pd.DataFrame, course: SearchC
     if len(results):
         counts = results["status"].value_counts(sort=False)
         rows.append(("models", ", ".join(f"{count:,} {status}" for status, count in counts.items())))
+    else:
+        rows.append(("models", "no new one was saved"))
     if lines := _feature_lines(data, results):
         rows += [("features", lines[0]), *(("", f"- {line}") for line in lines[1:])]
     if course and course.saved:

@@ -63,7 +63,7 @@ def fit_built_in(competition: CompetitionData, request: Request) -> list[TrainRe
 def _keep_saved(competition: CompetitionData, request: Request) -> list[TrainResult]:
     if not request.keep_models:
         return []
-    return keep_saved_models(competition, request.families, request.jobs, request.cluster)
+    return keep_saved_models(competition, request.families, request.deadline, request.jobs, request.cluster)
 
 
 def _recipes(

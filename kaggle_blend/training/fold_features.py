@@ -163,8 +163,8 @@ class FeatureCache:
             return self
         start = time.perf_counter()
         use = self._original.use_in(fold)
-        # Its rows have no queries and no saved columns, and a function expects just those of `fold.train_rows`.
-        if trial.is_function or data.extra or data.saved_sets or data.truth.by is not None:
+        # Its rows have no queries, and a function expects just those of `fold.train_rows`.
+        if trial.is_function or data.extra or data.truth.by is not None:
             use = replace(use, row_weight=0.0)
         elif use.row_weight and not trial.is_built_in and data.truth.weight is None:
             # The user's model may take no weights.
@@ -301,6 +301,9 @@ class FeatureCache:
             return replace(made, fitted=FittedFeatures(self.data.types, (fitted,)))
         if saved := self.data.saved_sets.get(feature_set.name):
             fitted, frame = FittedSet(feature_set.name, saved_types=saved.types), saved.frame(fold)
+            if self._use.row_weight:
+                # The original's rows have gaps in the user's columns.
+                frame = frame.reindex(range(len(self._all_rows)))
         else:
             shared = self._shared(feature_set)
             fitted, frame = FittedSet(feature_set.name, shared.steps), shared.frame

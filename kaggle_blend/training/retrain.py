@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from kaggle_blend.errors import BlendError
+from kaggle_blend.deadline import Deadline
+from kaggle_blend.errors import BlendError, BlendNotice, format_list, warn
 from kaggle_blend.models.registry import FAMILIES, family_named
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -46,9 +47,12 @@ def stopped_folds(footer: Mapping[str, Any]) -> dict[int, FoldReport]:
 
 
 def keep_saved_models(
-    competition: CompetitionData, families: Collection[str], jobs: int, cluster: Any
+    competition: CompetitionData, families: Collection[str], deadline: Deadline, jobs: int, cluster: Any
 ) -> list[TrainResult]:
-    """Those of `families`, or of any if none is named, that were saved without being kept."""
+    """Those of `families`, or of any if none is named, that were saved without being kept.
+
+    A fit that was stopped would replace a whole one, so none starts unless all can end by the `deadline`.
+    """
     artifacts, store = competition.artifacts, ModelStore(competition.artifacts)
     models = []
     for name, path in store.paths().items():
@@ -68,5 +72,13 @@ def keep_saved_models(
         if FAMILIES[recipe_of(model).family].finds_rounds:
             run.repeats = stopped_folds(model.info)
         runs[run] = saved
+    names = format_list(model.name for model in models)
     with runner_for(data, jobs, cluster) as runner:
+        seconds = sum(model.info.seconds or 0 for model in models) / runner.width
+        if seconds > deadline.seconds_left:
+            raise BlendError(
+                f"To be kept, {names} must be trained again, which takes about {seconds:,.0f} s. "
+                "Give more seconds, or first run `kaggle-blend train --keep-models` with no time limit."
+            )
+        warn(f"Training {names} again, since only predictions were saved and `predict` needs more.", BlendNotice)
         return SaveAll(runs, overwrite=True).run(Scheduler(artifacts, runner))

@@ -40,6 +40,12 @@ def test_a_missed_column_and_a_missed_pair():
     assert set(explained(frame, 2 * frame.a + frame.b, artifacts="pair").missed.index) == {"a", "junk"}
 
 
+def test_columns_that_move_together_give_one_slice():
+    frame, random = table(6_000)
+    frame = frame.assign(twin=2 * frame.junk + 1, y=frame.y + 3 * (frame.junk > 0.85) * random.normal(size=6_000))
+    assert explained(frame, 2 * frame.a + frame.b).slices["column"].tolist() == ["junk"]
+
+
 def test_the_worst_slices_are_a_level_and_a_range():
     frame, random = table(6_000)
     frame["y"] += (3 * (frame.shop == "east") + 2 * (frame.junk > 0.85)) * random.normal(size=6_000)

@@ -234,3 +234,39 @@ def test_a_stale_model_frees_its_files():
     comp.fit_built_in("knn", jobs=1, keep_models=True)
     plain(columns={"x": X + NOISE}).fit_built_in("linear", jobs=1)
     assert not kept_files()
+
+
+def test_the_word_none_predicts_the_same_whoever_reads_it():
+    kind = np.array(["None", "brick", "stone", ""])[np.arange(150) % 4]
+    comp = plain({"y": Y + 5 * (kind == "None")}, {"kind": kind})
+    keep(comp)
+    expected = written(comp)
+    assert_same(comp.predict(pd.read_csv("data/test.csv")), expected)
+
+
+def test_a_cell_that_is_no_number_is_named():
+    comp = plain()
+    keep(comp)
+    written(comp)
+    rows = comp.test.astype({"x": object})
+    rows.loc[[3, 4], "x"] = ["1.2.3", "?"]
+    with pytest.warns(kb.BlendWarning, match=r"'x' has cells that are not numbers, such as '1.2.3'") as caught:
+        found = comp.predict(rows)
+    assert len(caught) == 1
+    assert_same(found, comp.predict(comp.test.assign(x=comp.test["x"].drop([3, 4]))))
+
+
+def test_other_rows_do_not_replace_the_submission_without_a_copy(cli):
+    comp = plain()
+    keep(comp)
+    expected = written(comp)
+    comp.test[:3].to_csv("few.csv", index=False)
+    cli("predict", "few.csv")
+    assert_same(pd.read_csv("submission.csv.1.bak"), expected)
+
+
+def test_models_are_not_trained_again_past_the_deadline():
+    comp = plain()
+    comp.fit_built_in("linear", jobs=1)
+    with pytest.raises(kb.BlendError, match="'linear' must be trained again"):
+        comp.fit_built_in("linear", seconds=0.001, keep_models=True, jobs=1)

@@ -205,6 +205,19 @@ def test_rows_are_flagged_and_weighted_and_new_rows_need_no_original():
     assert len(cache.serving(replace(trial, model=print), 0).data.training_truth(0)) == 150
 
 
+def test_a_model_takes_the_same_rows_whatever_is_trained_beside_it(monkeypatch):
+    monkeypatch.setattr(OriginalColumns, "use_in", lambda *_: OriginalUse((0, 1), 0.3))
+    comp = start(people(400, 3))
+    comp.save_features(
+        "mine", lambda rows: pd.DataFrame({"n": rows["id"] % 7, "c": (rows["id"] % 3).map("abc".__getitem__)})
+    )
+    comp.fit_built_in("linear", jobs=1)
+    comp.fit_built_in("linear", feature_sets=["auto", "mine"], jobs=1)
+    assert "is from the original" in comp.load("linear_auto_mine").info["features"]
+    comp.blend("mean").to_csv("submission.csv")
+    assert comp.reproduce(jobs=1).is_same
+
+
 def test_a_changed_original_makes_only_automatic_models_stale():
     def statuses(comp):
         runs = [comp.fit_built_in("linear", feature_sets=[name], jobs=1) for name in ("raw", "auto")]

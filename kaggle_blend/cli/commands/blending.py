@@ -17,7 +17,7 @@ from kaggle_blend.cli.command import (
     positive,
 )
 from kaggle_blend.cli.output import say, show, suggest
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, pluralize, warn
 from kaggle_blend.report.display import Table, as_text
 
 
@@ -186,6 +186,7 @@ def compare(options: Namespace) -> Result:
 def report(options: Namespace) -> Result:
     method, comp = _method(options), open_competition(options)
     blended = _blend(comp, options, method)
-    say(f"Wrote {(page := blended.report(options.output))}")
-    suggest("open it in a browser. It needs no network.")
+    page = blended.report(options.output)
+    say(f"Wrote {page}, on the {blended.method} blend of {pluralize(len(blended.models), 'model')}.")
+    suggest("open it in a browser. For another blend, give `report` the options that you gave `blend`.")
     return Result(_facts(blended) | {"report": page})

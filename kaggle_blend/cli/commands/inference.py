@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kaggle_blend.cli.command import Commands, Result, UsageError, add_list, open_competition
 from kaggle_blend.cli.commands.training import add_worker_options
-from kaggle_blend.cli.output import say
+from kaggle_blend.cli.output import say, suggest
 from kaggle_blend.errors import format_list, pluralize
 
 
@@ -41,6 +41,7 @@ def predict(options: Namespace) -> Result:
     write_elsewhere(data, submission, path)
     members = [member.name for member in kept.members.values()]
     say(f"Wrote {path}: {pluralize(len(submission.table), 'row')}, from {format_list(members)}.")
+    suggest("`kaggle-blend reproduce` checks that the same models can be trained again.")
     return Result({"submission": options.output, "rows": len(submission.table), "models": members})
 
 

@@ -12,8 +12,10 @@ from kaggle_blend.cli.command import (
     metric_name,
     open_competition,
 )
-from kaggle_blend.cli.output import say, show
+from kaggle_blend.cli.output import say, show, suggest
 from kaggle_blend.errors import format_list
+
+_BLEND = "`kaggle-blend blend` audits the models, blends them and writes the submission."
 
 
 def register(commands: Commands) -> None:
@@ -52,6 +54,7 @@ def add(options: Namespace) -> Result:
     given = {key: getattr(options, key) for key in ("name", "oof", "test", "column", "classes", "prefix", "overwrite")}
     added = comp.add(*options.paths, id=columns_or_none(options.id), **given)
     show(*tables.added_tables(added, metric_name(comp)))
+    suggest(_BLEND)
     return Result({"metric": metric_name(comp), "models": added})
 
 
@@ -76,6 +79,8 @@ def models(options: Namespace) -> Result:
         say(f"No model matches {format_list(options.patterns)}.")
     else:
         show(tables.summary_table(summary, metric_name(comp), 50 if sys.stdout.isatty() else None))
+        if len(summary) and sys.stdout.isatty():
+            suggest(_BLEND)
     return Result(summary)
 
 

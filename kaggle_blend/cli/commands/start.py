@@ -106,15 +106,11 @@ def init(options: Namespace) -> Result:
 
 
 def _train_and_blend(comp: "kb.Competition", output: str | Path, is_demo: bool = False, **running: Any) -> Result:
-    from kaggle_blend.report.search_course import SearchCourse
     from kaggle_blend.report.training import training_table
-    from kaggle_blend.store.search_history import SearchHistory
 
     print()
     trained = comp.fit_built_in(**running)
-    blended, course = comp.blend(), None
-    if running.get("seconds"):
-        course = SearchCourse.of(SearchHistory.read(comp._artifacts.root), blended.metric)
+    blended, course = comp.blend(), training.search_course(comp, running.get("seconds"))
     facts = blending.finish(blended, output, training_table(comp._data, trained, course))
     improvement = blending.explain_step(blended)
     if course is None:

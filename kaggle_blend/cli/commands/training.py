@@ -12,10 +12,12 @@ from kaggle_blend.cli.command import (
     open_competition,
     positive,
 )
-from kaggle_blend.cli.output import show
+from kaggle_blend.cli.output import show, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from kaggle_blend.report.search_course import SearchCourse
 
 
 def register(commands: Commands) -> None:
@@ -55,17 +57,30 @@ def running_options(options: Namespace) -> dict[str, Any]:
     return {key: getattr(options, key) for key in ("seconds", "overwrite", "keep_models", "jobs", "scheduler")}
 
 
-def show_trained(comp: "kb.Competition", results: "pd.DataFrame") -> Result:
-    from kaggle_blend.report import tables
+def search_course(comp: "kb.Competition", seconds: float | None) -> "SearchCourse | None":
+    """None unless the command was a search."""
+    from kaggle_blend.report.search_course import SearchCourse
+    from kaggle_blend.store.search_history import SearchHistory
 
-    show(tables.trained_table(results, metric_name(comp)))
+    if not seconds:
+        return None
+    return SearchCourse.of(SearchHistory.read(comp._artifacts.root), metric_name(comp))
+
+
+def show_trained(comp: "kb.Competition", results: "pd.DataFrame", course: "SearchCourse | None" = None) -> Result:
+    from kaggle_blend.report.tables import trained_table
+    from kaggle_blend.report.training import training_table
+
+    show(trained_table(results, metric_name(comp)), training_table(comp._data, results, course))
+    suggest("`kaggle-blend blend` blends all saved models and writes the submission.")
     return Result({"metric": metric_name(comp), "models": results})
 
 
 def train(options: Namespace) -> Result:
     comp = open_competition(options)
     sets = options.feature_sets or None
-    return show_trained(comp, comp.fit_built_in(*options.names, feature_sets=sets, **running_options(options)))
+    results = comp.fit_built_in(*options.names, feature_sets=sets, **running_options(options))
+    return show_trained(comp, results, search_course(comp, options.seconds))
 
 
 def tune(options: Namespace) -> Result:
