@@ -35,7 +35,7 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
     recipe, evaluation = blend.require_predictor().recipe, blend.require_evaluation()
     gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
     models = tables.models_table(recipe.names, blend.weights, metric, scores)
-    if scores and str(recipe.rule) and evaluation.metric.rule_reads_output:
+    if scores and str(recipe.rule) and evaluation.cross_fit[0].metric.rule_reads_output:
         models = replace(models, note=f"{models.note} Each is scored with a last step like the blend's.".strip())
     return [
         score_table(recipe, evaluation.score, evaluation.fit_score, gain),

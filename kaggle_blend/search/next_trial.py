@@ -28,6 +28,8 @@ MIN_ROWS_TO_SHARE_ROUNDS = 5_000
 # Every so many trials of an entry repeat its best with another seed.
 SEED_EVERY = 3
 MAX_FAILURES = 2
+# An entry with no seed soon repeats itself, and is so cheap that it would fill every gap with near-copies.
+MAX_TRIALS_WITHOUT_SEED = 3
 OTHER_SETS = ("auto", "auto_columns", "raw")
 
 
@@ -105,6 +107,9 @@ class Chooser:
             # Its settings hardly matter.
             return 0.0
         if sum(trial.verdict == "failed" for trial in earlier) >= MAX_FAILURES:
+            return 0.0
+        has_rivals = any(FAMILIES[other.family].is_random for other in self.entries)
+        if has_rivals and not FAMILIES[entry.family].is_random and len(earlier) >= MAX_TRIALS_WITHOUT_SEED:
             return 0.0
         weight = sum(self.weights.get(trial.name, 0) for trial in earlier)
         prior = REPEAT_GAIN * (weight + LEAST_WEIGHT) / len(earlier)

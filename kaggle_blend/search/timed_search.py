@@ -27,8 +27,8 @@ from kaggle_blend.training.runners import Runner
 from kaggle_blend.training.saved_runs import SavedRun, TrainResult
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
 
-# A fold is stopped when it has taken this many times as long as was expected.
-OVERRUN = 4.0
+# A trial's folds are stopped when they take this many times as long as was expected, and this share of the time left.
+OVERRUN, OVERRUN_SHARE = 4.0, 0.1
 # A trial may be dropped once it has validated so many rows.
 MIN_ROWS_TO_PRUNE = 1_500
 
@@ -45,6 +45,9 @@ def blending_seconds(artifacts: Artifacts, models: int) -> float:
     """Set aside for the blend and its file."""
     manifest, width = artifacts.manifest, artifacts.task.width
     fitting = 2e-7 * models * width * manifest.train_rows + 0.004 * models * width
+    if len(artifacts.task.classes) > 2 and models > 1:
+        # Confident models make it try several stacks, on a sample.
+        fitting += 8e-6 * models * min(width * manifest.train_rows, 100_000)
     return 0.8 + fitting + 5e-7 * width * manifest.test_rows
 
 
@@ -147,7 +150,8 @@ class TimedSearch:
         saved = SavedRun(self.artifacts, data, replace(trial, keep_models=self.keep_models))
         run, expected = saved.resume(announce=False), self.costs.seconds(recipe)
         run.must_finish = must_finish
-        run.fold_seconds = 1 + OVERRUN * expected / self.artifacts.folds.count
+        allowed = max(OVERRUN * expected, OVERRUN_SHARE * self.deadline.seconds_left)
+        run.fold_seconds = 1 + allowed / self.artifacts.folds.count
         self.running[run] = Started(record, recipe, saved, expected)
         self._show()
         return run

@@ -21,8 +21,9 @@ from kaggle_blend.training.runners import Runner
 from kaggle_blend.training.trial import Trial
 from kaggle_blend.training.worker import FoldJob, FoldReport, FoldResult
 
-# Past the deadline, the time that a job has to predict and answer before its worker is ended.
-GRACE_SECONDS = 1.0
+# Past the deadline, the time that a job has to predict and answer before its worker is ended: seconds, and a share of
+# the whole time, since a longer search has larger models.
+GRACE_SECONDS, GRACE_SHARE = 1.0, 0.015
 # A trial's first folds may have to start a worker and load a library, which is no sign that it is slow.
 LOADING_SECONDS = 5.0
 # Of a job's time, for fitting. The rest is for its predictions.
@@ -102,6 +103,7 @@ class Scheduler:
         self.artifacts = artifacts
         self.runner = runner
         self.deadline = deadline or Deadline()
+        self._grace = GRACE_SECONDS + GRACE_SHARE * max(self.deadline.seconds_left, 0)
         self._active: list[TrialRun] = []
         self._runs_by_job: dict[FoldJob, TrialRun] = {}
         self._warned: set[str] = set()
@@ -171,7 +173,7 @@ class Scheduler:
     def _patience(self) -> float | None:
         if not self.deadline.is_set or any(run.must_finish for run in self._active):
             return None
-        return max(0.0, self.deadline.seconds_left + GRACE_SECONDS)
+        return max(0.0, self.deadline.seconds_left + self._grace)
 
     def _give_up(self) -> None:
         self.runner.cancel()
