@@ -67,7 +67,9 @@ class Blend(DisplayMixin):
         [0.75, 0.25]
         """
         weights = self._fitted.weights
-        return None if weights is None else pd.Series(weights, name="weight")
+        if weights is None:
+            return None
+        return pd.Series(weights, name="weight")
 
     @property
     def models(self) -> list[str]:
@@ -79,7 +81,9 @@ class Blend(DisplayMixin):
         ['a', 'b']
         """
         predictor = self._fitted.predictor
-        return predictor.models if predictor else self._fitted.inputs
+        if predictor:
+            return predictor.models
+        return self._fitted.inputs
 
     def predict(self, test: Any, *, features: Any = None) -> np.ndarray:
         """Blend predictions for any rows into what the metric scores.
@@ -203,7 +207,9 @@ class Blend(DisplayMixin):
         (100,)
         """
         test = self._fitted.origin.test
-        return test.values.copy() if test else None
+        if test:
+            return test.values.copy()
+        return None
 
     @cached_property
     def fold_tests(self) -> np.ndarray:

@@ -273,7 +273,9 @@ class _Writer:
         if (origin in _MAPPINGS or is_any) and isinstance(value, Mapping):
             key_hint, item_hint = get_args(hint) or (str, Any)
             pairs = [[self.write(key, key_hint), self.write(item, item_hint)] for key, item in value.items()]
-            return dict(pairs) if key_hint is str else pairs
+            if key_hint is str:
+                return dict(pairs)
+            return pairs
         if origin is Path and isinstance(value, Path):
             return value.as_posix()
         if origin in (np.ndarray, bytes) and isinstance(value, origin):

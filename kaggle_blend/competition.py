@@ -38,7 +38,9 @@ Names = str | Sequence[str]
 
 
 def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    if isinstance(names, str):
+        return [names]
+    return list(names)
 
 
 def _flattened(groups: Sequence[Names]) -> list[str]:
@@ -233,7 +235,9 @@ class Competition(DisplayMixin):
         [0, 1]
         """
         task = self._artifacts.task
-        return task.labels(np.arange(len(task.classes))) if task.classes else None
+        if task.classes:
+            return task.labels(np.arange(len(task.classes)))
+        return None
 
     @property
     def codes(self) -> np.ndarray | None:
@@ -244,7 +248,9 @@ class Competition(DisplayMixin):
         >>> np.array_equal(comp.classes[comp.codes], comp.y)
         True
         """
-        return self._artifacts.truth.y.astype(int) if self._artifacts.task.target.has_codes else None
+        if self._artifacts.task.target.has_codes:
+            return self._artifacts.truth.y.astype(int)
+        return None
 
     def split(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return the frozen folds. scikit-learn takes them as `cv=`.
@@ -905,7 +911,9 @@ class Competition(DisplayMixin):
         if trials is None and seconds is None:
             trials = tune.DEFAULT_TRIALS
         if feature_sets is None:
-            feature_sets = entry_of(name).feature_set if model is None and features is None else "raw"
+            feature_sets = "raw"
+            if model is None and features is None:
+                feature_sets = entry_of(name).feature_set
         seeds = seeds_of(model, seeds)
         base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds, keep_models=keep_models)
         options = DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))

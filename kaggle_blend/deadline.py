@@ -14,7 +14,9 @@ class Deadline:
 
     @classmethod
     def after(cls, seconds: float | None) -> "Deadline":
-        return cls() if seconds is None else cls(time.time() + seconds)
+        if seconds is None:
+            return cls()
+        return cls(time.time() + seconds)
 
     @property
     def seconds_left(self) -> float:

@@ -49,7 +49,9 @@ def warn(message: str, category: type[BlendWarning] = BlendWarning) -> None:
 def format_list(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message."""
     quoted = [repr(str(item)) for item in items]
-    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    more = ""
+    if len(quoted) > most:
+        more = f" and {len(quoted) - most:,} more"
     return ", ".join(quoted[:most]) + more
 
 

@@ -17,7 +17,9 @@ _THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads", "threa
 
 
 def last_step(estimator: Estimator) -> Estimator:
-    return last_step(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
+    if hasattr(estimator, "steps"):
+        return last_step(estimator.steps[-1][1])
+    return estimator
 
 
 def is_classifier(estimator: Estimator) -> bool:
@@ -48,7 +50,9 @@ def estimators_in(thing: Any) -> Iterator[Any]:
 def seed_of(estimator: Estimator) -> int:
     """The seed that its last step was given, or else 0."""
     model = last_step(estimator)
-    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    settings = {}
+    if hasattr(model, "get_params"):
+        settings = model.get_params(deep=False)
     return next((int(settings[key]) for key in _SEEDS if isinstance(settings.get(key), int | np.integer)), 0)
 
 
@@ -100,7 +104,10 @@ class SeededFolds:
         from sklearn.model_selection import KFold, StratifiedKFold
         from sklearn.utils.multiclass import type_of_target
 
-        target_type = type_of_target(y) if self.target_type == "auto" else self.target_type
+        if self.target_type == "auto":
+            target_type = type_of_target(y)
+        else:
+            target_type = self.target_type
         splitter = KFold if target_type == "continuous" else StratifiedKFold
         return splitter(self.count, shuffle=True, random_state=self.seed).split(x, y)
 
@@ -114,7 +121,9 @@ def unfitted(thing: Any) -> Any:
     if isinstance(thing, list | tuple):
         return type(thing)(map(unfitted, thing))
     settings = {key: unfitted(value) for key, value in thing.get_params(deep=False).items()}
-    return type(thing)().set_params(**settings) if library_of(thing) == "catboost" else type(thing)(**settings)
+    if library_of(thing) == "catboost":
+        return type(thing)().set_params(**settings)
+    return type(thing)(**settings)
 
 
 def limit_threads(estimator: Estimator, threads: int) -> None:
@@ -134,8 +143,12 @@ def limit_threads(estimator: Estimator, threads: int) -> None:
 def predict_argument(estimator: Estimator) -> dict[str, int]:
     """CatBoost predicts on every core, whatever it was fitted on, unless it is told again."""
     model = last_step(estimator)
-    threads = model.get_params().get("thread_count") if type(model).__module__.startswith("catboost") else None
-    return {"thread_count": threads} if threads else {}
+    threads = None
+    if type(model).__module__.startswith("catboost"):
+        threads = model.get_params().get("thread_count")
+    if threads:
+        return {"thread_count": threads}
+    return {}
 
 
 def weight_argument(estimator: Estimator, weight: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -171,5 +184,8 @@ def logistic_regression(alpha: float) -> Estimator:
     """scikit-learn 1.10 replaces `C` with its inverse."""
     from sklearn.linear_model import LogisticRegression
 
-    strength = {"alpha": alpha} if "alpha" in inspect.signature(LogisticRegression).parameters else {"C": 1 / alpha}
+    if "alpha" in inspect.signature(LogisticRegression).parameters:
+        strength = {"alpha": alpha}
+    else:
+        strength = {"C": 1 / alpha}
     return LogisticRegression(**strength, max_iter=300)

@@ -35,7 +35,10 @@ class Folds:
 
     def split_of(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         held = self.numbers == fold
-        fitted = ~held if self.steps is None else self.steps < self.steps[held].min() - self.gap
+        if self.steps is None:
+            fitted = ~held
+        else:
+            fitted = self.steps < self.steps[held].min() - self.gap
         return np.flatnonzero(fitted), np.flatnonzero(held)
 
     def keep_whole(self, groups: np.ndarray) -> bool:
@@ -99,7 +102,8 @@ def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | 
     """Whole groups, largest first, each to the fold that is shortest of the group's classes."""
     sizes = np.bincount(groups)
     check_count(count, len(sizes), "groups")
-    strata = np.zeros(len(groups), int) if strata is None else strata
+    if strata is None:
+        strata = np.zeros(len(groups), int)
     classes = np.bincount(strata)
     cells, rows = np.unique(groups.astype(np.int64) * len(classes) + strata, return_counts=True)
     starts = np.searchsorted(cells, np.arange(len(sizes) + 1) * len(classes))
@@ -110,7 +114,10 @@ def group_folds(groups: np.ndarray, count: int, seed: int, strata: np.ndarray | 
     fold_of = np.empty(len(sizes), np.int8)
     for place, group in enumerate(order[np.argsort(-sizes[order], kind="stable")]):
         in_group = slice(starts[group], starts[group + 1])
-        fold = place if place < count else (shares[in_group] @ filled[cell_classes[in_group]]).argmin()
+        if place < count:
+            fold = place
+        else:
+            fold = (shares[in_group] @ filled[cell_classes[in_group]]).argmin()
         filled[cell_classes[in_group], fold] += shares[in_group]
         fold_of[group] = fold
     return Folds(fold_of[groups])

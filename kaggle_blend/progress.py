@@ -66,7 +66,10 @@ def _in_notebook(label: str, total: int | None) -> Iterator[Advance]:
     done, drawn = 0, 0.0
 
     def bar() -> HTML:
-        filled, count = (f' value="{done}" max="{total}"', f"{done}/{total}") if total else ("", str(done))
+        if total:
+            filled, count = (f' value="{done}" max="{total}"', f"{done}/{total}")
+        else:
+            filled, count = ("", str(done))
         return HTML(f"<span>{escape(label)} <progress{filled}></progress> {count}</span>")
 
     def advance() -> None:

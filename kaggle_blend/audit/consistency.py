@@ -65,7 +65,10 @@ def _judge_drop(group: PeerGroup, model: int, part: str, wrong: float, right: fl
                 f"has OOF rows under the wrong ids: {evidence}. Take ids and predictions from the same rows.",
             )
     elif wrong < -right / 2:
-        code, cure = ("classes-swapped", "class") if group.sampler.task.classes else ("reversed", "sign")
+        if group.sampler.task.classes:
+            code, cure = ("classes-swapped", "class")
+        else:
+            code, cure = ("reversed", "sign")
         yield group.finding(
             code, model, f"has its test predictions reversed: {evidence}. Save the same {cure} in both."
         )

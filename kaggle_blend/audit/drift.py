@@ -54,7 +54,9 @@ class Drift:
             return finding
         is_leak = finding.code == "leak"
         if sample.facts.by_estimator and finding.code in NOT_BY_ESTIMATORS and not self.is_ruled_out:
-            cause = "holds the target" if is_leak else "is made differently for train and test"
+            cause = "is made differently for train and test"
+            if is_leak:
+                cause = "holds the target"
             message = (
                 f"{finding.message.rpartition('. ')[0]}. It was fitted fold by fold here, so it stays. "
                 f"If one of its features {cause}, exclude it."
@@ -103,11 +105,16 @@ def _surrogates(x: np.ndarray, predictions: np.ndarray, in_logits: bool) -> Iter
     from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.linear_model import RidgeCV
 
-    goal = logit(predictions.clip(1e-4, 1 - 1e-4)) if in_logits else predictions
+    if in_logits:
+        goal = logit(predictions.clip(1e-4, 1 - 1e-4))
+    else:
+        goal = predictions
     shape = (-1, goal.shape[1])
 
     def output(values: np.ndarray) -> np.ndarray:
-        return expit(values) if in_logits else values
+        if in_logits:
+            return expit(values)
+        return values
 
     def trees(values: np.ndarray) -> Surrogate:
         forest = ExtraTreesRegressor(20, min_samples_leaf=2, max_features=min(x.shape[1], 20), random_state=0)

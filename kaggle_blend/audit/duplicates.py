@@ -22,11 +22,9 @@ def find_copies(samples: Sequence[PredictionSample], in_full: Callable[[str], np
         copies.add(later)
         test, other = sample.whole.test, first.whole.test
         differs = test is not None and other is not None and not _same(test, other)
-        cure = (
-            "Their test predictions differ, so one has the wrong OOF, or only the refit differs."
-            if differs
-            else "Remove one of them."
-        )
+        cure = "Remove one of them."
+        if differs:
+            cure = "Their test predictions differ, so one has the wrong OOF, or only the refit differs."
         yield Finding("copy", sample.name, f"{sample.name!r} has the same OOF predictions as {first.name!r}. {cure}")
 
 

@@ -90,7 +90,9 @@ class EncodedModels:
 
     def _on_loss_scale(self, values: np.ndarray) -> np.ndarray:
         columns = values.T[self._columns].astype(float)
-        return self.sampler.prediction.encode(columns) if self.sampler.prediction.in_log_space else columns
+        if self.sampler.prediction.in_log_space:
+            return self.sampler.prediction.encode(columns)
+        return columns
 
     def _leaks(self, oof: np.ndarray, peers: Sequence[np.ndarray], place: int) -> Iterator[Leak]:
         for column, y in enumerate(self._y):

@@ -83,7 +83,8 @@ def check_fresh(
             found[one.name] = slip
     # One wrong input lowers the agreement of all the others.
     if all(finding.action == "repaired" for finding in found.values()):
-        inputs = _inputs(mended, before, prediction) if found else inputs
+        if found:
+            inputs = _inputs(mended, before, prediction)
         found |= {finding.model: finding for finding in _disagreement(inputs)}
     return mended, list(found.values())
 

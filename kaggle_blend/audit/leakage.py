@@ -95,7 +95,9 @@ def by_skill_alone(
     groups = None if sampler.groups is None else sampler.groups[covered]
     noise = sampler.noise(np.isfinite(y).sum(axis=1))
     # Each target is evidence of its own, and each class is not.
-    evidence = 1 if sampler.prediction.has_class_columns else np.sqrt(len(y))
+    evidence = 1
+    if not sampler.prediction.has_class_columns:
+        evidence = np.sqrt(len(y))
 
     def skills_of(models: Iterable[np.ndarray], y: np.ndarray) -> np.ndarray:
         """In standard errors."""
@@ -121,6 +123,8 @@ def by_skill_alone(
             )
             yield Finding("leak", sample.name, f"{sample.name!r} {text}", "warning")
         elif is_telling and doubtful[model] and abs(skills_of([ranks(oof[model])], ranks(y))[0]) < 3:
-            cause = "its features are" if sample.facts.by_estimator else "they are"
+            cause = "they are"
+            if sample.facts.by_estimator:
+                cause = "its features are"
             text = f"does no better than chance on its OOF rows. Check that {cause} in the order of train's ids."
             yield Finding("no-skill", sample.name, f"{sample.name!r} {text}", "warning")

@@ -38,7 +38,8 @@ def check_against_peers(
     # A muddled model would drag the consensus, and make honest ones look too good.
     tested = [sample for sample in tested if sample.name not in found or found[sample.name].action != "left out"]
     if len(tested) > 1:
-        group = group if len(tested) == len(group.samples) else PeerGroup(tested, sampler, rows)
+        if len(tested) != len(group.samples):
+            group = PeerGroup(tested, sampler, rows)
         found |= {finding.model: finding for finding in reviewed(leaks(group, drift.is_ruled_out))}
     rest = [sample for sample in samples if sample.name not in found]
     return [*found.values(), *by_skill_alone(rest, sampler, rows, len(tested) > PEERS_TO_JUDGE_LEAKS)]

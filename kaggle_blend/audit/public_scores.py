@@ -46,7 +46,9 @@ def _model_of(entry: Entry, sources: Mapping[str, ModelSource]) -> str | None:
         return None
     (name,) = entry.source.inputs
     score = sources[name].info.score if name in sources else None
-    return name if score is not None and score == entry.source.cv else None
+    if score is not None and score == entry.source.cv:
+        return name
+    return None
 
 
 def _may_show_a_leak(artifacts: Artifacts, ledger: Ledger, sources: Mapping[str, ModelSource]) -> bool:

@@ -63,7 +63,9 @@ class PredictionSample:
 def covered_by(*samples: PredictionSample) -> RowSelection:
     """The rows for which all have predictions. A blend of time folds lacks the first."""
     lacking = np.any([np.isnan(sample.oof).all(axis=0) for sample in samples], axis=0)
-    return np.flatnonzero(~lacking) if lacking.any() else slice(None)
+    if lacking.any():
+        return np.flatnonzero(~lacking)
+    return slice(None)
 
 
 class RowSampler:
@@ -90,15 +92,21 @@ class RowSampler:
         self.y = self.expected = expected[self.columns]
         if not prediction.has_target_units:
             self.y = standard_scores(self.y, prediction.is_order_only)
-        self.groups = None if self.truth.by is None else np.unique(self.truth.by, return_inverse=True)[1]
+        if self.truth.by is None:
+            self.groups = None
+        else:
+            self.groups = np.unique(self.truth.by, return_inverse=True)[1]
         # Rows of one unit are not independent evidence.
-        self.rows_per_unit = 1.0 if self.truth.units is None else len(self.rows) / len(np.unique(self.truth.units))
+        if self.truth.units is None:
+            self.rows_per_unit = 1.0
+        else:
+            self.rows_per_unit = len(self.rows) / len(np.unique(self.truth.units))
 
     @staticmethod
     def _some(indices: np.ndarray, most: int) -> np.ndarray:
-        return (
-            indices if len(indices) <= most else np.sort(np.random.default_rng(0).choice(indices, most, replace=False))
-        )
+        if len(indices) <= most:
+            return indices
+        return np.sort(np.random.default_rng(0).choice(indices, most, replace=False))
 
     def _in_few_groups(self, rows: np.ndarray, by: np.ndarray | None) -> np.ndarray:
         """Few enough for a sample to hold several rows of each, which can be compared."""
@@ -109,7 +117,10 @@ class RowSampler:
         return rows[np.isin(by[rows], chosen)]
 
     def name_of(self, column: int) -> str:
-        labels = self.task.classes if self.prediction.has_class_columns else self.task.targets
+        if self.prediction.has_class_columns:
+            labels = self.task.classes
+        else:
+            labels = self.task.targets
         return str(labels[self.columns[column]])
 
     def noise(self, rows: float | np.ndarray) -> Any:
@@ -119,10 +130,15 @@ class RowSampler:
     def row_sample(self, name: str, arrays: PredictionSet, info: Mapping[str, Any] | None = None) -> PredictionSample:
         """`info` is the model's footer, which says how it was made."""
         oof, test, span = self._rows_of(arrays.oof, self.rows), None, (0.0, 0.0)
-        constant = ["OOF"] if _is_constant(oof.T) and _is_constant(arrays.oof) else []
+        constant = []
+        if _is_constant(oof.T) and _is_constant(arrays.oof):
+            constant = ["OOF"]
         if arrays.test is not None and len(arrays.test) > STUB_ROWS:
             test = self._rows_of(arrays.test, self.test_rows)
-            points = self.prediction.point(arrays.test) if arrays.test.shape[1] == self.prediction.width else test
+            if arrays.test.shape[1] == self.prediction.width:
+                points = self.prediction.point(arrays.test)
+            else:
+                points = test
             span = float(points.min()), float(points.max())
             constant += ["test"] if _is_constant(test.T) and _is_constant(arrays.test) else []
         info = info or {}

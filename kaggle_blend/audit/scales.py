@@ -100,11 +100,15 @@ def _slope(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
 
 def sum_cure(factor: float, otherwise: str) -> str:
     is_a_sum = MAX_GROWTH < factor < 100 and abs(factor / round(factor) - 1) < 0.1
-    return f"If they are a sum over folds, divide by {round(factor)}." if is_a_sum else otherwise
+    if is_a_sum:
+        return f"If they are a sum over folds, divide by {round(factor)}."
+    return otherwise
 
 
 def _scale_finding(group: PeerGroup, model: int, column: int, means: np.ndarray, factor: float) -> Finding:
-    where = f" for {group.sampler.name_of(column)!r}" if len(group.y) > 1 else ""
+    where = ""
+    if len(group.y) > 1:
+        where = f" for {group.sampler.name_of(column)!r}"
     evidence = f"(means {means[1]:.4g} and {means[0]:.4g}{where}), and the other models do not"
     if not _is_in_other_units(group, model, column, factor):
         name = group.samples[model].name
@@ -119,7 +123,9 @@ def _scale_finding(group: PeerGroup, model: int, column: int, means: np.ndarray,
     )
     # In a forecast, one model may follow a trend that the others cannot.
     is_mild = group.sampler.artifacts.folds.in_time_order and 0.4 < factor < 1.9
-    return replace(finding, action="warning") if is_mild else finding
+    if is_mild:
+        return replace(finding, action="warning")
+    return finding
 
 
 def _quartiles(values: np.ndarray) -> np.ndarray:
@@ -198,7 +204,10 @@ def _wild(group: PeerGroup) -> Iterator[Finding]:
     sampler = group.sampler
     if sampler.prediction.holds_probabilities or not sampler.prediction.has_target_units:
         return
-    y = sampler.y if sampler.task.classes else sampler.artifacts.truth.y
+    if sampler.task.classes:
+        y = sampler.y
+    else:
+        y = sampler.artifacts.truth.y
     lowest, highest = np.nanmin(y), np.nanmax(y)
     spans = np.array([sample.facts.test_span for sample in group.samples])
     low = min(lowest, np.quantile(spans[:, 0], 0.5, method="higher"))

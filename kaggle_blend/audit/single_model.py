@@ -43,7 +43,9 @@ def other_folds(theirs: np.ndarray | None, frozen: np.ndarray) -> np.ndarray | N
         return None
     both = (theirs >= 0) & (frozen >= 0)
     pairs = np.count_nonzero(np.bincount(theirs[both].astype(np.int64) * 128 + frozen[both]))
-    return None if pairs == len(np.unique(theirs[both])) == frozen.max() + 1 else theirs
+    if pairs == len(np.unique(theirs[both])) == frozen.max() + 1:
+        return None
+    return theirs
 
 
 class _Model:
@@ -84,7 +86,10 @@ class _Model:
 
     def constant(self) -> Iterator[Finding]:
         for part in self.sample.facts.constant:
-            value = self.test[0, 0] if part == "test" and self.test is not None else self.oof[self.known][0]
+            if part == "test" and self.test is not None:
+                value = self.test[0, 0]
+            else:
+                value = self.oof[self.known][0]
             yield self._found("constant", f"predicts {value:.6g} for every {part} row. Train it again, or remove it.")
 
     def confidence(self) -> Iterator[Finding]:
@@ -127,7 +132,9 @@ class _Model:
             pairs := better_pairing(self.estimate[columns], self.y[columns], Z_THRESHOLD * self.noise)
         ):
             moves = [" predicts ".join(repr(sampler.name_of(columns[one])) for one in pair) for pair in pairs[:4]]
-            cure = ", or pass classes= (--classes)" if sampler.prediction.has_class_columns else " after the targets"
+            cure = " after the targets"
+            if sampler.prediction.has_class_columns:
+                cure = ", or pass classes= (--classes)"
             yield self._found(
                 "classes-swapped", f"has its columns in another order: the one for {', '.join(moves)}. Name them{cure}."
             )
@@ -139,7 +146,9 @@ class _Model:
             return
         evidence = f"{self._where(flags)} (correlation {agreement[flags.argmax()]:.2f})"
         if target.is_binary:
-            cure = "its negative" if self.sample.facts.any_scale else "the other class's probability, 1 - p"
+            cure = "the other class's probability, 1 - p"
+            if self.sample.facts.any_scale:
+                cure = "its negative"
             yield self._found(
                 "classes-swapped",
                 f"falls as class {str(target.classes[1])!r} gets likelier{evidence}. Save {cure}.",

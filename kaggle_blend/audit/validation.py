@@ -117,5 +117,8 @@ def _are_logits(values: np.ndarray, expected: np.ndarray, by_class: bool) -> boo
         return False
     proba = _from_logits(values, by_class)
     hits = expected * np.log(proba.clip(1e-3))
-    likelihood = hits.sum(axis=1) if by_class else hits + (1 - expected) * np.log((1 - proba).clip(1e-3))
+    if by_class:
+        likelihood = hits.sum(axis=1)
+    else:
+        likelihood = hits + (1 - expected) * np.log((1 - proba).clip(1e-3))
     return bool(np.nanmean(likelihood) > -np.log(values.shape[1] if by_class else 2))

@@ -20,7 +20,10 @@ def wild_rows(
     prediction = sampler.prediction
     if len(samples) < 2 or prediction.holds_probabilities or not prediction.has_target_units:
         return
-    y = sampler.y if sampler.task.classes else sampler.artifacts.truth.y
+    if sampler.task.classes:
+        y = sampler.y
+    else:
+        y = sampler.artifacts.truth.y
     lowest, highest = float(np.nanmin(y)), float(np.nanmax(y))
     spans = np.array([sample.facts.test_span for sample in samples])
     excess = np.maximum(spans[:, 1] - highest, lowest - spans[:, 0])

@@ -184,7 +184,9 @@ class Yardstick:
                 f"and its test predictions with {one.after:.2f}"
             )
             if one.is_reversed and not self.drifts:
-                code = "classes-swapped" if self.sampler.task.classes else "reversed"
+                code = "reversed"
+                if self.sampler.task.classes:
+                    code = "classes-swapped"
                 text = f"has its test predictions reversed: {evidence}. Save the same classes and sign in both."
                 return Finding(code, name, f"{name!r} {text}")
             if one.is_unrelated and max(other.by_itself for other in readings) < one.before / 2:

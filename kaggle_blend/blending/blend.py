@@ -67,11 +67,9 @@ def blend_competition(
         why_not_saved=why_no_replay(catalog, fit.recipe, below),
     )
     if untested := [name for name in fit.recipe.used if not sources[name].info.has_test]:
-        why = (
-            f"{format_list(untested, 3)} has no test predictions"
-            if artifacts.has_test
-            else "this competition has no test rows"
-        )
+        why = "this competition has no test rows"
+        if artifacts.has_test:
+            why = f"{format_list(untested, 3)} has no test predictions"
         cure = "Save the blend, and replay it on fresh predictions with kb.load_blend."
         origin = replace(origin, why_no_test=f"There is no submission to write, because {why}. {cure}")
     else:

@@ -22,7 +22,10 @@ def blend_arrays(
     if features is not None and not isinstance(metric, Metric):
         chosen.check_learner()
     index = getattr(y, "index", None)
-    id_names = [str(name) for name in index.names] if isinstance(index, pd.Index) and all(index.names) else ["id"]
+    if isinstance(index, pd.Index) and all(index.names):
+        id_names = [str(name) for name in index.names]
+    else:
+        id_names = ["id"]
     others = {"y": y, "folds": folds, "sample_weight": sample_weight, "features": features}
     models, others = match_rows("oof", oof, others, id_names)
     y, folds, sample_weight, features = others.values()

@@ -38,7 +38,9 @@ def changed_test(blend: FittedBlend, held: object) -> np.ndarray | None:
     values = np.asarray(held)
     if values.shape != computed.values.shape or values.dtype.kind not in "biuf":
         raise BlendError(f"blend.test must stay numbers of shape {computed.values.shape}. For others, use comp.to_csv.")
-    return None if np.array_equal(values, computed.values, equal_nan=True) else values.astype(float)
+    if np.array_equal(values, computed.values, equal_nan=True):
+        return None
+    return values.astype(float)
 
 
 def held_submission(blend: FittedBlend, held: object, test: object, ids: object, features: object) -> Submission:
@@ -69,7 +71,10 @@ def as_frame(submission: Submission) -> pd.DataFrame:
     frame = submission.table.to_pandas()
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime"]):
         places, spelt = pd.factorize(frame[name].astype(str))
-        read = spelt == "True" if spelt.isin(["True", "False"]).all() else pd.to_numeric(spelt, errors="coerce")
+        if spelt.isin(["True", "False"]).all():
+            read = spelt == "True"
+        else:
+            read = pd.to_numeric(spelt, errors="coerce")
         if pd.notna(read).all() and (pd.Index(read).astype(str) == spelt).all():
             frame[name] = np.asarray(read)[places]
     return frame

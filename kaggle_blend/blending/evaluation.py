@@ -65,4 +65,6 @@ class CrossFitEvaluation(Evaluation):
 
 
 def evaluation_of(fit: FitResult) -> Evaluation:
-    return CrossFitEvaluation(fit, fit.held_out) if fit.held_out else Evaluation(fit.fit_score)
+    if fit.held_out:
+        return CrossFitEvaluation(fit, fit.held_out)
+    return Evaluation(fit.fit_score)

@@ -62,7 +62,9 @@ class Origin:
         return output_path(path, self.data, self._inputs(expanded(path), ids))
 
     def _inputs(self, path: Path, ids: object) -> dict[Path, str]:
-        given = {expanded(ids): "the file given as ids="} if isinstance(ids, str | Path) else {}
+        given = {}
+        if isinstance(ids, str | Path):
+            given = {expanded(ids): "the file given as ids="}
         return given | dict.fromkeys(self.mixed_files, "one of the files that this blend mixes")
 
 
@@ -132,15 +134,21 @@ class FittedBlend:
 
     @property
     def decision(self) -> Decision:
-        return self.shares.decision if self.shares else self.require_predictor().recipe
+        if self.shares:
+            return self.shares.decision
+        return self.require_predictor().recipe
 
     @property
     def method(self) -> str:
-        return self.shares.method if self.shares else self.require_predictor().recipe.method
+        if self.shares:
+            return self.shares.method
+        return self.require_predictor().recipe.method
 
     @property
     def weights(self) -> Mapping[str, float] | None:
-        return self.shares.weights if self.shares else self.require_predictor().recipe.weights()
+        if self.shares:
+            return self.shares.weights
+        return self.require_predictor().recipe.weights()
 
     def require_predictor(self) -> Predictor:
         if self.predictor is None:
@@ -159,7 +167,9 @@ class FittedBlend:
         return [name for name, weight in (self.weights or {}).items() if weight]
 
     def fold_tests(self) -> np.ndarray:
-        return self.origin.test.by_fold() if self.origin.test else _no_fold_tests()
+        if self.origin.test:
+            return self.origin.test.by_fold()
+        return _no_fold_tests()
 
     @property
     def left_out(self) -> dict[str, str]:

@@ -59,7 +59,9 @@ def _unfitted(recipe: Recipe, method: Method) -> Recipe:
 
 
 def _has_fold_tests(source: ModelSource) -> bool:
-    return source.info.has_fold_tests if isinstance(source, StoredModel) else source.read().fold_tests is not None
+    if isinstance(source, StoredModel):
+        return source.info.has_fold_tests
+    return source.read().fold_tests is not None
 
 
 def _read(source: ModelSource, fold: int, columns: slice) -> np.ndarray:

@@ -56,7 +56,9 @@ def _digest(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
-            return digest if file.tell() else None
+            if file.tell():
+                return digest
+            return None
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

@@ -90,13 +90,18 @@ def _in_sample_order(artifacts: Artifacts, table: pa.Table) -> pa.Table:
 
 def _from_values(data: CompetitionData, given: Any) -> Submission:
     artifacts, metric = data.artifacts, data.artifacts.metric
-    values = _from_labels(artifacts, given) if metric.scores_labels else None
+    values = None
+    if metric.scores_labels:
+        values = _from_labels(artifacts, given)
     if undecided := values is None:
         values = read_given(artifacts, NAME, given, Split.test(artifacts))[0]
     assert values is not None
     check_range(NAME, values, artifacts)
     prediction = artifacts.task.prediction.for_width(values.shape[1])
-    output = prediction.encode(values) if prediction.on_class_scale else values
+    if prediction.on_class_scale:
+        output = prediction.encode(values)
+    else:
+        output = values
     rule: DecisionRule = Clip()
     if undecided and _needs_thresholds(artifacts):
         rule = rule_for_values(artifacts, prediction, output)
@@ -143,7 +148,10 @@ def _from_labels(artifacts: Artifacts, given: Any) -> np.ndarray | None:
         raise BlendError(f"{NAME} has {format_list(unknown, 3)}, and the classes are {format_list(task.classes)}.")
     if (codes < 0).any() or not fits or (ranked and (np.diff(np.sort(codes)) == 0).any()):
         if is_text:
-            wanted = f"{metric.k} different labels" if ranked else pluralize(len(task.targets), "label")
+            if ranked:
+                wanted = f"{metric.k} different labels"
+            else:
+                wanted = pluralize(len(task.targets), "label")
             raise BlendError(f"{NAME} needs {wanted} in each row. Give those, or probabilities.")
         return None
     if not is_text and task.classes == (1, 0) and frame.dtypes.iloc[0].kind == "f":

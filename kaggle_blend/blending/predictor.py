@@ -38,7 +38,9 @@ class Predictor:
     @property
     def weights(self) -> pd.Series | None:
         weights = self.recipe.weights()
-        return None if weights is None else pd.Series(weights, name="weight")
+        if weights is None:
+            return None
+        return pd.Series(weights, name="weight")
 
     @property
     def models(self) -> list[str]:
@@ -67,7 +69,9 @@ class Predictor:
 
     def predict(self, test: object, features: object) -> np.ndarray:
         decided = self.recipe.decide(self.output(test, features))
-        return self.recipe.task.labels(decided) if self.recipe.response in ("labels", "top") else decided
+        if self.recipe.response in ("labels", "top"):
+            return self.recipe.task.labels(decided)
+        return decided
 
     def predict_proba(self, test: object, features: object) -> np.ndarray:
         return self.recipe.probabilities(self.output(test, features))

@@ -48,7 +48,10 @@ def from_blend(archive: Archive, cells: pa.Table, blend: FittedBlend, name: str 
     is_scored = evaluation and evaluation.score is not None and blend.decision.metric == artifacts.metric.name
     if evaluation and is_scored and len(evaluation.oof) == artifacts.manifest.train_rows:
         cv, oof = evaluation.score, evaluation.oof
-    members = ", ".join(inputs) if len(inputs) <= 3 else pluralize(len(inputs), "input")
+    if len(inputs) <= 3:
+        members = ", ".join(inputs)
+    else:
+        members = pluralize(len(inputs), "input")
     return archive.candidate(
         cells,
         recipe=f"{name and name + ': '}{blend.method} of {members}",

@@ -66,9 +66,9 @@ def _test_predictions(recipe: Recipe, stored: PredictionSet) -> TestPredictions 
     if stored.test is None:
         return None
     test, by_fold = TestPredictions(recipe.from_model(stored.test)[1], flat(stored.test)), stored.fold_tests
-    return (
-        test if by_fold is None else replace(test, by_fold=lambda: np.array([flat(fold_test) for fold_test in by_fold]))
-    )
+    if by_fold is None:
+        return test
+    return replace(test, by_fold=lambda: np.array([flat(fold_test) for fold_test in by_fold]))
 
 
 def _blend_file(given: str | Path, root: Path) -> Path:
@@ -98,7 +98,9 @@ def _submission_rows(
     if not all(name in ids for name in submission_format.test_columns):
         return None
     rows = submission_format.rows_for(ids, len(places))
-    return rows if (np.diff(places) == 1).all() else rows.take(places)
+    if (np.diff(places) == 1).all():
+        return rows
+    return rows.take(places)
 
 
 def _refitted(

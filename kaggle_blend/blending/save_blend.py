@@ -43,7 +43,9 @@ def save_blend(blend: FittedBlend, held: object, name: str, note: str | None, ov
     if changed_test(blend, held) is not None:
         warn(f"blend.test was changed. {name!r} is saved without those changes, so that it replays exactly.")
     oof = evaluation.oof.reshape(len(evaluation.oof), -1)
-    test = origin.test.values.reshape(len(origin.test.values), -1) if origin.test else None
+    test = None
+    if origin.test:
+        test = origin.test.values.reshape(len(origin.test.values), -1)
     first_fold = int(dataset.folds.numbers[dataset.order[dataset.scored_rows.start]])
     info = model_info.scores(artifacts, oof, first_fold) | {
         "score": evaluation.score,

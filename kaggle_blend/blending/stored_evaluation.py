@@ -91,7 +91,9 @@ class StoredEvaluation(Evaluation):
         digests = {name: source.info.digest for name, source in catalog.sources.items()}
         changed = [name for name, digest in self._info.parents.items() if digests.get(name) != digest]
         holds = not changed and is_scored_alike(artifacts, self._info)
-        dataset = load_and_audit(catalog, names, names).dataset if holds else None
+        dataset = None
+        if holds:
+            dataset = load_and_audit(catalog, names, names).dataset
         if dataset is None or dataset.names != names:
             what = format_list(changed) or "the competition's set-up"
             raise BlendError(f"{needs}, and {what} changed since it was saved. Blend again.")

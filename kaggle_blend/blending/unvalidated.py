@@ -24,7 +24,9 @@ def rule_without_oof(artifacts: Artifacts, output: np.ndarray) -> DecisionRule:
         return Argmax()
     halves = Thresholds((np.arange(len(artifacts.task.classes) - 1) + 0.5).tolist())
     columns = [prediction.columns_of(target) for target in range(output.shape[1])]
-    return PerTarget([halves] * len(columns), columns) if columns[1:] else halves
+    if columns[1:]:
+        return PerTarget([halves] * len(columns), columns)
+    return halves
 
 
 def unvalidated_blend(

@@ -82,8 +82,11 @@ def _fresh_submission(
     count = len(next(iter(columns.values()), ()))
     rows = submission_format.rows_for(columns, count)
     test_rows = RowIndex(names, [columns[name] for name in names if name in columns], count)
-    order = RowOrder(test_rows, index) if names and len(test_rows.ids) == len(names) else None
-    features = features_beside_ids(ids, predictor.feature_names) if features is None else features
+    order = None
+    if names and len(test_rows.ids) == len(names):
+        order = RowOrder(test_rows, index)
+    if features is None:
+        features = features_beside_ids(ids, predictor.feature_names)
     output = predictor.output(test, features, order, submission_format.layout.units(rows))
     if not columns:
         rows = submission_format.rows_for(columns, len(output))
@@ -134,7 +137,9 @@ def _as_in_the_sample(
     known = data.artifacts.submission_rows
     if known.groups is not None and rows.groups is not None and not np.array_equal(known.groups, rows.groups):
         return rows
-    return known if known.items == rows.items else rows
+    if known.items == rows.items:
+        return known
+    return rows
 
 
 def _table(

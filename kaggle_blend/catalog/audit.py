@@ -142,8 +142,12 @@ def audit_of(artifacts: Artifacts, sources: Sequence[ModelSource]) -> Audit:
     cache = sample_cache(audit.sampler)
 
     def load(source: ModelSource) -> PredictionSample:
-        entry = cache.read(source.file) if isinstance(source, StoredModel) else None
-        return sample_in(entry, source.name, audit.sampler) if entry else audit.read(source)[1]
+        entry = None
+        if isinstance(source, StoredModel):
+            entry = cache.read(source.file)
+        if entry:
+            return sample_in(entry, source.name, audit.sampler)
+        return audit.read(source)[1]
 
     audit.run(load, lambda name: audit.sampler.prediction.encode(by_name[name].read().oof))
     return audit

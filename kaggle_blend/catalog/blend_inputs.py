@@ -53,7 +53,10 @@ class BlendInputs:
             and values.nbytes <= MAX_CACHED_BYTES
             and audit.artifacts.truth.units is None
         )
-        self._cache = self._usable_cache() if may_cache and self._is_stacked else None
+        if may_cache and self._is_stacked:
+            self._cache = self._usable_cache()
+        else:
+            self._cache = None
         # Samples have files of their own, so that they leave memory when the audit ends.
         self._sample_cache = sample_cache(audit.sampler)
 
@@ -105,7 +108,8 @@ class BlendInputs:
         oof = filled(arrays.oof, truth)
         if sample.facts.any_scale:
             # Before the matrix rounds them: in float32, scores with a large offset would lose their order.
-            oof = oof if truth.units is None else group_means(oof, truth.units)
+            if truth.units is not None:
+                oof = group_means(oof, truth.units)
             self.rescalings[source.name] = rescalings_of(np.where(np.isnan(arrays.oof), np.nan, oof), truth)
             oof = rescaled(oof, self.rescalings[source.name])
         fill(out, self.prediction.encode(oof), self.order)
@@ -126,7 +130,9 @@ class BlendInputs:
         """Of those models, from that row on. It is asked for once."""
         if self._is_stacked:
             linked = [self._linked_oof[name][:, start:] for name in names if self._linked_oof]
-            by_link = {self.prediction.link: StackedMatrix(linked, {})} if linked else {}
+            by_link = {}
+            if linked:
+                by_link = {self.prediction.link: StackedMatrix(linked, {})}
             return StackedMatrix([self.oof[name][:, start:] for name in names], by_link)
         # The models that stay move up over those that go, so that no second matrix is needed.
         for place, name in enumerate(names):

@@ -151,7 +151,9 @@ class Catalog:
         changed = self.changed_parents(name)
         made = f"The saved blend {name!r} was made from {format_list(changed)}"
         message = f"{made}, which changed or went since. Blend and save it again."
-        return [Finding("stale-blend", name, message, "warning")] if changed else []
+        if changed:
+            return [Finding("stale-blend", name, message, "warning")]
+        return []
 
     def summary(self, patterns: Sequence[str] = ()) -> pd.DataFrame:
         models = [self.sources[name] for name in sorted(self.sources) if name not in self.blends]

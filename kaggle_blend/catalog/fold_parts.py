@@ -77,7 +77,9 @@ def complete(artifacts: Artifacts, parts: Parts) -> Parts | None:
     """The parts that the model needs, if none is missing."""
     has_refit = any(part.info.get("refit") for fold, part in parts.items() if fold != REFIT)
     needed = range(REFIT if has_refit else 0, artifacts.folds.count)
-    return {fold: parts[fold] for fold in needed} if all(fold in parts for fold in needed) else None
+    if all(fold in parts for fold in needed):
+        return {fold: parts[fold] for fold in needed}
+    return None
 
 
 def fold_results(parts: Parts) -> list[dict[str, Any]]:

@@ -56,7 +56,9 @@ class Predictions:
 def find_source(artifacts: Artifacts, name: str) -> ModelSource:
     """A stored model is found without reading the others."""
     store = ModelStore(artifacts)
-    return store.open(path) if (path := store.find(name)) else Catalog.read(artifacts).source(name)
+    if path := store.find(name):
+        return store.open(path)
+    return Catalog.read(artifacts).source(name)
 
 
 def load_predictions(artifacts: Artifacts, name: str) -> Predictions:
@@ -95,7 +97,9 @@ def prediction_tables(artifacts: Artifacts, patterns: Sequence[str]) -> tuple[pd
 
 
 def _column_names(source: ModelSource, labels: Sequence[str]) -> list[str]:
-    return [source.name] if len(source.info.columns) == 1 else [f"{source.name}_{label}" for label in labels]
+    if len(source.info.columns) == 1:
+        return [source.name]
+    return [f"{source.name}_{label}" for label in labels]
 
 
 def _table(models: Sequence[np.ndarray], labels: Sequence[str]) -> pd.DataFrame:

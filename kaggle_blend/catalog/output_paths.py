@@ -42,7 +42,9 @@ def _what_is_at(path: Path, data: CompetitionData | None, inputs: Mapping[Path, 
         with suppress(OSError):
             if os.path.samestat(os.stat(file), status):
                 return what
-    return None if os.access(path, os.W_OK) else "read-only"
+    if os.access(path, os.W_OK):
+        return None
+    return "read-only"
 
 
 def _files_of(data: CompetitionData) -> Iterator[tuple[Path, str]]:

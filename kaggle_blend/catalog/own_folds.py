@@ -36,7 +36,8 @@ def _labels(who: str, folds: Any, rows: int) -> np.ndarray:
     cure = "Give each row's fold, or the (train, validation) pairs that a splitter's split() gives."
     if isinstance(folds, str) or not hasattr(folds, "__iter__"):
         raise BlendError(f"{who} is a {type(folds).__name__}. {cure}")
-    folds = folds if isinstance(folds, np.ndarray) else list(folds)
+    if not isinstance(folds, np.ndarray):
+        folds = list(folds)
     if len(folds) and isinstance(folds[0], tuple | list | np.ndarray) and len(folds[0]) == 2:
         labels = np.full(rows, UNVALIDATED)
         try:

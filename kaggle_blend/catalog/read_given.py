@@ -33,11 +33,9 @@ def read_given(
             "not-numbers", f"{who} is not an array of numbers ({error}). Give a NumPy array or a frame."
         ) from error
     if len(reading.models) != 1:
-        found = (
-            f"{len(reading.models)} columns of predictions ({format_list(reading.models)})"
-            if reading.models
-            else "no predictions"
-        )
+        found = "no predictions"
+        if reading.models:
+            found = f"{len(reading.models)} columns of predictions ({format_list(reading.models)})"
         raise InputError("wrong-shape", f"{who} has {found}. Give one model's, a row a case.")
     if reading.extra_rows:
         warn(f"{who} has {pluralize(reading.extra_rows, 'row')} with unknown ids, which were left out.")
@@ -74,7 +72,10 @@ def read_model(artifacts: Artifacts, name: str, given: GivenModel) -> Prediction
 
     if given.fold is not None and given.folds is not None:
         raise BlendError("fold= names one of this competition's folds, so it cannot go with folds=. Leave one out.")
-    part = Split.oof(artifacts) if given.fold is None else fold_part(artifacts, given.fold)[0]
+    if given.fold is None:
+        part = Split.oof(artifacts)
+    else:
+        part = fold_part(artifacts, given.fold)[0]
     oof, folds = read_given(artifacts, name, given.oof, part, given.classes)
     test = None if given.test is None else on_test(given.test)
     if given.fold is not None:

@@ -68,7 +68,10 @@ def _rename(store: ModelStore, old: str, new: str) -> None:
     for blend in blends:
         if old in _inputs_of(blend):
             # It may be the blend that is being renamed, made from an earlier one of its name.
-            path = target if blend.file.path == source and not only_case else blend.file.path
+            if blend.file.path == source and not only_case:
+                path = target
+            else:
+                path = blend.file.path
             blend.file.rewrite(path, _renamed_inputs(blend.file.info, old, new))
     try:
         if (parts := store.parts_folder(old)).is_dir():
@@ -137,7 +140,9 @@ def _inputs_of(blend: StoredModel) -> set[str]:
 
 def _renamed_inputs(footer: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
     def renamed(name: str) -> str:
-        return new if name == old else name
+        if name == old:
+            return new
+        return name
 
     def keys(entries: Mapping[str, Any]) -> dict[str, Any]:
         return {renamed(name): value for name, value in entries.items()}

@@ -64,7 +64,10 @@ def save_model(
     store.check_free(name, overwrite)
     first_fold = check_valid(name, arrays, artifacts)
     unvalidated = artifacts.folds.numbers < 0
-    oof = np.where(unvalidated[:, None], np.nan, arrays.oof) if unvalidated.any() else arrays.oof
+    if unvalidated.any():
+        oof = np.where(unvalidated[:, None], np.nan, arrays.oof)
+    else:
+        oof = arrays.oof
     arrays = replace(arrays, oof=oof, folds=other_folds(arrays.folds, artifacts.folds.numbers))
     sampler = RowSampler(artifacts, artifacts.task.prediction.for_width(oof.shape[1]))
     seen = sampler.row_sample(name, arrays, info)
@@ -148,7 +151,9 @@ def _possible_leftovers(parts: Parts) -> list[int]:
     early = [fold for fold, written in enumerate(times) if written < times[0]]
     if not early or early != list(range(early[0], len(times))):
         return []
-    return early if _in_order(parts, range(early[0])) else []
+    if _in_order(parts, range(early[0])):
+        return early
+    return []
 
 
 def _in_order(parts: Parts, folds: Iterable[int]) -> bool:
@@ -174,7 +179,9 @@ def _replace_leftovers(artifacts: Artifacts, name: str) -> tuple[bool, float | N
     """If the loop went on to save all the folds that `_possible_leftovers` named, publish the model with those."""
     store = ModelStore(artifacts)
     folder = _joined_folder(store, name)
-    joined = complete(artifacts, open_folds(artifacts, name, folder)) if folder.is_dir() else None
+    joined = None
+    if folder.is_dir():
+        joined = complete(artifacts, open_folds(artifacts, name, folder))
     if joined is None or not store.path(name).exists():
         return False, None
     early, again = _possible_leftovers(joined), open_folds(artifacts, name)
@@ -195,7 +202,9 @@ def _replace_leftovers(artifacts: Artifacts, name: str) -> tuple[bool, float | N
 
 def _with_provenance(info: dict[str, Any]) -> dict[str, Any]:
     """Imported models and joined folds were made elsewhere, and come with their own."""
-    return info if "versions" in info else provenance() | info
+    if "versions" in info:
+        return info
+    return provenance() | info
 
 
 def _process() -> str:

@@ -36,7 +36,9 @@ def check_like_models(artifacts: Artifacts, who: str, cells: pa.Table | None) ->
     except BlendError:
         return
     if agreements and (best := max(agreements.values())) < MIN_AGREEMENT:
-        slip = "runs opposite to" if best < -2 * MIN_AGREEMENT else "is unrelated to"
+        slip = "is unrelated to"
+        if best < -2 * MIN_AGREEMENT:
+            slip = "runs opposite to"
         raise BlendError(
             f"{who} {slip} the test predictions of the best models ({format_list(list(agreements))}). "
             "Check that each value is on its own row, and for the right class. "

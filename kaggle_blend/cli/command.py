@@ -92,7 +92,9 @@ def add_list(group: Any, flag: str, metavar: str, help: str) -> None:
 
 
 def columns_or_none(names: list[str] | None) -> list[str] | None:
-    return [] if names == ["none"] else names
+    if names == ["none"]:
+        return []
+    return names
 
 
 def metric_of(text: str | None) -> Any:

@@ -59,5 +59,9 @@ def plain(value: object) -> object:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+        if math.isfinite(value):
+            return value
+        return None
+    if isinstance(value, str | int | None):
+        return value
+    return str(value)

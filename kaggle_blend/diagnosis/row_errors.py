@@ -56,7 +56,9 @@ def row_errors(truth: GroundTruth, metric: Scorer, oof: np.ndarray) -> RowErrors
     elif isinstance(metric.loss, LogLoss) and prediction.holds_probabilities:
         cells = _log_loss(point, expected, prediction.has_class_columns)
     else:
-        name = "squared log error" if prediction.in_log_space else "squared error"
+        name = "squared error"
+        if prediction.in_log_space:
+            name = "squared log error"
         cells = _Cells(name, (expected - point) ** 2, expected - point)
 
     if prediction.is_order_only:

@@ -65,7 +65,9 @@ class Average(Combiner):
         output = columns.sums("identity", weights[None])[:, 0].astype(float, copy=False)
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
-        return output / output.sum(axis=0) if self.normalize and len(output) > 1 else output
+        if self.normalize and len(output) > 1:
+            return output / output.sum(axis=0)
+        return output
 
     def model_weights(self) -> np.ndarray:
         return self.weights
@@ -76,7 +78,9 @@ class Average(Combiner):
     @property
     def lone_model(self) -> int | None:
         used = np.flatnonzero(self.weights)
-        return int(used[0]) if len(used) == 1 else None
+        if len(used) == 1:
+            return int(used[0])
+        return None
 
     def __str__(self) -> str:
         return f"weighted average of {pluralize(np.count_nonzero(self.weights), 'model')}"
@@ -189,7 +193,9 @@ class SubsetCombiner(Combiner):
 
     def model_weights(self) -> np.ndarray | None:
         weights = self.inner.model_weights()
-        return None if weights is None else self._spread(weights)
+        if weights is None:
+            return None
+        return self._spread(weights)
 
     def uses(self, models: int) -> np.ndarray:
         return self._spread(self.inner.uses(len(self.models)))
@@ -204,7 +210,9 @@ class SubsetCombiner(Combiner):
 
     @property
     def lone_model(self) -> int | None:
-        return None if self.inner.lone_model is None else self.models[self.inner.lone_model]
+        if self.inner.lone_model is None:
+            return None
+        return self.models[self.inner.lone_model]
 
     def __str__(self) -> str:
         return str(self.inner)

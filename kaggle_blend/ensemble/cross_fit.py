@@ -118,7 +118,10 @@ def fit_combiners(dataset: OOFDataset, method: Method) -> list[Combiner]:
 def _held_out(fits: "_Fits", splits: list[FoldSplit], output: np.ndarray, final: Recipe) -> CrossFitResult:
     dataset, metric = fits.dataset, fits.dataset.metric
     shared = metric.fits_rule and not metric.rule_reads_output
-    rules = dataset.target_rules if shared else [fits.rule(number) for number in range(1, len(splits) + 1)]
+    if shared:
+        rules = dataset.target_rules
+    else:
+        rules = [fits.rule(number) for number in range(1, len(splits) + 1)]
     parts = _by_split(flat(output), splits)
     decided = np.concatenate([rule.apply(part) for rule, part in zip(rules, parts, strict=True)])
     lone, *others = {combiner.lone_model for by_fold in fits.combiners for combiner in by_fold[1:]}
@@ -191,7 +194,10 @@ class _Fits:
         dataset, folds = self.dataset, self.train_masks[number]
         metric, layout = dataset.metric, dataset.columns[0]
         if not metric.rule_reads_output:
-            truth = dataset.truth.take(layout.rows_of(folds)) if metric.fits_rule else dataset.truth
+            if metric.fits_rule:
+                truth = dataset.truth.take(layout.rows_of(folds))
+            else:
+                truth = dataset.truth
             return metric.fit_rule(truth, flat(np.broadcast_to(0.0, (len(truth), dataset.prediction.width))))
         if inner := list(layout.inner_splits(folds, RULE_SPLITS)) if self.method.tags.is_meta_learner else []:
             # A learner that memorises rows looks better on them than it is, which would misplace the cuts.
@@ -213,8 +219,10 @@ class _Fits:
         if all(combiner.lone_model is not None for combiner in combiners):
             # There is nothing to average, and the way through another scale would change the last digits.
             shares = {index: Share(share.combiner) for index, share in shares.items()}
-            prediction = usual_task(prediction.target).prediction if prediction.in_log_space else prediction
-            rescalings = rescalings if prediction.holds_probabilities else {}
+            if prediction.in_log_space:
+                prediction = usual_task(prediction.target).prediction
+            if not prediction.holds_probabilities:
+                rescalings = {}
         if prediction.on_class_scale and in_sample is not None:
             truth = dataset.truth
             errors = (in_sample[:, 0] - truth.y)[slice(None) if truth.scored_rows is None else truth.scored_rows]

@@ -38,7 +38,8 @@ def matrix_type(models: int, truth: GroundTruth, prediction: PredictionType) -> 
     is_small = models * prediction.width * len(truth) <= MAX_FLOAT64_VALUES
     if prediction.has_target_units and not truth.task.classes and not is_small:
         y = pd.DataFrame(truth.y[:: max(1, len(truth) // 10_000)])
-        y = np.log1p(y) if prediction.in_log_space else y
+        if prediction.in_log_space:
+            y = np.log1p(y)
         if (y.mean().abs() > FLOAT32_HEADROOM * y.std()).any() or not 1e-12 < y.std().max() < 1e12:
             return np.dtype(np.float64)
     return np.dtype(np.float64 if is_small else np.float32)
@@ -133,12 +134,16 @@ class OOFDataset:
     def encoding(self) -> FeatureEncoding | None:
         if self.features is None or self.features.columns.empty:
             return None
-        return OrdinalEncoding.of(self.features) if self.ordinal_features else OneHotEncoding.of(self.features)
+        if self.ordinal_features:
+            return OrdinalEncoding.of(self.features)
+        return OneHotEncoding.of(self.features)
 
     @cached_property
     def columns(self) -> list[BlendProblem]:
         """Each output on every row, for predicting. Methods fit `subproblems`."""
-        features = self.encoding.encode(self.features)[self.order] if self.encoding else None
+        features = None
+        if self.encoding:
+            features = self.encoding.encode(self.features)[self.order]
         cv_folds = np.searchsorted(self.bounds, self._piece_bounds[:-1], "right") - 1
         truths, shared = self.truth.by_target(), (self._piece_bounds, cv_folds, self.metric)
         return [
@@ -166,12 +171,16 @@ class OOFDataset:
 
     @cached_property
     def _piece_bounds(self) -> np.ndarray:
-        return np.union1d(self.bounds, self._training_ends) if self.folds.gap else self.bounds
+        if self.folds.gap:
+            return np.union1d(self.bounds, self._training_ends)
+        return self.bounds
 
     @property
     def first_scored_fold(self) -> int:
         """In time order, the first fold has no earlier one for a blend to learn from."""
-        return int(np.count_nonzero(self._training_ends == 0)) if self.folds.in_time_order else 0
+        if self.folds.in_time_order:
+            return int(np.count_nonzero(self._training_ends == 0))
+        return 0
 
     @cached_property
     def splits(self) -> list[FoldSplit]:
@@ -179,7 +188,10 @@ class OOFDataset:
         for fold in range(self.first_scored_fold, len(self.bounds) - 1):
             start, stop = self.bounds[fold : fold + 2].tolist()
             held = (start <= starts) & (starts < stop)
-            training = starts < self._training_ends[fold] if self.folds.in_time_order else ~held
+            if self.folds.in_time_order:
+                training = starts < self._training_ends[fold]
+            else:
+                training = ~held
             splits.append(FoldSplit(training, held, slice(start, stop)))
         return splits
 
@@ -287,7 +299,10 @@ class OOFDataset:
 
 
 def _thinned(rows: RowSelection, max_rows: int, by: np.ndarray | None) -> RowSelection:
-    every = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+    if isinstance(rows, slice):
+        every = np.arange(rows.start, rows.stop)
+    else:
+        every = rows
     if len(every) <= max_rows:
         return rows
     if by is not None:

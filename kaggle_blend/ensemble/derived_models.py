@@ -117,7 +117,9 @@ def _most_derived(products: _Products) -> int | None:
         if max(within[model, scale], 100 * FLOOR) < min(MAX_WITHIN_SHARE * pooled, MAX_NEAREST_SHARE * beside_one):
             found[pooled] = model
     # Its parents can be had from it in turn, but less exactly, since each is only a part of it.
-    return found[min(found)] if found else None
+    if found:
+        return found[min(found)]
+    return None
 
 
 def _beside_nearest(products: _Products, term: int, others: np.ndarray) -> float:

@@ -39,7 +39,10 @@ def dataset_from_arrays(
     task, names = truth.task, list(models)
     # Without folds to tell apart, the rows can be read in the order that they lie in.
     in_order = not (crossfit or method.tags.uses_inner_cv) and isinstance(folds, int)
-    frozen = Folds(np.zeros(len(truth), np.int8)) if in_order else _folds(folds, truth)
+    if in_order:
+        frozen = Folds(np.zeros(len(truth), np.int8))
+    else:
+        frozen = _folds(folds, truth)
     columns = [as_columns(repr(name), values, task) for name, values in models.items()]
     for name, values in zip(names, columns, strict=True):
         _check_rows(repr(name), len(values), len(truth))
@@ -99,7 +102,9 @@ def _truth(y: Any, metric: Scorer, sample_weight: Any, features: Any, width: int
         task, metric, encoded = infer_task(targets, metric, separator="", submitted=list(map(str, range(width))))
     else:
         task, metric, encoded = infer_task(targets, metric)
-    weight = None if sample_weight is None else checked_weights(sample_weight, len(encoded), "sample_weight")
+    weight = None
+    if sample_weight is not None:
+        weight = checked_weights(sample_weight, len(encoded), "sample_weight")
     if features is not None:
         features = pd.DataFrame(features)
         _check_rows("features", len(features), len(encoded))

@@ -23,7 +23,9 @@ def check_memory(shape: tuple[int, int, int], item_bytes: int, meta_learner: boo
     needed = matrices + rows * (60 + 40 * columns) + 320 * models**2
     available = available_bytes()
     if needed > available:
-        lighter = ", choose a method that is not a meta-learner" if meta_learner else ""
+        lighter = ""
+        if meta_learner:
+            lighter = ", choose a method that is not a meta-learner"
         raise BlendError(
             f"Blending {models:,} models of {rows:,} rows needs about {needed / 1e9:.1f} GB, and "
             f"{available / 1e9:.1f} GB is free. Choose about {models * available // needed:,} models with --models "

@@ -35,7 +35,9 @@ RUN = 16
 def finite_score(metric: Scorer, truth: GroundTruth, output: np.ndarray) -> float:
     """The signed score under the plain rule. What cannot be scored is worse than anything."""
     found = metric.signed_score(truth, metric.plain_rule(truth, output).apply(output))
-    return -np.inf if np.isnan(found) else found
+    if np.isnan(found):
+        return -np.inf
+    return found
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class BlendProblem:
     def weight(self) -> np.ndarray | None:
         """Row weights with a mean of 1, so that penalties do not depend on their scale."""
         given = self.truth.weight
-        return None if given is None else (given / given.mean()).astype(self.matrix.dtype)
+        if given is None:
+            return None
+        return (given / given.mean()).astype(self.matrix.dtype)
 
     @cached_property
     def spans(self) -> list[RowChunk]:
@@ -188,7 +192,10 @@ class BlendProblem:
         rows, models = self.rows_of(folds), list(range(self.model_count))
         every = np.arange(self.matrix.shape[2])[rows]
         if shortlist and len(every) > 2 * SCREENING_ROWS and (self.metric.loss or not self.exact_scorer):
-            runs = np.arange(len(every)) // RUN if self.truth.by is None else self.truth.by[every]
+            if self.truth.by is None:
+                runs = np.arange(len(every)) // RUN
+            else:
+                runs = self.truth.by[every]
             few = every[runs % (len(every) // SCREENING_ROWS) == runs[0] % (len(every) // SCREENING_ROWS)]
             # A sample would cut the exact metric's groups, so its stand-in does the screening.
             gains = list(thread_map(replace(self, exact_scorer=None).judge(few), self.matrix.block(few)))

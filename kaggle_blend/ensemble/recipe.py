@@ -65,7 +65,9 @@ class Recipe(Decision):
         """The first output's scikit-learn meta-learner, which a file cannot hold."""
         first = self.combiners[0]
         learner = first.inner if isinstance(first, SubsetCombiner) else first
-        return learner if isinstance(learner, EstimatorCombiner) else None
+        if isinstance(learner, EstimatorCombiner):
+            return learner
+        return None
 
     @property
     def passes_through(self) -> bool:
@@ -79,11 +81,15 @@ class Recipe(Decision):
     @property
     def _rules(self) -> list[DecisionRule]:
         """One for each target, unless the rule sees them all."""
-        return [self.rule] * len(self.task.targets) if self.rule == Clip() else target_rules(self.rule)
+        if self.rule == Clip():
+            return [self.rule] * len(self.task.targets)
+        return target_rules(self.rule)
 
     @property
     def _output_names(self) -> tuple[str, ...]:
-        return self.task.targets if len(self.shares) == len(self.task.targets) else self.prediction.column_names
+        if len(self.shares) == len(self.task.targets):
+            return self.task.targets
+        return self.prediction.column_names
 
     def weights(self) -> dict[str, float] | None:
         """Each model's, averaged over the outputs."""
@@ -109,19 +115,25 @@ class Recipe(Decision):
                 f"The blend was fitted with features ({format_list(self.encoding.names)}). "
                 "Pass the same columns for these rows in features=."
             )
-        encoded = self.encoding.encode(pd.DataFrame(features)) if self.encoding else None
-        load = _ReadAhead(load, len(self.names)) if len(self.shares) > 1 else load
+        encoded = None
+        if self.encoding:
+            encoded = self.encoding.encode(pd.DataFrame(features))
+        if len(self.shares) > 1:
+            load = _ReadAhead(load, len(self.names))
 
         def encode(name: str, output: Output, share: Share) -> np.ndarray:
             values = load(name, output.columns)
             if encoded is not None and len(encoded) != len(values):
                 raise BlendError(f"features has {len(encoded):,} rows, but {name!r} has {len(values):,}. Match them.")
-            values = values if units is None else group_means(values, units)
+            if units is not None:
+                values = group_means(values, units)
             if name in self.rescalings:
                 values = rescaled(values, self.rescalings[name][output.columns])
             if not output.prediction.holds_probabilities:
                 values = output.prediction.encode(values.astype(float, copy=False))
-            return values if share == Share(share.combiner) else (values - share.offset) / share.scale
+            if share == Share(share.combiner):
+                return values
+            return (values - share.offset) / share.scale
 
         def loader(name: str, output: Output, share: Share) -> Callable[[], np.ndarray]:
             plain = partial(encode, name, output, share)

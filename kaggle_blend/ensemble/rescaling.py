@@ -93,7 +93,10 @@ def needs_rescaling(truth: GroundTruth, span: tuple[float, float]) -> bool:
 
 def _of_scores(scores: np.ndarray, order_only: bool, by: np.ndarray | None) -> Rescaling:
     """A metric by group ignores each group's level. Where that is most of a model's spread, it sets no scale here."""
-    overall = _normal_scores(scores) if order_only else _standard_scores(scores)
+    if order_only:
+        overall = _normal_scores(scores)
+    else:
+        overall = _standard_scores(scores)
     if by is None or not 0 < (spreads := _group_spreads(overall.apply(scores), by)).mean() < MIN_WITHIN_SPREAD:
         return overall
     # Normal scores would squeeze the groups at either end, unless the scores' tails need that.
@@ -108,7 +111,9 @@ def _group_spreads(scores: np.ndarray, by: np.ndarray) -> np.ndarray:
     """The standard deviation within each group of several rows, or a lone 0."""
     sizes = np.bincount(by)
     squares = np.bincount(by, (scores - group_means(scores[:, None], by)[:, 0]) ** 2)
-    return np.sqrt(squares[sizes > 1] / (sizes[sizes > 1] - 1)) if sizes.max() > 1 else np.zeros(1)
+    if sizes.max() > 1:
+        return np.sqrt(squares[sizes > 1] / (sizes[sizes > 1] - 1))
+    return np.zeros(1)
 
 
 def _standard_scores(scores: np.ndarray) -> Rescaling:

@@ -58,7 +58,9 @@ class _Rows(NamedTuple):
 
     @property
     def positions(self) -> np.ndarray:
-        return np.arange(len(self.truth)) if self.rows is None else self.rows
+        if self.rows is None:
+            return np.arange(len(self.truth))
+        return self.rows
 
 
 def subproblems(
@@ -117,12 +119,16 @@ def _restated(columns: Sequence[BlendProblem], outputs: Sequence[Output], index:
 
 def _product(factors: Sequence[np.ndarray | None]) -> np.ndarray | None:
     given = [factor for factor in factors if factor is not None]
-    return np.prod(given, axis=0) if given else None
+    if given:
+        return np.prod(given, axis=0)
+    return None
 
 
 def _consensus(column: BlendProblem, rows: np.ndarray | None) -> np.ndarray:
     median = column.consensus()
-    return median if rows is None else median[rows]
+    if rows is None:
+        return median
+    return median[rows]
 
 
 def _stand_in(metric: Scorer, part: _Rows) -> Scorer:
@@ -152,13 +158,18 @@ def _alone(column: BlendProblem, part: _Rows, metric: Scorer, is_whole: bool, ce
     if part.rows is not None:
         problem.matrix = MatrixView(column.matrix, part.rows)
         problem.bounds = np.searchsorted(part.rows, column.bounds)
-        problem.features = None if column.features is None else column.features[part.rows]
+        if column.features is None:
+            problem.features = None
+        else:
+            problem.features = column.features[part.rows]
     if part.is_restated or is_scores or not is_whole:
         problem.metric, problem.truth = _stand_in(metric, part), replace(part.truth, by=None)
         if is_whole and (is_scores or metric.loss is None) and len(part.truth) == len(column.truth.scored):
             problem.metric = replace(problem.metric, loss_is_exact=False)
             problem.exact_scorer = _exact_scorer(column.truth.scored, metric, 1)
-    return centred_scores(problem, part.truth.by, centre) if is_scores and len(part.truth) else problem
+    if is_scores and len(part.truth):
+        return centred_scores(problem, part.truth.by, centre)
+    return problem
 
 
 def _design_effect(weight: np.ndarray) -> float:

@@ -47,7 +47,9 @@ def fit_apart(
     def alone(training: FoldMask) -> BlendProblem:
         rows = np.flatnonzero(np.repeat(training, np.diff(problem.bounds)))
         has_weight = len(rows) and (problem.weight is None or problem.weight[rows].any())
-        return on_rows(problem, rows) if has_weight and not training.all() else problem
+        if has_weight and not training.all():
+            return on_rows(problem, rows)
+        return problem
 
     return [fit(alone(training), [training])[0] for training in train_masks]
 

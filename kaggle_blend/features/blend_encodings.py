@@ -154,7 +154,9 @@ def encoding_from_json(fields: dict[str, list[str] | None] | list[dict[str, Any]
 
 def _column_of(name: str, column: pd.Series) -> Column:
     known = column.dropna()
-    kind = pd.api.types.infer_dtype(known) if column.dtype == object else None
+    kind = None
+    if column.dtype == object:
+        kind = pd.api.types.infer_dtype(known)
     if column.dtype.kind in "biufm" or kind in _NUMBERS:
         return NumberColumn(name, _origin(_numbers(known)))
     if column.dtype.kind == "M" or kind in ("date", "datetime"):
@@ -170,7 +172,9 @@ def _column_of(name: str, column: pd.Series) -> Column:
 def _origin(values: np.ndarray) -> float:
     """Zero, unless the values lie far from it."""
     finite = values[np.isfinite(values)]
-    return float(np.floor(finite.min())) if len(finite) and np.ptp(finite) < abs(finite.min()) else 0.0
+    if len(finite) and np.ptp(finite) < abs(finite.min()):
+        return float(np.floor(finite.min()))
+    return 0.0
 
 
 def _label(value: object) -> str:
@@ -180,7 +184,9 @@ def _label(value: object) -> str:
         return str(int(text))
     with suppress(ValueError):
         return repr(float(text)).removesuffix(".0")
-    return text.lower() if text.lower() in ("true", "false") else text
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text
 
 
 def _columns(frame: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:

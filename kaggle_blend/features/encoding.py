@@ -107,7 +107,9 @@ class Encoder:
         sources = {source: place for place, source in enumerate(dict.fromkeys(b.view.source for b in self.blocks))}
         places, end = [], len(sources)
         for block in self.blocks:
-            first = [sources.pop(block.view.source)] if block.view.source in sources else []
+            first = []
+            if block.view.source in sources:
+                first = [sources.pop(block.view.source)]
             further = len(block.encoder.suffixes) - len(first)
             places.append(np.array([*first, *range(end, end + further)], int))
             end += further

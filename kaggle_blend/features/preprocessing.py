@@ -53,7 +53,9 @@ class TabularPreprocessor(TransformerMixin, BaseEstimator):
         return self.encoder_.transform(self.types_.conform(frame))
 
     def _labels(self, y: np.ndarray, sample_weight: Any) -> Labels:
-        weight = None if sample_weight is None else np.asarray(sample_weight, float)
+        weight = None
+        if sample_weight is not None:
+            weight = np.asarray(sample_weight, float)
         splitter = InnerSplitter.of_rows(len(y))
         if not self.classify:
             return Labels(y.astype(float), 0, weight, splitter)

@@ -27,7 +27,9 @@ def carried_ids(values: Any, id_names: Sequence[str]) -> RowIndex | None:
         return None
     labels = as_table(values, id_names, only_labels=True)
     keys = id_columns(labels.column_names, RowIndex(id_names, [], 0))
-    return replace(RowIndex.of(labels, keys), names=id_names) if keys else None
+    if keys:
+        return replace(RowIndex.of(labels, keys), names=id_names)
+    return None
 
 
 def align(who: str, values: Any, split: Split, keep_ids: bool = False) -> Any:
@@ -40,7 +42,10 @@ def align(who: str, values: Any, split: Split, keep_ids: bool = False) -> Any:
     rows, labels = split.rows, label_columns(values, split, keep_ids)
     roles = label_roles(labels.column_names, rows.names)
     telling = [name for name, role in roles.items() if _tells_order(name, role, labels[name], rows, keep_ids)]
-    alignment = align_table(who, labels.select(telling), split) if telling else by_position(who, len(values), split)
+    if telling:
+        alignment = align_table(who, labels.select(telling), split)
+    else:
+        alignment = by_position(who, len(values), split)
     if alignment.indices is not None:
         values = values.take(alignment.order)
         if not any(find_column(str(name), rows.names) for name in values.index.names):

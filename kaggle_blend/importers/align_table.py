@@ -20,7 +20,9 @@ HEAD_ROWS = 200
 
 def id_columns(names: Sequence[str], rows: RowIndex) -> list[str]:
     found = [find_column(name, names) for name in rows.names]
-    return list(filter(None, found)) if all(found) else []
+    if all(found):
+        return list(filter(None, found))
+    return []
 
 
 def align_table(
@@ -45,7 +47,10 @@ def align_table(
                 f"--id (in Python, id=) must name those that match {format_list(rows.names) or 'no id'}.",
             )
         chosen = list(filter(None, keys))
-        aligned = _by_id(who, _ids_in(table, chosen, rows), split) if chosen else by_position(who, len(table), split)
+        if chosen:
+            aligned = _by_id(who, _ids_in(table, chosen, rows), split)
+        else:
+            aligned = by_position(who, len(table), split)
         return replace(aligned, used=[*chosen, *labels])
     if ids := id_columns(names, rows):
         return replace(_by_id(who, _ids_in(table, ids, rows), split), used=list(labels))
@@ -72,7 +77,9 @@ def _whole_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
         return None
     numbers = column.to_numpy()
     is_whole = numbers.dtype.kind != "f" or ((np.abs(numbers) < 2**53) & (numbers == numbers.round())).all()
-    return numbers.astype(np.int64) if is_whole else None
+    if is_whole:
+        return numbers.astype(np.int64)
+    return None
 
 
 def _row_numbers(column: pa.ChunkedArray, split: Split) -> np.ndarray | None:
@@ -80,7 +87,10 @@ def _row_numbers(column: pa.ChunkedArray, split: Split) -> np.ndarray | None:
     if not len(column) or not split.fits(len(column)) or (numbers := _whole_numbers(column)) is None:
         return None
     is_whole = len(column) == split.rows.count or split.required is None
-    wanted = np.arange(len(column)) if is_whole else np.flatnonzero(np.asarray(split.required))
+    if is_whole:
+        wanted = np.arange(len(column))
+    else:
+        wanted = np.flatnonzero(np.asarray(split.required))
     start = numbers.min() - wanted[0]
     if start not in (0, 1, split.first_row, split.first_row + 1) or not np.array_equal(
         np.sort(numbers) - start, wanted
@@ -133,7 +143,9 @@ def _by_unnamed_id(
         f"{'ids' if is_id else 'row numbers'}. Name it {format_list(rows.names)} if it is the id, and drop it if "
         "the rows are in file order."
     )
-    return joined if is_id else None
+    if is_id:
+        return joined
+    return None
 
 
 def _by_row_number(
@@ -144,7 +156,8 @@ def _by_row_number(
     for name in sorted(labels, key=lambda name: labels[name] != "row number"):
         if id_name := find_column(name, rows.names):
             ours = rows.ids[list(rows.names).index(id_name)]
-            ours = ours if in_order.indices is None else ours.take(in_order.indices)
+            if in_order.indices is not None:
+                ours = ours.take(in_order.indices)
             if as_ids_like(table[name], ours).equals(ours):
                 continue
             raise _unclear_order(who, name, rows)
@@ -165,11 +178,15 @@ def _by_row_number(
 
 
 def _described(column: str) -> str:
-    return "an index" if PANDAS_INDEX.fullmatch(column) else f"a column {column!r}"
+    if PANDAS_INDEX.fullmatch(column):
+        return "an index"
+    return f"a column {column!r}"
 
 
 def _unclear_order(who: str, column: str, rows: RowIndex) -> InputError:
-    cure = f"Add the id ({format_list(rows.names)})" if rows.ids else "Sort it"
+    cure = "Sort it"
+    if rows.ids:
+        cure = f"Add the id ({format_list(rows.names)})"
     return InputError(
         "ambiguous",
         f"{who} has no ids that match, and {_described(column)} that suggests that the rows are in another order. "
@@ -192,11 +209,9 @@ def _by_id(who: str, theirs: RowIndex, split: Split) -> Alignment:
     missing = (counts == 0) & split.needed
     if missing.any():
         unknown = indices < 0
-        besides = (
-            f", and has {unknown.sum():,} unknown (first {theirs.describe(int(unknown.argmax()))})"
-            if unknown.any()
-            else ""
-        )
+        besides = ""
+        if unknown.any():
+            besides = f", and has {unknown.sum():,} unknown (first {theirs.describe(int(unknown.argmax()))})"
         raise InputError(
             "missing-ids",
             f"{who} lacks {missing.sum():,} of the {rows.count:,} {split.label} ids (first "

@@ -24,7 +24,9 @@ def label_code(label: str, task: Task) -> int | None:
     if (code := class_code(label, task)) is not None:
         return code
     codes = [code for code, known in enumerate(task.classes) if r_name(known) == label]
-    return codes[0] if len(codes) == 1 else None
+    if len(codes) == 1:
+        return codes[0]
+    return None
 
 
 def r_class_columns(names: Sequence[str], task: Task) -> list[str]:
@@ -35,7 +37,10 @@ def r_class_columns(names: Sequence[str], task: Task) -> list[str]:
     if len(set(spelt)) == len(spelt) and set(spelt) <= set(names):
         return spelt
     # The columns of a matrix follow the factor's levels, which are sorted unless it is ordered.
-    levels = list(task.classes) if task.target.is_ordered else sorted(task.classes)
+    if task.target.is_ordered:
+        levels = list(task.classes)
+    else:
+        levels = sorted(task.classes)
     for letter in "VX":
         numbered = [f"{letter}{levels.index(label) + 1}" for label in task.classes]
         if {name for name in names if re.fullmatch(rf"{letter}\d+", name)} == set(numbered):
@@ -63,7 +68,9 @@ def _codes(labels: np.ndarray, task: Task) -> np.ndarray | None:
     """None unless the column holds nothing but classes. Words have been coded already."""
     if len(np.unique(labels[:1_000])) > len(task.classes) + 1:
         return None
-    spellings = [] if isinstance(task.classes[0], str) else [np.array(task.classes, float)]
+    spellings = []
+    if not isinstance(task.classes[0], str):
+        spellings = [np.array(task.classes, float)]
     for classes in (*spellings, np.arange(len(task.classes))):
         if (np.isin(labels, classes) | np.isnan(labels)).all():
             order = np.argsort(classes)

@@ -59,7 +59,9 @@ class PredictionColumns:
     def key(self, name: str) -> str:
         """What is left of a column's name without the words that any model's column might have."""
         key = without_roles(re.sub(rf"(?i)(?<![a-z]){re.escape(self.task.targets[0])}(?![a-z])", "", name))
-        return "" if _NO_NAME.fullmatch(key) else key
+        if _NO_NAME.fullmatch(key):
+            return ""
+        return key
 
 
 def adds_to_one(array: np.ndarray, task: Task) -> bool:
@@ -79,13 +81,17 @@ def _named_as_in_sample(columns: PredictionColumns) -> Models | None:
     wanted, task = columns.manifest.submission_format.columns, columns.task
     if task.prediction.has_class_columns or not 1 < len(wanted) == len(columns.values) == task.width:
         return None
-    return columns.models({"": wanted}) if set(wanted) == set(columns.values) else None
+    if set(wanted) == set(columns.values):
+        return columns.models({"": wanted})
+    return None
 
 
 def _quantiles_or_spread(columns: PredictionColumns) -> Models | None:
     """Such as `q10`, `q50`, `q90`; `mean`, `std`; or several models' sets of them."""
     groups = distribution_groups(columns.who, columns.task, columns.names)
-    return columns.models(groups) if groups else None
+    if groups:
+        return columns.models(groups)
+    return None
 
 
 def _named_for_classes_or_targets(columns: PredictionColumns) -> Models | None:
@@ -98,7 +104,9 @@ def _named_for_classes_or_targets(columns: PredictionColumns) -> Models | None:
     if task.target.is_ordered:
         # Numbered models rise together, where the lowest and the highest class are opposed.
         groups = {key: group for key, group in groups.items() if not _rise_together(columns.stacked(group))}
-    return _with_other_models(columns, groups) if groups else None
+    if groups:
+        return _with_other_models(columns, groups)
+    return None
 
 
 def _rise_together(values: np.ndarray) -> bool:
@@ -109,19 +117,25 @@ def _rise_together(values: np.ndarray) -> bool:
 def _named_by_r(columns: PredictionColumns) -> Models | None:
     names = r_class_columns(columns.names, columns.task)
     is_by_class = bool(names) and adds_to_one(columns.stacked(names), columns.task)
-    return _with_other_models(columns, {"": names}) if is_by_class else None
+    if is_by_class:
+        return _with_other_models(columns, {"": names})
+    return None
 
 
 def _with_other_models(columns: PredictionColumns, groups: Mapping[str, Sequence[str]]) -> Models:
     """Where a model needs only one column, those that are left may be more models."""
     models, grouped = columns.models(groups), {name for names in groups.values() for name in names}
     rest = [name for name in columns.names if name not in grouped]
-    return _single_columns(columns.only(rest), models) if columns.task.width == 1 else models
+    if columns.task.width == 1:
+        return _single_columns(columns.only(rest), models)
+    return models
 
 
 def _chosen_in_order(columns: PredictionColumns) -> Models | None:
     is_whole = len(columns.values) == columns.task.width > 1 and not columns.task.prediction.has_class_columns
-    return columns.models({"": columns.names}) if columns.is_chosen and is_whole else None
+    if columns.is_chosen and is_whole:
+        return columns.models({"": columns.names})
+    return None
 
 
 def _unnamed(columns: PredictionColumns) -> None:

@@ -54,7 +54,10 @@ def fresh_columns(
         return {name: as_ids(table[column]) for name, column in found.items()}, None
     ids = as_pandas(ids)
     if ids is not None and not isinstance(ids, pd.DataFrame):
-        index, name = (ids.index, str(ids.name)) if isinstance(ids, pd.Series) else (None, "")
+        if isinstance(ids, pd.Series):
+            index, name = (ids.index, str(ids.name))
+        else:
+            index, name = (None, "")
         is_row_id = name in row_ids and name not in needed
         ids = pd.DataFrame({name if is_row_id else needed[0]: np.asarray(ids)}, index)
         if not (is_row_id or submission_format.layout.per_test_row.has_row_ids or ids.duplicated().any()):
@@ -192,7 +195,9 @@ def _order_of(things: Mapping[str, Any], id_names: Sequence[str]) -> RowOrder | 
                 )
             name = str(known.name or "id")
             rows = carried_ids(pd.DataFrame(index=known.rename(name)), [name])
-            return RowOrder(rows, known) if rows else None
+            if rows:
+                return RowOrder(rows, known)
+            return None
     return None
 
 
@@ -206,7 +211,9 @@ def are_reordered(index: pd.Index, other: pd.Index) -> bool:
 def _check_one_order(unlabelled: str, label: str, rows: RowIndex, indexed: Mapping[str, Indexed]) -> None:
     """What has no ids can only be matched to the others if they agree."""
     for other, thing in indexed.items():
-        theirs = None if other == "features" else carried_ids(thing, rows.names)
+        theirs = None
+        if other != "features":
+            theirs = carried_ids(thing, rows.names)
         if theirs and not rows.same_as(theirs):
             raise BlendError(
                 f"{other} and {label} have their ids in different orders, and {unlabelled} has no ids. "

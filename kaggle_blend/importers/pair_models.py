@@ -50,7 +50,10 @@ class Unpaired:
     def of(
         cls, group: FileGroup, item: PredictionFile, split: Split, parsed: ParsedPredictions, skipped: Skipped
     ) -> "Unpaired":
-        keys = list(parsed.models) if len(parsed.models) > 1 else [group.names[0]]
+        if len(parsed.models) > 1:
+            keys = list(parsed.models)
+        else:
+            keys = [group.names[0]]
         return cls(group, item, split, [key.casefold() for key in keys], skipped)
 
     def shares(self, key: str, other: "Unpaired") -> bool:
@@ -74,7 +77,10 @@ def paired_models(
     tests = {key.casefold(): values for key, values in tests.items()}
     paired = [key for key in oof.models if test is None or key.casefold() in tests]
     for key, values in oof.models.items():
-        choices = [f"{name}_{key}" for name in names] if key and len(paired) > 1 else names
+        if key and len(paired) > 1:
+            choices = [f"{name}_{key}" for name in names]
+        else:
+            choices = names
         if key in paired:
             extra = oof.extra_rows + (test.extra_rows if test else 0)
             yield ImportedModel(choices, source, PredictionSet(values, tests.get(key.casefold()), oof.folds), extra)
@@ -110,4 +116,6 @@ def only_file(
                     "ambiguous",
                     f"{name!r} has two files for the same rows that differ, {side[0][0]} and {item}. {SETTLE}.",
                 )
-    return side[0] if side else None
+    if side:
+        return side[0]
+    return None

@@ -96,7 +96,10 @@ def _read_array(
 ) -> ParsedPredictions:
     if not 1 <= array.ndim <= 4:
         raise InputError("wrong-shape", f"{who} has shape {array.shape}. Give a row for each {split.label} row.")
-    count = split.rows.count if alignment is None or alignment.indices is None else len(alignment.indices)
+    if alignment is None or alignment.indices is None:
+        count = split.rows.count
+    else:
+        count = len(alignment.indices)
     if array.ndim > 1 and array.shape[1] == count and array.dtype.kind in "fiub":
         array = _rows_first(array, split, task)
     if alignment is None:
@@ -129,4 +132,6 @@ def _rows_first(array: np.ndarray, split: Split, task: Task) -> np.ndarray:
             return np.moveaxis(array, 0, 1)
         if pieces == per_target > 1 and rest == (targets,):
             return np.moveaxis(array, 0, 2)
-    return split.prediction.average(array) if split.is_test and pieces <= MAX_AVERAGED_FOLDS else array
+    if split.is_test and pieces <= MAX_AVERAGED_FOLDS:
+        return split.prediction.average(array)
+    return array

@@ -37,7 +37,9 @@ class PredictionFile:
     id_names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.file}[{self.entry}]" if self.entry else str(self.file)
+        if self.entry:
+            return f"{self.file}[{self.entry}]"
+        return str(self.file)
 
     @property
     def names(self) -> list[str]:
@@ -87,7 +89,8 @@ class PredictionFile:
                 if is_truth:
                     continue
                 raise
-            found = found[:, 0] if found.shape[1:] == (1,) else found
+            if found.shape[1:] == (1,):
+                found = found[:, 0]
             is_ambiguous = not is_oof and is_for_oof and self._has_oof_of(len(found), entries)
             if found.ndim == 1 and len(found) in values.shape[:2] and not is_ambiguous:
                 key = find_column(without_roles(name), self.id_names) or ("id" if _IDS.fullmatch(name) else name)
@@ -96,7 +99,9 @@ class PredictionFile:
             # Beside ids, the true values may have been saved straight from train.
             columns.pop("y_true", None)
         lengths = [len(column) for column in columns.values()]
-        return pa.table({k: v for k, v in columns.items() if len(v) == max(lengths)}) if columns else None
+        if columns:
+            return pa.table({k: v for k, v in columns.items() if len(v) == max(lengths)})
+        return None
 
     def _has_oof_of(self, rows: int, entries: Sequence[str]) -> bool:
         others = (name for name in entries if not _is_label(name, self) and name != self.entry)
@@ -117,7 +122,9 @@ class PredictionFile:
                 f"{who} holds its text as pickled objects, which can run code when opened. "
                 f"Save it as plain text: np.savez(path, {name}=np.asarray({name}, str), ...).",
             ) from None
-        return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+        if values.dtype.kind == "S":
+            return np.char.decode(values, "utf-8")
+        return values
 
 
 def _is_label(entry: str, item: PredictionFile) -> bool:
@@ -145,7 +152,10 @@ def _array(who: object, data: pa.Buffer) -> np.ndarray:
         raise refuse_pickle(who)
     try:
         major, _ = np.lib.format.read_magic(header)
-        read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+        if major == 1:
+            read_header = np.lib.format.read_array_header_1_0
+        else:
+            read_header = np.lib.format.read_array_header_2_0
         shape, fortran_order, dtype = read_header(header)
     except (TokenError, SyntaxError, TypeError) as error:
         raise ValueError("its header is garbled") from error

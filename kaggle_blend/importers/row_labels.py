@@ -42,7 +42,10 @@ def numbers_rows(name: str) -> bool:
 
 def as_table(values: pd.DataFrame | pd.Series, id_names: Sequence[str], only_labels: bool = False) -> pa.Table:
     """With what its index says about the rows as further columns."""
-    frame = values.to_frame("pred") if isinstance(values, pd.Series) else values
+    if isinstance(values, pd.Series):
+        frame = values.to_frame("pred")
+    else:
+        frame = values
     names = [str(name) for name in frame.columns]
     if isinstance(frame.columns, pd.MultiIndex):
         names = ["_".join(filter(None, map(str, levels))) for levels in frame.columns]
@@ -76,4 +79,6 @@ def _index_columns(index: pd.Index, columns: Sequence[str], id_names: Sequence[s
 def row_labels(index: pd.Index) -> pd.Index:
     """`groupby.apply` and `concat(keys=)` put their keys in front of the rows' own labels."""
     last = index.get_level_values(-1)
-    return last if index.nlevels == 1 or last.is_unique else index.get_level_values(0)
+    if index.nlevels == 1 or last.is_unique:
+        return last
+    return index.get_level_values(0)

@@ -154,18 +154,26 @@ class Scanner:
         values = content.values
         if isinstance(values, pa.Table) and self._is_submission(item, values):
             return self.test
-        counts = values.shape[:2] if isinstance(values, np.ndarray) else (len(values),)
+        if isinstance(values, np.ndarray):
+            counts = values.shape[:2]
+        else:
+            counts = (len(values),)
         splits = [split for split in (self.oof, self.test) if counts and split.rows.count and split.fits(counts[0])]
         if not splits and counts[1:] == (self.test.rows.count,):
             splits = [self.test]
-        labels = values if isinstance(values, pa.Table) else content.row_labels
+        if isinstance(values, pa.Table):
+            labels = values
+        else:
+            labels = content.row_labels
         if len(splits) != 1 and labels is not None:
             splits = [split for split in (self.oof, self.test) if _has_ids_of(labels, split.rows)] or splits
         if len(splits) == 1:
             return splits[0]
         if item.role is None or (item.role == "prediction" and not splits):
             return None
-        return self.oof if item.role in ("oof", "train") else self.test
+        if item.role in ("oof", "train"):
+            return self.oof
+        return self.test
 
     def _is_submission(self, item: PredictionFile, table: pa.Table) -> bool:
         is_laid_out = is_laid_out_as_submission(table, self.artifacts.manifest.submission_format)
@@ -174,7 +182,9 @@ class Scanner:
     def _group(self, group: FileGroup) -> Iterator[ImportedModel | Skipped | Unpaired]:
         name = group.names[0]
         sides: dict[str, list[tuple[PredictionFile, ParsedPredictions]]] = {"OOF": [], "test": []}
-        meant = name if any(item.role == "oof" for item in group.items) else None
+        meant = None
+        if any(item.role == "oof" for item in group.items):
+            meant = name
         failed = False
         for item in group.items:
             try:
@@ -227,8 +237,12 @@ class Scanner:
         if oof and (test or not self.artifacts.test_is_real):
             yield from paired_models(self.test.prediction, str(oof[0]), group.names, oof[1], test[1] if test else None)
         elif oof:
-            columns = f" with its columns {format_list(oof[1].models)}" if len(oof[1].models) > 1 else ""
-            lack = "test file that can be used" if failed else f"test file{columns}"
+            columns = ""
+            if len(oof[1].models) > 1:
+                columns = f" with its columns {format_list(oof[1].models)}"
+            lack = "test file that can be used"
+            if not failed:
+                lack = f"test file{columns}"
             cure = f"Put its test predictions beside it, or use `add --name {name} --oof FILE --test FILE`."
             orphan = InputError("no-test", f"{name!r} ({oof[0]}) has no {lack}. {cure}")
             yield Unpaired.of(group, oof[0], self.oof, oof[1], Skipped(str(oof[0]), orphan, None if failed else name))

@@ -59,7 +59,10 @@ class Split:
     @property
     def needed(self) -> np.ndarray:
         """Flags for the rows that a table with ids may not lack: those with an answer that a fold validates."""
-        needed = np.ones(self.rows.count, bool) if self.required is None else self.required
+        if self.required is None:
+            needed = np.ones(self.rows.count, bool)
+        else:
+            needed = self.required
         if self.y is None:
             return needed
         return needed & self.prediction.target.known(self.y).reshape(len(self.y), -1).any(axis=1)
@@ -78,7 +81,9 @@ class Alignment:
 
     @property
     def extra(self) -> int:
-        return 0 if self.indices is None else int(np.count_nonzero(self.indices < 0))
+        if self.indices is None:
+            return 0
+        return int(np.count_nonzero(self.indices < 0))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if self.indices is None:

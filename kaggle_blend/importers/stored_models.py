@@ -55,7 +55,9 @@ def _their_folds(path: Path, info: ModelInfo) -> pa.ChunkedArray | None:
     with suppress(OSError, BlendError):
         frozen = ChecksummedParquet.open(path.resolve().parents[1] / FOLDS)
         if all(frozen.info["fingerprints"][key] == info.fingerprints[key] for key in ("rows", "folds")):
-            return None if info.other_folds else frozen.read([0], ["fold"])[0]["fold"]
+            if info.other_folds:
+                return None
+            return frozen.read([0], ["fold"])[0]["fold"]
     return None
 
 

@@ -42,7 +42,10 @@ class TableColumns:
         self._words: dict[str, str] = {}
         self.coded: set[str] = set()
         self._parsed: dict[str, np.ndarray | None] = {}
-        self._truth = None if split.y is None else TrueValues(split.y, self.task, table.column_names)
+        if split.y is None:
+            self._truth = None
+        else:
+            self._truth = TrueValues(split.y, self.task, table.column_names)
         self.alignment = align_table(who, table, split, ids, self._is_confirmed)
         fold_column = [manifest.reserved.get("folds", "")]
         self._folds = [name for name in table.column_names if _FOLD.fullmatch(name) or find_column(name, fold_column)]
@@ -96,9 +99,13 @@ class TableColumns:
         if len(self.task.targets) == 1:
             columns = {name: values for name, values in columns.items() if not np.isnan(values).all()} or columns
         columns = with_confidence_resolved(self.who, self._aligned(self._without_truths(columns, names)), self.task)
-        named = [name for name in columns if self.is_named_as_prediction(name)] if carried else []
+        named = []
+        if carried:
+            named = [name for name in columns if self.is_named_as_prediction(name)]
         # Among features, only named columns count. But a value named `pred` has a spread that may go by any name.
-        return {name: columns[name] for name in named} if len(named) >= min(self.task.prediction.widths) else columns
+        if len(named) >= min(self.task.prediction.widths):
+            return {name: columns[name] for name in named}
+        return columns
 
     def _numeric(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         return {name: values for name in names if (values := self._numbers(name)) is not None}
@@ -121,7 +128,9 @@ class TableColumns:
         has_real_id = any(find_column(name, ids) for name in self.alignment.used)
         is_whole_data = has_real_id and len(carried) >= len(features) - len(ids)
         is_narrow = len(names) <= max(len(task.classes), task.width)
-        return [] if is_narrow and not is_whole_data and all(map(_R_DEFAULT.fullmatch, names)) else carried
+        if is_narrow and not is_whole_data and all(map(_R_DEFAULT.fullmatch, names)):
+            return []
+        return carried
 
     def _without_truths(self, columns: dict[str, np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
         """Just enough columns are the prediction, whatever they hold. Tuning settings beside it are constant."""
@@ -164,7 +173,10 @@ class TableColumns:
             codes = [label_code(label, task) for label in distinct[: len(task.classes) + 1]]
             if None not in codes and len(codes) == len(distinct):
                 self.coded.add(name)
-                spelt = codes if isinstance(task.classes[0], str) else [task.classes[code or 0] for code in codes]
+                if isinstance(task.classes[0], str):
+                    spelt = codes
+                else:
+                    spelt = [task.classes[code or 0] for code in codes]
                 return np.array([*spelt, np.nan], float)[indices]
         if pa.types.is_floating(column.type):
             return column.to_numpy()

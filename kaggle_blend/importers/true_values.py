@@ -46,7 +46,10 @@ class TrueValues:
         if len(self.task.targets) > 1:
             # A label that never occurs is predicted perfectly by zeros, so the columns of one kind go together.
             for group in label_groups(self.task.targets, list(columns)).values():
-                found = found | set(group) if 2 * len(found & set(group)) > len(group) else found - set(group)
+                if 2 * len(found & set(group)) > len(group):
+                    found = found | set(group)
+                else:
+                    found = found - set(group)
         return found
 
     def _class_columns(self, who: str, columns: Mapping[str, np.ndarray]) -> set[str]:
@@ -84,7 +87,10 @@ class TrueValues:
         """The known values and the target that they equal, row by row or else once both are sorted."""
         targets = self.targets
         if len(targets) > MAX_COMPARED_TARGETS:
-            targets = targets[self._named[name], None] if name in self._named else targets[:0]
+            if name in self._named:
+                targets = targets[self._named[name], None]
+            else:
+                targets = targets[:0]
         given, is_named = values, is_named_as_truth(name, self.task)
         for column in targets:
             known = ~(np.isnan(given) | np.isnan(column))
@@ -106,7 +112,10 @@ class TrueValues:
         if len(pd.unique(values[: 100 * len(classes)])) > len(classes):
             return False
         if not may_be_recoded:
-            forms = [target] if isinstance(classes[0], str) else [target, self.task.labels(target)]
+            if isinstance(classes[0], str):
+                forms = [target]
+            else:
+                forms = [target, self.task.labels(target)]
             return in_order and any(np.array_equal(values, form) for form in forms)
         ours, theirs = pd.factorize(target)[0], pd.factorize(values)[0]
         if in_order:
@@ -126,7 +135,9 @@ class TrueValues:
 
 
 def _reordered(who: str, column: str, wrong_rows: int | np.integer) -> InputError:
-    differ = f" ({pluralize(int(wrong_rows), 'row')} differ)" if wrong_rows else ""
+    differ = ""
+    if wrong_rows:
+        differ = f" ({pluralize(int(wrong_rows), 'row')} differ)"
     return InputError(
         "oof-misaligned",
         f"{who} has a column {column!r} that is train's target in another order{differ}, "

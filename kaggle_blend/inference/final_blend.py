@@ -27,7 +27,10 @@ class FinalBlend:
 
 def final_blend(data: CompetitionData, name: str | None) -> FinalBlend:
     artifacts, store = data.artifacts, ModelStore(data.artifacts)
-    last = LastBlend(saved=name) if name is not None else LastBlend.read(artifacts.root)
+    if name is not None:
+        last = LastBlend(saved=name)
+    else:
+        last = LastBlend.read(artifacts.root)
     if last.saved is not None:
         saved = open_blend(last.saved, None, None, artifacts.root)
         assert isinstance(saved.origin, FileOrigin)

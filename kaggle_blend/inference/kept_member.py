@@ -63,7 +63,10 @@ class KeptMember:
     def predict(self, rows: pd.DataFrame, given: Mapping[str, Features], prediction: PredictionType) -> np.ndarray:
         """`given` has the user's features for the same rows, by the name of their set or their model."""
         if not self.is_from_files:
-            rows = pd.DataFrame(given[self.name]) if self._takes_frame else given[self.name]
+            if self._takes_frame:
+                rows = pd.DataFrame(given[self.name])
+            else:
+                rows = given[self.name]
         self._given.update({name: pd.DataFrame(given[name]) for name in self.saved_sets if name in given})
         try:
             return _mean([_mean([fit.predict(rows) for fit in fits], prediction) for fits in self._folds], prediction)

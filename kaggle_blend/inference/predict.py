@@ -57,7 +57,10 @@ class KeptBlend:
 
     def submission(self, rows: Any, features: Mapping[str, Any] | None) -> Submission:
         """`rows` is a frame or a file's path."""
-        rows = expanded(rows) if isinstance(rows, str | Path) else as_pandas(rows)
+        if isinstance(rows, str | Path):
+            rows = expanded(rows)
+        else:
+            rows = as_pandas(rows)
         if not isinstance(rows, Path | pd.DataFrame):
             raise BlendError(f"The new rows came as a {type(rows).__name__}. Give a DataFrame, or a file's path.")
         self._check_ids(rows)
@@ -98,7 +101,10 @@ class KeptBlend:
 
     def _check_ids(self, rows: Path | pd.DataFrame) -> None:
         """Before the work, so that none is wasted."""
-        names = TableReader(File(rows)).names if isinstance(rows, Path) else [*rows.columns, *rows.index.names]
+        if isinstance(rows, Path):
+            names = TableReader(File(rows)).names
+        else:
+            names = [*rows.columns, *rows.index.names]
         needed = self.data.manifest.submission_format.test_columns
         if missing := [name for name in needed if not find_column(name, map(str, names))]:
             raise BlendError(f"There is no column {format_list(missing)} in the new rows. The submission needs it.")
@@ -117,7 +123,10 @@ class KeptBlend:
             columns = dict(zip(table.column_names, table.columns, strict=True))
             for name in filter(reader.comes_as_text, table.column_names):
                 # Other columns stay as written, since a piece's cells do not tell what they are.
-                columns[name] = as_values(columns[name]) if name in numbers else as_words(columns[name])
+                if name in numbers:
+                    columns[name] = as_values(columns[name])
+                else:
+                    columns[name] = as_words(columns[name])
             yield pa.table(columns).to_pandas(date_as_object=False)
 
     def _given_features(self, rows: Path | pd.DataFrame, features: Mapping[str, Any]) -> dict[str, Features]:

@@ -50,7 +50,9 @@ class Reproduction:
 def reproduce(
     competition: CompetitionData, name: str | None, path: str | Path | None, jobs: int, cluster: Any
 ) -> Reproduction:
-    output = None if path is None else checked_output(competition, path, {})
+    output = None
+    if path is not None:
+        output = checked_output(competition, path, {})
     final = final_blend(competition, name)
     if untested := [model.name for model in final.members.values() if not model.info.has_test]:
         raise BlendError(f"There is no submission to make again, as {format_list(untested)} has no test predictions.")
@@ -81,7 +83,9 @@ class _TestsOnly:
             scheduler.run(self)
 
     def ask(self) -> TrialRun | None:
-        return self._waiting.pop(0) if self._waiting else None
+        if self._waiting:
+            return self._waiting.pop(0)
+        return None
 
     def fold_finished(self, run: TrialRun, fold: int) -> None:
         self._advance()

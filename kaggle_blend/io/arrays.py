@@ -13,7 +13,10 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     if not pa.types.is_floating(column.type):
         kind = "i" if pa.types.is_signed_integer(column.type) else "u"
     dtype = np.dtype(f"{kind}{column.type.byte_width}")
-    whole = column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+    if column.num_chunks == 1:
+        whole = column.chunk(0)
+    else:
+        whole = pa.concat_arrays(column.chunks)
     values = np.frombuffer(whole.buffers()[1], dtype, len(whole), whole.offset * dtype.itemsize)
     values.flags.writeable = False
     return values

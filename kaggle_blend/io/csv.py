@@ -268,7 +268,9 @@ def _parsing(file: object, data: pa.Buffer, layout: CsvDialect) -> Iterator[Call
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
         if row.text.strip(SEPARATORS + " "):
             ragged.append(f"{row.actual_columns} cells where the header has {row.expected_columns}: {row.text[:60]!r}")
-        return "error" if ragged else "skip"
+        if ragged:
+            return "error"
+        return "skip"
 
     def arguments(wanted: list[str]) -> tuple[object, ...]:
         return (

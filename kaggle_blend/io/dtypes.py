@@ -21,7 +21,9 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 
 def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    return column
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -35,7 +37,9 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
 
 def _without(column: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     absent = pc.is_in(column, pa.array(missing))
-    return pc.if_else(absent, None, column) if pc.any(absent).as_py() else column
+    if pc.any(absent).as_py():
+        return pc.if_else(absent, None, column)
+    return column
 
 
 def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -116,7 +120,9 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return values
     text = _without(pc.ascii_trim_whitespace(column), MISSING[:1])
     padded = pc.any(pc.match_substring_regex(text.unique(), r"^(0\d+|\+\d+|0[xX].+)$")).as_py()
-    return text if is_text(values) or padded or _differ_only_as_text(text, values) else values
+    if is_text(values) or padded or _differ_only_as_text(text, values):
+        return text
+    return values
 
 
 def _differ_only_as_text(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
@@ -136,7 +142,9 @@ def as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
             # These ids were rounded on their way here, so they must match nothing.
             return pc.binary_join_element_wise(column.cast(pa.string()), "(rounded)", " ")
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return column.cast(pa.string()) if (whole := _cast(column, pa.int64())) is None else whole
+        if (whole := _cast(column, pa.int64())) is None:
+            return column.cast(pa.string())
+        return whole
     if not is_text(column):
         written = column.to_pandas()
         return pa.chunked_array(
@@ -144,7 +152,9 @@ def as_ids(column: pa.ChunkedArray) -> pa.ChunkedArray:
         )
     text = _without(column.cast(pa.string()), MISSING[:1])
     whole = _cast(text, pa.int64())
-    return whole if whole is not None and whole.cast(pa.string()).equals(text) else text
+    if whole is not None and whole.cast(pa.string()).equals(text):
+        return whole
+    return text
 
 
 def date_readings(text: pd.Series) -> list[pd.Series]:

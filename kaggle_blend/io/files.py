@@ -56,11 +56,15 @@ class File:
         object.__setattr__(self, "path", expanded(self.path))
 
     def __str__(self) -> str:
-        return f"{self.path}/{self.member}" if self.member else str(self.path)
+        if self.member:
+            return f"{self.path}/{self.member}"
+        return str(self.path)
 
     @property
     def name(self) -> str:
-        return PurePosixPath(self.member).name if self.member else self.path.name
+        if self.member:
+            return PurePosixPath(self.member).name
+        return self.path.name
 
     @property
     def _ending(self) -> re.Match[str]:
@@ -73,7 +77,9 @@ class File:
     @property
     def format(self) -> str | None:
         """None for a name that promises no table or array."""
-        return FORMATS[self._ending[1].lower()] if self._ending[1] else None
+        if self._ending[1]:
+            return FORMATS[self._ending[1].lower()]
+        return None
 
     @property
     def packing(self) -> str:
@@ -81,12 +87,16 @@ class File:
 
     @property
     def unpacked_name(self) -> str:
-        return self.name.rpartition(".")[0] if self.packing else self.name
+        if self.packing:
+            return self.name.rpartition(".")[0]
+        return self.name
 
     @property
     def separator(self) -> str:
         """The one that the name promises."""
-        return "\t" if self.unpacked_name.lower().endswith(".tsv") else ","
+        if self.unpacked_name.lower().endswith(".tsv"):
+            return "\t"
+        return ","
 
     def contents(self) -> pa.Buffer:
         if not self.path.is_file():
@@ -109,7 +119,9 @@ class File:
                 if len(members := zip_members(archive)) != 1:
                     raise InputError("unreadable", f"{self} holds {len(members)} files, not one. Unpack it.")
                 return self._from_zip(archive, members[0])
-        return self._unpacked(_UNPACKERS[packing](io.BytesIO(data)), len(data)) if packing else data
+        if packing:
+            return self._unpacked(_UNPACKERS[packing](io.BytesIO(data)), len(data))
+        return data
 
     def _from_zip(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> pa.Buffer:
         check_size(self, member.file_size)

@@ -40,7 +40,9 @@ class RowIndex:
         return RowIndex(self.names, [column.take(places) for column in self.ids], len(places))
 
     def describe(self, row: int) -> str:
-        return "id " + "/".join(str(column[row].as_py()) for column in self.ids) if self.ids else f"data row {row + 1}"
+        if self.ids:
+            return "id " + "/".join(str(column[row].as_py()) for column in self.ids)
+        return f"data row {row + 1}"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -91,11 +93,15 @@ class RowIndex:
         most = max((np.count_nonzero(found >= 0) for found in loose), default=0)
         best = [found for found in loose if np.count_nonzero(found >= 0) == most]
         is_better = most > np.count_nonzero(places >= 0) and all(np.array_equal(found, best[0]) for found in best)
-        return best[0] if is_better else places
+        if is_better:
+            return best[0]
+        return places
 
 
 def _key(ids: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    return ids[0] if len(ids) == 1 else pc.binary_join_element_wise(*(c.cast(pa.string()) for c in ids), "\x1f")
+    if len(ids) == 1:
+        return ids[0]
+    return pc.binary_join_element_wise(*(c.cast(pa.string()) for c in ids), "\x1f")
 
 
 def _own_key(ids: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -109,7 +115,9 @@ def _own_key(ids: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 
 def _sorted(numbers: np.ndarray) -> np.ndarray:
-    return numbers if (numbers[1:] > numbers[:-1]).all() else np.sort(numbers)
+    if (numbers[1:] > numbers[:-1]).all():
+        return numbers
+    return np.sort(numbers)
 
 
 def _places(wanted: pa.ChunkedArray, known: pa.ChunkedArray) -> np.ndarray:
@@ -137,7 +145,9 @@ def _respellings(ours: Ids, theirs: Ids) -> Iterator[tuple[Ids, Ids]]:
         )
 
     def dates(ids: Ids, place: int) -> list[Ids]:
-        readings = date_readings(ids[place].to_pandas()) if is_text(ids[place]) else []
+        readings = []
+        if is_text(ids[place]):
+            readings = date_readings(ids[place].to_pandas())
         stamps = (pa.chunked_array([pa.array(pd.DatetimeIndex(found).as_unit("us").asi8)]) for found in readings)
         return [[*ids[:place], column, *ids[place + 1 :]] for column in stamps]
 

@@ -21,7 +21,11 @@ def find_column(name: str, names: Iterable[str]) -> str | None:
     """The column of that name, in any letter case if that leaves only one."""
     wanted = name.strip().removeprefix("# ").casefold()
     matches = [known for known in names if known.removeprefix("# ").casefold() == wanted]
-    return name if name in matches else matches[0] if len(matches) == 1 else None
+    if name in matches:
+        return name
+    if len(matches) == 1:
+        return matches[0]
+    return None
 
 
 def refuse_pickle(file: object) -> InputError:

@@ -57,7 +57,9 @@ def blend_by_public_scores(
         "These weights fit the public rows, so the blend's public score will flatter it, and it has no CV score. "
         "Keep an entry with a good CV score among your final two."
     )
-    how = "weighted by their public scores" if formula else f"the best by a cautious rule for {artifacts.metric.name}"
+    how = "weighted by their public scores"
+    if not formula:
+        how = f"the best by a cautious rule for {artifacts.metric.name}"
     description = f"the {scale} of {pluralize(len(entries), 'submission')}, {how}"
     named = {entry.name: float(weight) for entry, weight in zip(entries, weights, strict=True)}
     rule = rule_without_oof(artifacts, output)
@@ -73,7 +75,9 @@ def _as_scored(archive: Archive, entry: Entry) -> np.ndarray:
     if votes.shape != values.shape or artifacts.task.prediction.for_width(values.shape[1]).on_class_scale:
         return votes
     rule = rule_without_oof(artifacts, values)
-    return values if np.array_equal(rule.apply(flat(values)), rule.apply(flat(votes))) else votes
+    if np.array_equal(rule.apply(flat(values)), rule.apply(flat(votes))):
+        return values
+    return votes
 
 
 def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -> list[Entry]:

@@ -48,7 +48,9 @@ def _from_cells(archive: Archive, cells: pa.Table, values: np.ndarray, models: S
         return Candidate(note.source, {CELLS: cells})
     if name := _model_with(archive.artifacts, values, models):
         return from_model(archive, name, cells)
-    return Candidate(note.source, candidate.parts) if note else candidate
+    if note:
+        return Candidate(note.source, candidate.parts)
+    return candidate
 
 
 def from_values(archive: Archive, name: str, given: object) -> Candidate:
@@ -90,7 +92,10 @@ def _read(artifacts: Artifacts, path: Path) -> tuple[pa.Table, np.ndarray]:
         except BlendError as error:
             # It may hold probabilities where labels are due. If it cannot be read that way either, this is the truer
             # account, except of words among numbers.
-            as_submission = None if _has_text(cells) and not artifacts.metric.scores_labels else error
+            if _has_text(cells) and not artifacts.metric.scores_labels:
+                as_submission = None
+            else:
+                as_submission = error
     try:
         values = _read_given(artifacts, str(path), PredictionFile(file).read().values)
     except BlendError as error:
@@ -119,7 +124,10 @@ def _read_given(artifacts: Artifacts, name: str, given: object) -> np.ndarray:
 def _cells_for(artifacts: Artifacts, values: np.ndarray, oof: np.ndarray | None = None) -> pa.Table:
     """With `oof`, labels are decided as they were for the model's CV score."""
     prediction = artifacts.task.prediction.for_width(values.shape[1])
-    output = prediction.encode(values) if prediction.on_class_scale else values
+    if prediction.on_class_scale:
+        output = prediction.encode(values)
+    else:
+        output = values
     rule = rule_without_oof(artifacts, output)
     if oof is not None and artifacts.metric.response == "labels" and not np.array_equal(output, output.round()):
         rows = np.flatnonzero(np.isfinite(oof).all(axis=1))

@@ -103,7 +103,9 @@ class KaggleClient:
             raise Refused(
                 f"{path.name} did not reach Kaggle, so nothing was submitted. Check the network, and try again."
             )
-        return str(answer.ref) if answer.ref else None
+        if answer.ref:
+            return str(answer.ref)
+        return None
 
     def submissions(self) -> list[Listed]:
         """All of the team's, oldest first."""

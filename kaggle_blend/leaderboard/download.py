@@ -58,8 +58,10 @@ def data_and_metric(
 def remember_competition(root: Path, kaggle: str | None, public_share: float | None) -> None:
     if kaggle is not None or public_share is not None:
         with Ledger.editing(root) as ledger:
-            ledger.kaggle = slug_of(kaggle) if kaggle else ledger.kaggle
-            ledger.public_share = float(public_share) if public_share else ledger.public_share
+            if kaggle:
+                ledger.kaggle = slug_of(kaggle)
+            if public_share:
+                ledger.public_share = float(public_share)
 
 
 def _earlier_metric(root: Path) -> str | None:

@@ -105,8 +105,12 @@ def _reason(standings: Standings, place: int, is_first: bool) -> str:
         return "best " + " and best ".join(bests)
     if standings.noise is None:
         return "next best public score"
-    return "best expected private score" if is_first else "does best where the first falls short"
+    if is_first:
+        return "best expected private score"
+    return "does best where the first falls short"
 
 
 def _caveat(has_cv: bool) -> str:
-    return "" if has_cv else "; no CV, so it may fit the public rows"
+    if has_cv:
+        return ""
+    return "; no CV, so it may fit the public rows"

@@ -33,7 +33,10 @@ def mix_in(blend: FittedBlend, held: object, shares: Mapping[str | Path, float])
     if data is None or test is None:
         raise BlendError("mix needs a blend with its competition's test predictions. Make it with comp.blend().")
     blend_share, prediction = _blend_share(shares), decision.prediction
-    values = test.values if (changed := changed_test(blend, held)) is None else changed
+    if (changed := changed_test(blend, held)) is None:
+        values = test.values
+    else:
+        values = changed
     ours = prediction.encode(values.reshape(len(values), -1).astype(float))
     blended, weights = blend_share * ours, blend.weights
     named = {key: blend_share * float(w) for key, w in ({blend.method: 1} if weights is None else weights).items()}

@@ -90,7 +90,9 @@ def _log_loss(logits: np.ndarray, losses: np.ndarray, has_class_columns: bool) -
     """`w·(losses - mean softplus(z)) + mean softplus(w·z)`, since the labels enter the loss only through `y·z`."""
 
     def softplus(z: np.ndarray) -> np.ndarray:
-        return np.logaddexp.reduce(z, axis=-1, keepdims=True) if has_class_columns else np.logaddexp(0, z)
+        if has_class_columns:
+            return np.logaddexp.reduce(z, axis=-1, keepdims=True)
+        return np.logaddexp(0, z)
 
     linear = losses - softplus(logits).mean(axis=(1, 2))
 
@@ -134,4 +136,6 @@ def _minimize(objective: Objective, start: int, count: int) -> np.ndarray:
         scaled, first, jac=True, method="SLSQP", bounds=[(0, 1)] * count, constraints=adds_to_one, options=options
     )
     weights = np.where(found.x > 1e-6, found.x, 0)
-    return weights / weights.sum() if weights.any() and objective(weights / weights.sum())[0] <= value else first
+    if weights.any() and objective(weights / weights.sum())[0] <= value:
+        return weights / weights.sum()
+    return first

@@ -30,7 +30,10 @@ def record_score(artifacts: Artifacts, name: str | Path, public: float, private:
     if not name.strip() or not name.isprintable():
         raise BlendError(f"{name!r} cannot name an entry. Use printable text.")
     public = _checked("public", public, artifacts)
-    private = None if private is None else _checked("private", private, artifacts)
+    if private is None:
+        private = None
+    else:
+        private = _checked("private", private, artifacts)
     if test is None and name.startswith(ENTRY_PREFIX) and not expanded(name).is_file():
         name, candidate, file = name.removeprefix(ENTRY_PREFIX), None, ""
     else:
@@ -46,7 +49,8 @@ def record_score(artifacts: Artifacts, name: str | Path, public: float, private:
             entry.source = archive.keep(candidate)
             entry.size = candidate.size or entry.size
         entry.status, entry.public, entry.error = "scored", public, ""
-        entry.private = entry.private if private is None else private
+        if private is not None:
+            entry.private = private
     return entry.name
 
 
@@ -114,7 +118,9 @@ def _entry_to_update(
         if entry.content == candidate.source.content and (is_named or (is_by_file and entry.public is None)):
             return entry
     # An entry from Kaggle's list gets its predictions, but only when they are given for that very name.
-    return named if named and named.source is None and not is_by_file else None
+    if named and named.source is None and not is_by_file:
+        return named
+    return None
 
 
 def export_entry(data: CompetitionData, name: str, path: str | Path) -> Path:

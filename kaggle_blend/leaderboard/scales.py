@@ -33,7 +33,9 @@ def decode(blended: np.ndarray, scale: Scale, prediction: PredictionType) -> np.
         return prediction.decode(blended)
     if scale == "logits":
         blended = np.exp(blended if prediction.has_class_columns else -np.logaddexp(0, -blended))
-    return blended / blended.sum(axis=1, keepdims=True) if prediction.has_class_columns else blended
+    if prediction.has_class_columns:
+        return blended / blended.sum(axis=1, keepdims=True)
+    return blended
 
 
 def is_on_other_scale(values: np.ndarray, reference: np.ndarray) -> bool:

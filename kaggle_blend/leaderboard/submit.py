@@ -117,7 +117,9 @@ def _announce(archive: Archive, candidate: Candidate, file: str, message: str | 
 
 def _description(archive: Archive, source: Source) -> str:
     cv = archive.cv(source)
-    return source.recipe if cv is None else f"{source.recipe}, CV {cv:.6g}"
+    if cv is None:
+        return source.recipe
+    return f"{source.recipe}, CV {cv:.6g}"
 
 
 def _upload(archive: Archive, client: KaggleClient, name: str, path: Path, rules: Rules) -> None:
@@ -178,4 +180,6 @@ def _wait(archive: Archive, client: KaggleClient, name: str) -> Ledger:
 def _left_today(ledger: Ledger, rules: Rules) -> int | None:
     today = datetime.now(UTC).date().isoformat()
     used = sum(bool(one.ref) and one.status != "rejected" and one.date.startswith(today) for one in ledger.entries)
-    return max(0, rules.daily_cap - used) if rules.daily_cap else None
+    if rules.daily_cap:
+        return max(0, rules.daily_cap - used)
+    return None

@@ -38,13 +38,17 @@ def _has_tag(message: str, content: str | None) -> bool:
 def merge(archive: Archive, listed: Sequence[Listed]) -> Ledger:
     with Ledger.editing(archive.artifacts.root) as ledger:
         by_ref = {entry.ref: entry for entry in ledger.entries}
-        notes = list(archive.notes()) if any(one.ref not in by_ref for one in listed) else []
+        notes = []
+        if any(one.ref not in by_ref for one in listed):
+            notes = list(archive.notes())
         for one in listed:
             entry = by_ref.get(one.ref) or _entry_for(one, ledger, notes, archive)
             entry.ref, entry.status, entry.error = one.ref, one.status, one.error
             entry.file, entry.date, entry.message = one.file, one.date, one.message
-            entry.public = entry.public if one.public is None else one.public
-            entry.private = entry.private if one.private is None else one.private
+            if one.public is not None:
+                entry.public = one.public
+            if one.private is not None:
+                entry.private = one.private
             if entry.status == "no score" and entry.public is not None:
                 entry.status = "scored"
         for entry in ledger.entries:
@@ -79,4 +83,6 @@ def _written_by_us(one: Listed, notes: Sequence[Note]) -> Source | None:
         found = [note for note in notes if _has_tag(one.message, note.source.content)]
     else:
         found = [note for note in notes if (note.file, note.size) == (one.file, one.size) and note.date <= one.date]
-    return found[0].source if len(found) == 1 else None
+    if len(found) == 1:
+        return found[0].source
+    return None

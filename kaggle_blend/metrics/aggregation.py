@@ -15,13 +15,17 @@ def mean_of_scored(scores: np.ndarray | list[float], weights: np.ndarray | None 
     """A column or group that cannot be scored is NaN, and is skipped."""
     values = np.asarray(scores, float)
     weights = ~np.isnan(values) * (np.ones(len(values)) if weights is None else weights)
-    return float(np.average(values[weights > 0], weights=weights[weights > 0])) if weights.any() else np.nan
+    if weights.any():
+        return float(np.average(values[weights > 0], weights=weights[weights > 0]))
+    return np.nan
 
 
 def on_scored_rows(score: Score, truth: GroundTruth, y_pred: np.ndarray) -> float:
     if truth.scored_rows is not None:
         truth, y_pred = truth.scored, y_pred[truth.scored_rows]
-    return score(truth, y_pred) if len(truth) and (truth.weight is None or truth.weight.any()) else np.nan
+    if len(truth) and (truth.weight is None or truth.weight.any()):
+        return score(truth, y_pred)
+    return np.nan
 
 
 def per_target(score: Score, truth: GroundTruth, y_pred: np.ndarray) -> float:

@@ -45,7 +45,9 @@ def score_labels(formula: Formula, truth: GroundTruth, codes: np.ndarray) -> flo
 def f_of_label(beta: float, truth: GroundTruth, codes: np.ndarray) -> float:
     """Of one label among several. One that is neither true nor predicted anywhere cannot be scored."""
     tp, actual, predicted = confusion_counts(truth, codes)
-    return float(f_positive(beta, tp, actual, predicted)) if actual[1] + predicted[1] else np.nan
+    if actual[1] + predicted[1]:
+        return float(f_positive(beta, tp, actual, predicted))
+    return np.nan
 
 
 def is_right(truth: GroundTruth, codes: np.ndarray) -> np.ndarray:

@@ -11,14 +11,20 @@ from kaggle_blend.tasks.ground_truth import GroundTruth
 def cosine(y: np.ndarray, values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """Answers of zero cannot be scored. Predictions of zero score 0, so that giving up on a group gains nothing."""
     values = values.astype(float, copy=False)
-    weighted_y, weighted_values = (y, values) if weight is None else (weight * y, weight * values)
+    if weight is None:
+        weighted_y, weighted_values = (y, values)
+    else:
+        weighted_y, weighted_values = (weight * y, weight * values)
     y_size, size = np.sqrt(np.vecdot(weighted_y, y)), np.sqrt(np.vecdot(weighted_values, values))
     return np.vecdot(weighted_y, values) / np.where(y_size > 0, y_size, np.nan) / np.where(size > 0, size, np.inf)
 
 
 def _centred(values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     # From a cell that counts, so that a constant row comes out as exactly zero and not as rounding error.
-    first = values[:, :1] if weight is None else np.take_along_axis(values, weight.argmax(axis=1)[:, None], axis=1)
+    if weight is None:
+        first = values[:, :1]
+    else:
+        first = np.take_along_axis(values, weight.argmax(axis=1)[:, None], axis=1)
     values = np.subtract(values, first, dtype=float)
     if weight is None:
         return values - values.mean(axis=1, keepdims=True)

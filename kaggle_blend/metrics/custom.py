@@ -97,7 +97,9 @@ def _response(metric: Metric, other: Scorer) -> Response:
     if other.response == "distribution" and needs == "values":
         return "distribution"
     if needs == "scores" and other.response != "distribution":
-        return "scores" if other.reads_numbers else "ranking"
+        if other.reads_numbers:
+            return "scores"
+        return "ranking"
     if needs == "ranking" and other.response == "scores":
         return "scores"
     if other.reads_numbers != (needs == "values"):
@@ -115,8 +117,11 @@ def scorer_of(metric: str | Metric) -> Scorer:
         return built_in(metric)
     score = partial(_call, metric, inspect.signature(metric.function).parameters)
     scorer = Scorer(metric.name, score, metric.greater_is_better, metric.needs, None, joint=metric.joint)
-    scorer = replace(scorer, default_rule=likeliest) if metric.needs == "labels" else scorer
-    other = built_in(metric.stand_in, quiet=True) if metric.stand_in else None
+    if metric.needs == "labels":
+        scorer = replace(scorer, default_rule=likeliest)
+    other = None
+    if metric.stand_in:
+        other = built_in(metric.stand_in, quiet=True)
     if other:
         scorer = _shaped_like(replace(scorer, response=_response(metric, other)), other)
     elif metric.needs == "scores":
@@ -137,7 +142,9 @@ def _shaped_like(scorer: Scorer, other: Scorer) -> Scorer:
         scorer = replace(scorer, default_rule=other.default_rule, ordinal=other.ordinal)
     if scorer.response == other.response == "probabilities" or other.prediction is ValueAndSpread:
         return replace(scorer, tuned_rule=other.tuned_rule)
-    return replace(scorer, tuned_rule=lambda *_: SortedQuantiles()) if scorer.response == "distribution" else scorer
+    if scorer.response == "distribution":
+        return replace(scorer, tuned_rule=lambda *_: SortedQuantiles())
+    return scorer
 
 
 def _for_target(other: Scorer | None, scorer: Scorer, target: Target) -> Scorer:
@@ -178,7 +185,9 @@ def _y_true(truth: GroundTruth) -> np.ndarray:
         return truth.y.copy()
     if isinstance(target, OneHot):
         return (truth.y[:, None] == np.arange(len(target.classes))).astype(int)
-    return target.labels(truth.y) if truth.known is None else np.where(truth.known, target.labels(truth.y), np.nan)
+    if truth.known is None:
+        return target.labels(truth.y)
+    return np.where(truth.known, target.labels(truth.y), np.nan)
 
 
 def _call(metric: Metric, parameters: Collection[str], truth: GroundTruth, y_pred: np.ndarray) -> float:
@@ -189,7 +198,10 @@ def _call(metric: Metric, parameters: Collection[str], truth: GroundTruth, y_pre
     offered = weights | {"groups": truth.groups, "columns": truth.columns}
     extras = {key: value for key, value in offered.items() if key in parameters and value is not None}
     try:
-        predicted = truth.task.labels(y_pred) if metric.needs == "labels" else y_pred.astype(float)
+        if metric.needs == "labels":
+            predicted = truth.task.labels(y_pred)
+        else:
+            predicted = y_pred.astype(float)
         return float(metric.function(_y_true(truth), predicted, **extras))
     except Exception as error:
         raise BlendError(

@@ -34,7 +34,9 @@ def mean_loss(name: str, terms: RowTerms, response: Response, loss: Loss, *, roo
 
 def _mean(terms: RowTerms, root: bool, truth: GroundTruth, y_pred: np.ndarray) -> float:
     mean = truth.mean(terms(truth, y_pred))
-    return float(np.sqrt(mean)) if root else mean
+    if root:
+        return float(np.sqrt(mean))
+    return mean
 
 
 def of_labels(name: str, formula: Formula, derive: Decider | None = None) -> Scorer:
@@ -147,7 +149,9 @@ def at_k(family: str, k: int) -> Scorer:
 def _at_k_for(family: str, metric: Scorer, target: Target) -> Scorer:
     if not isinstance(target, Relevance):
         guesses = partial(top_k.of_guesses, AT_K[family], metric.k)
-        return metric if len(target.names) == 1 else replace(metric, function=guesses, joint=True)
+        if len(target.names) == 1:
+            return metric
+        return replace(metric, function=guesses, joint=True)
     score = partial(top_k.of_candidates, AT_K[family], metric.k)
     gain = {"ndcg": None, "ndcg_exp": top_k.exponential_gain}.get(family, lambda y: (y > 0).astype(float))
     return Scorer(metric.name, score, True, "scores", SquaredError(), by_group=score, target_scale=gain, k=metric.k)

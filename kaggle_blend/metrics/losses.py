@@ -74,11 +74,16 @@ class AbsoluteError(Loss):
             size = np.abs(y)
             scale = scale * (2 * size / np.maximum(size + np.abs(consensus()), regression.EPSILON)) ** 2
             scale = scale.astype(y.dtype)
-        sizes = (np.median(sizes, axis=0) * scale[rows])[scale[rows] > 0] if scale[rows].any() else np.zeros(1)
+        if scale[rows].any():
+            sizes = (np.median(sizes, axis=0) * scale[rows])[scale[rows] > 0]
+        else:
+            sizes = np.zeros(1)
         typical = max(np.median(sizes), sizes.mean() / 10) or 1e-6 * float(np.abs(y * scale).mean()) or 1.0
         # More rows can afford a sharper corner.
         return Absolute(y, scale, float(typical * np.clip(3.5 * len(y) ** (-1 / 3), 0.03, 0.2)), 1 - 2 * self.quantile)
 
     @property
     def lightgbm(self) -> dict[str, str | float]:
-        return {"objective": "l1"} if self.quantile == 0.5 else {"objective": "quantile", "alpha": self.quantile}
+        if self.quantile == 0.5:
+            return {"objective": "l1"}
+        return {"objective": "quantile", "alpha": self.quantile}

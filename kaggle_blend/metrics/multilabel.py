@@ -16,7 +16,9 @@ def _cells(truth: GroundTruth, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _sums(flags: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Along the last axis."""
-    return flags.sum(axis=-1) if weights is None else flags @ weights
+    if weights is None:
+        return flags.sum(axis=-1)
+    return flags @ weights
 
 
 def f_micro(beta: float, truth: GroundTruth, chosen: np.ndarray) -> float:
@@ -46,9 +48,14 @@ def label_ranking_precision(per_label: bool, truth: GroundTruth, scores: np.ndar
     order = np.argsort(scores, axis=1)
     stop, actual = tie_bounds(np.take_along_axis(scores, order, axis=1))[1], np.take_along_axis(truth.y == 1, order, 1)
     precision = np.take_along_axis(running_total(actual), stop, axis=1) / stop
-    weights = actual if truth.target_weights is None else actual * truth.target_weights[order]
+    if truth.target_weights is None:
+        weights = actual
+    else:
+        weights = actual * truth.target_weights[order]
     sums, totals = (precision * weights).sum(axis=1), weights.sum(axis=1)
     if per_label:
-        return truth.mean(sums) / truth.mean(totals) if truth.mean(totals) else np.nan
+        if truth.mean(totals):
+            return truth.mean(sums) / truth.mean(totals)
+        return np.nan
     # As in scikit-learn, a row with no label cannot be ranked wrongly.
     return truth.mean(np.where(totals > 0, ratio(sums, totals), 1))

@@ -110,8 +110,13 @@ def short_name(name: str, known: Collection[str]) -> str:
     if family not in names:
         # As in "Root Mean Squared Error (RMSE)". Anything else in brackets could change the meaning.
         both = re.fullmatch(r"([^()]+)\(([^()]+)\)\s*", str(name))
-        found = {short_name(part, known) for part in both.groups()} if both else set()
-        return found.pop() if len(found) == 1 else ""
+        if both:
+            found = {short_name(part, known) for part in both.groups()}
+        else:
+            found = set()
+        if len(found) == 1:
+            return found.pop()
+        return ""
     if spelling == "recall":
         # With no K, this is the classifier's recall, and no ranking metric.
         return ""

@@ -16,7 +16,9 @@ def chance_of_truth(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 def _by_class(shares: np.ndarray) -> np.ndarray:
     shares = shares.astype(float, copy=False)
-    return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares / shares.sum(axis=1, keepdims=True)
+    if shares.ndim == 1:
+        return np.column_stack([1 - shares, shares])
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def _soft_log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -38,13 +40,20 @@ def log_loss(truth: GroundTruth, probabilities: np.ndarray) -> float:
 def divergences(truth: GroundTruth, probabilities: np.ndarray) -> np.ndarray:
     """Kullback and Leibler's: the log loss, less that of predicting the labels themselves."""
     losses = log_losses(truth, probabilities)
-    return losses if truth.task.target.has_codes else losses - log_losses(truth, truth.y)
+    if truth.task.target.has_codes:
+        return losses
+    return losses - log_losses(truth, truth.y)
 
 
 def brier_scores(truth: GroundTruth, probabilities: np.ndarray) -> np.ndarray:
-    y = truth.y if probabilities.ndim == truth.y.ndim else truth.y[:, None] == np.arange(probabilities.shape[1])
+    if probabilities.ndim == truth.y.ndim:
+        y = truth.y
+    else:
+        y = truth.y[:, None] == np.arange(probabilities.shape[1])
     errors = np.subtract(probabilities, y, dtype=float) ** 2
-    return errors if errors.ndim == 1 else errors.sum(axis=1)
+    if errors.ndim == 1:
+        return errors
+    return errors.sum(axis=1)
 
 
 def brier(truth: GroundTruth, probabilities: np.ndarray) -> float:
@@ -54,7 +63,9 @@ def brier(truth: GroundTruth, probabilities: np.ndarray) -> float:
 def _class_totals(truth: GroundTruth) -> np.ndarray:
     if truth.task.target.has_codes:
         return truth.class_totals()
-    return _by_class(truth.y).sum(axis=0) if truth.weight is None else truth.weight @ _by_class(truth.y)
+    if truth.weight is None:
+        return _by_class(truth.y).sum(axis=0)
+    return truth.weight @ _by_class(truth.y)
 
 
 def class_weights(given: tuple[float, ...], balanced: bool, truth: GroundTruth) -> np.ndarray:
@@ -77,4 +88,6 @@ def probabilistic_f(beta: float, truth: GroundTruth, probabilities: np.ndarray) 
     """F-beta in which a probability counts as that share of a positive prediction (Yacouby and Axman, 2020)."""
     proba = probabilities.astype(float).clip(0, 1)
     whole = beta**2 * truth.mean(truth.y) + truth.mean(proba)
-    return (1 + beta**2) * truth.mean(proba * truth.y) / whole if whole else np.nan
+    if whole:
+        return (1 + beta**2) * truth.mean(proba * truth.y) / whole
+    return np.nan

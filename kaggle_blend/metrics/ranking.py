@@ -17,7 +17,9 @@ def _auc(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) ->
     if weight is not None:
         _, tp, fp = roc_counts(positive, scores, weight)
         pairs = tp[-1] * fp[-1]
-        return float(np.trapezoid(np.append(0, tp), np.append(0, fp)) / pairs) if pairs else np.nan
+        if pairs:
+            return float(np.trapezoid(np.append(0, tp), np.append(0, fp)) / pairs)
+        return np.nan
     high = np.sort(np.compress(positive, scores))
     low = np.sort(np.compress(~positive, scores))
     if not len(high) or not len(low):
@@ -31,7 +33,9 @@ def _auc(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) ->
 def _average_precision(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> float:
     _, tp, fp = roc_counts(positive, scores, weight)
     precision = tp / np.where(tp + fp, tp + fp, 1)
-    return float(np.diff(tp, prepend=0) @ precision / tp[-1]) if tp[-1] else np.nan
+    if tp[-1]:
+        return float(np.diff(tp, prepend=0) @ precision / tp[-1])
+    return np.nan
 
 
 def _partial_auc(min_tpr: float, positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> float:
@@ -75,7 +79,9 @@ def partial_auc(min_tpr: float, truth: GroundTruth, scores: np.ndarray) -> float
 
 
 def auc_by_group(truth: GroundTruth, scores: np.ndarray) -> float:
-    return group_mean(_auc_of_rows, truth, scores) if scores.ndim == 1 else per_group(auc, truth, scores)
+    if scores.ndim == 1:
+        return group_mean(_auc_of_rows, truth, scores)
+    return per_group(auc, truth, scores)
 
 
 def gini_by_group(truth: GroundTruth, scores: np.ndarray) -> float:

@@ -66,7 +66,9 @@ def _needs_several_targets(metric: Scorer, target: Target) -> Scorer:
 
 
 def _cosine_for(metric: Scorer, target: Target) -> Scorer:
-    return metric if len(target.names) == 1 else _by_row(metric.name, correlation.cosine)
+    if len(target.names) == 1:
+        return metric
+    return _by_row(metric.name, correlation.cosine)
 
 
 def _label_ranking(name: str, per_label: bool) -> Scorer:
@@ -169,7 +171,10 @@ def built_in(name: str, *, quiet: bool = False) -> Scorer:
     if short in METRICS:
         metric = METRICS[short]
     elif (f := re.fullmatch(r"(p?)f(\d*\.?\d+)(?:_([a-z]+))?", short)) and float(f[2]) and not (f[1] and f[3]):
-        metric = families.probabilistic_f(float(f[2])) if f[1] else families.f_score(float(f[2]), f[3] or "")
+        if f[1]:
+            metric = families.probabilistic_f(float(f[2]))
+        else:
+            metric = families.f_score(float(f[2]), f[3] or "")
     elif family not in FAMILIES:
         choices = [*METRICS, "f2 and any other beta", *(f"{one}@{example}" for one, (_, example) in FAMILIES.items())]
         if close := get_close_matches(short, choices):
@@ -194,14 +199,23 @@ def _with_numbers(family: str, text: str) -> Scorer | None:
         return None
     numbers = tuple(map(float, text.split(",")))
     if family in families.AT_K:
-        return families.at_k(family, int(text)) if text.isdigit() and int(text) else None
+        if text.isdigit() and int(text):
+            return families.at_k(family, int(text))
+        return None
     if family == "pauc":
-        return families.partial_auc(numbers[0]) if len(numbers) == 1 and numbers[0] < 1 else None
+        if len(numbers) == 1 and numbers[0] < 1:
+            return families.partial_auc(numbers[0])
+        return None
     if family.endswith("logloss"):
-        return families.weighted_log_loss(numbers, family == "balanced_logloss") if min(numbers) > 0 else None
+        if min(numbers) > 0:
+            return families.weighted_log_loss(numbers, family == "balanced_logloss")
+        return None
     if not (numbers[0] > 0 and numbers[-1] < 1 and list(numbers) == sorted(set(numbers))):
         return None
-    terms = distribution.pinball if family == "pinball" else distribution.quantile_crps
+    if family == "pinball":
+        terms = distribution.pinball
+    else:
+        terms = distribution.quantile_crps
     return families.of_quantiles(family, partial(terms, numbers), numbers)
 
 
@@ -212,4 +226,6 @@ def lacks_k(name: object) -> bool:
 
 def with_k(name: str, k: int) -> str:
     """The name with its K filled in, if it `lacks_k`."""
-    return f"{short_name(name, FAMILIES).partition('@')[0]}@{k}" if lacks_k(name) else name
+    if lacks_k(name):
+        return f"{short_name(name, FAMILIES).partition('@')[0]}@{k}"
+    return name

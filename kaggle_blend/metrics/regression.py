@@ -39,13 +39,17 @@ def mse(truth: GroundTruth, values: np.ndarray) -> float:
 def r2(truth: GroundTruth, values: np.ndarray) -> float:
     error = mse(truth, values)
     variance = truth.mean((truth.y - truth.mean(truth.y)) ** 2)
-    return 1 - error / variance if variance else float(error == 0)
+    if variance:
+        return 1 - error / variance
+    return float(error == 0)
 
 
 def r2_zero_mean(truth: GroundTruth, values: np.ndarray) -> float:
     """Against a prediction of zero, and not of the mean."""
     baseline = truth.mean(truth.y**2)
-    return 1 - mse(truth, values) / baseline if baseline else np.nan
+    if baseline:
+        return 1 - mse(truth, values) / baseline
+    return np.nan
 
 
 def medae(truth: GroundTruth, values: np.ndarray) -> float:
@@ -61,7 +65,9 @@ def medae(truth: GroundTruth, values: np.ndarray) -> float:
 def inverse_squares(truth: GroundTruth) -> np.ndarray:
     """The weights under which a squared error is a relative one, with a mean of 1."""
     weights = np.divide(1, truth.y**2, out=np.zeros(len(truth)), where=truth.y != 0)
-    return weights / weights.mean() if weights.any() else np.ones(len(truth))
+    if weights.any():
+        return weights / weights.mean()
+    return np.ones(len(truth))
 
 
 def rmspe(truth: GroundTruth, values: np.ndarray) -> float:

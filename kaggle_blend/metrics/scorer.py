@@ -67,7 +67,9 @@ class Scorer:
 
     @property
     def sign(self) -> int:
-        return 1 if self.greater_is_better else -1
+        if self.greater_is_better:
+            return 1
+        return -1
 
     @property
     def direction(self) -> str:
@@ -114,11 +116,16 @@ class Scorer:
         return BlendError(f"Metric {self.name!r} does not suit {format_list(target.columns, 4)} ({target}). {cure}")
 
     def task_for(self, target: Target) -> Task:
-        return Task(self.prediction(target)) if self.prediction else usual_task(target)
+        if self.prediction:
+            return Task(self.prediction(target))
+        return usual_task(target)
 
     def score(self, truth: GroundTruth, y_pred: np.ndarray) -> float:
         """Of all targets, by group if the truth has groups. NaN if nothing can be scored."""
-        score = self.function if truth.by is None else self.by_group or partial(per_group, self.function)
+        if truth.by is None:
+            score = self.function
+        else:
+            score = self.by_group or partial(per_group, self.function)
         return (on_scored_rows if self.joint else per_target)(score, truth, y_pred)
 
     def score_rows(self, truth: GroundTruth, y_pred: np.ndarray, rows: slice | np.ndarray) -> float:
@@ -130,7 +137,9 @@ class Scorer:
 
     def plain_rule(self, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
         """The rule with no free parameter, for the whole output."""
-        return Clip() if self.default_rule is no_rule else self._for_all_targets(self.default_rule, truth, output)
+        if self.default_rule is no_rule:
+            return Clip()
+        return self._for_all_targets(self.default_rule, truth, output)
 
     def fit_rule(self, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
         """The rule for a blend's whole output."""
@@ -148,7 +157,9 @@ class Scorer:
     def _for_all_targets(self, decide: Decider, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
         def on_known_rows(target_truth: GroundTruth, columns: np.ndarray) -> DecisionRule:
             if not len(target_truth.scored):
-                return likeliest(target_truth, columns) if self.response == "labels" else Clip()
+                if self.response == "labels":
+                    return likeliest(target_truth, columns)
+                return Clip()
             return decide(
                 target_truth.scored, columns if target_truth.scored_rows is None else columns[target_truth.scored_rows]
             )
@@ -171,8 +182,12 @@ class Scorer:
             # The model has already decided.
             if output.ndim == 1:
                 return Thresholds((np.arange(len(truth.task.classes) - 1) + 0.5).tolist()).apply(output)
-            return output.argmax(axis=1) if prediction.has_class_columns else output.astype(np.intp)
-        return self.plain_rule(truth, output).apply(output) if self.scores_labels else output
+            if prediction.has_class_columns:
+                return output.argmax(axis=1)
+            return output.astype(np.intp)
+        if self.scores_labels:
+            return self.plain_rule(truth, output).apply(output)
+        return output
 
     def score_model(self, truth: GroundTruth, values: np.ndarray) -> float:
         return self.score(truth, self.decide_model(truth, values))

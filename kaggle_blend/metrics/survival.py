@@ -25,12 +25,15 @@ def concordance(truth: GroundTruth, risk: np.ndarray) -> float:
     pairs = _comparable(np.zeros(count, np.int8), times[by_time], *in_time)
     tied = np.flatnonzero(np.bincount(ranks)[ranks] > 1)
     ties = _comparable(ranks[tied], times[tied], event[tied], None if weight is None else weight[tied])
-    return (_inversions(by_time, *in_time) + ties / 2) / pairs if pairs > 0 else np.nan
+    if pairs > 0:
+        return (_inversions(by_time, *in_time) + ties / 2) / pairs
+    return np.nan
 
 
 def _comparable(groups: np.ndarray, times: np.ndarray, event: np.ndarray, weight: np.ndarray | None) -> float:
     """The weight of the comparable pairs within groups, for rows in order of group and then of time."""
-    weight = np.ones(len(times)) if weight is None else weight
+    if weight is None:
+        weight = np.ones(len(times))
     totals, new_group = np.cumsum(weight), groups[1:] != groups[:-1]
 
     def up_to_run_end(changes: np.ndarray) -> np.ndarray:

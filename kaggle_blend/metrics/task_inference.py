@@ -155,7 +155,9 @@ def _separator(answers: pd.DataFrame, metric: Scorer, submitted: Sequence[str]) 
     if is_text and len(submitted) > 1:
         return named_separator(cells, submitted)
     if _scores_sets(metric) and not any(_variant(metric, plain) for plain in _ONE_LABEL):
-        return separator_of(cells) or " " if is_text else " "
+        if is_text:
+            return separator_of(cells) or " "
+        return " "
     if not is_text or (metric.scores_labels and not _scores_sets(metric)):
         return None
     return evident_separator(cells, str(answers.columns[0]))
@@ -199,11 +201,15 @@ def _shares(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, submi
         return None
     is_votes = len(names) > 1 and not np.isnan(totals).any()
     if np.nanmax(values) <= 1 and not (is_votes and metric.name == "kl"):
-        return None if is_whole else targets.SoftBinary(names, (0, 1))
+        if is_whole:
+            return None
+        return targets.SoftBinary(names, (0, 1))
     # Columns of classes 0, 1, 2 look the same, but would need more than a probability each.
     are_counts = len(submitted) == len(names) or np.ptp(totals) == 0
     is_certain = metric.name == "kl" or (are_counts and len(pd.unique(values.ravel())) > 2)
-    return targets.SoftClasses(("target",), names) if is_votes and is_certain else None
+    if is_votes and is_certain:
+        return targets.SoftClasses(("target",), names)
+    return None
 
 
 def _classes(answers: pd.DataFrame, names: tuple[str, ...], metric: Scorer, positive: Any) -> Target:

@@ -226,7 +226,10 @@ def _wrapped(estimator: Any) -> list[Any]:
     for key, value in settings_of(estimator).items():
         members = value if isinstance(value, list | tuple) else [value]
         for member in members:
-            model = member[-1] if isinstance(member, tuple) and member else member
+            if isinstance(member, tuple) and member:
+                model = member[-1]
+            else:
+                model = member
             is_model = hasattr(type(model), "predict") or hasattr(type(model), "predict_proba")
             if is_model and key not in _OTHER_INPUT:
                 found.append(model)

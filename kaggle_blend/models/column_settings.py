@@ -86,7 +86,10 @@ def mend_constraints(estimator: Any, encoder: Encoder) -> None:
     for key, setting in settings.items():
         if key in _USUAL_VALUES:
             given, usual = _values(key, setting, names), _USUAL_VALUES[key]
-            sources = range(len(origins)) if key in _MONOTONE else origins.tolist()
+            if key in _MONOTONE:
+                sources = range(len(origins))
+            else:
+                sources = origins.tolist()
             set_list(estimator, key, [type(usual)(given.get(source, usual)) for source in sources])
         elif key == "ignored_features":
             set_list(estimator, key, np.flatnonzero(np.isin(origins, _places(key, setting, names))).tolist())
@@ -151,7 +154,10 @@ def _values(key: str, setting: Any, names: Sequence[str]) -> dict[int, float]:
         setting = dict(item.rsplit(":", 1) for item in _items(setting))
     if isinstance(setting, Mapping):
         return {_place(key, column, names): float(value) for column, value in setting.items()}
-    values = _items(setting) if isinstance(setting, str) else list(setting)
+    if isinstance(setting, str):
+        values = _items(setting)
+    else:
+        values = list(setting)
     if len(values) > len(names):
         raise BlendError(f"{key} has {len(values)} values for the features {format_list(names)}. Give one for each.")
     return dict(enumerate(map(float, values)))

@@ -31,7 +31,9 @@ class ModelContext:
     @property
     def classes(self) -> int:
         """Of one fit, or 0 for values."""
-        return max(2, self.outputs) if self.classify else 0
+        if self.classify:
+            return max(2, self.outputs)
+        return 0
 
     @property
     def loss(self) -> Loss:
@@ -46,7 +48,9 @@ class ModelContext:
     @property
     def outputs(self) -> int:
         """Of one fit."""
-        return len(self.task.classes) if self.classify and self.task.prediction.has_class_columns else 1
+        if self.classify and self.task.prediction.has_class_columns:
+            return len(self.task.classes)
+        return 1
 
     @property
     def fits(self) -> int:

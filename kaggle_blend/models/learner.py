@@ -20,7 +20,9 @@ Report: TypeAlias = dict[str, float]
 
 
 def as_matrix(x: ArrayLike) -> Matrix:
-    return x if sparse.issparse(x) else np.asarray(x)
+    if sparse.issparse(x):
+        return x
+    return np.asarray(x)
 
 
 class Learner(BaseEstimator):
@@ -57,7 +59,9 @@ class Learner(BaseEstimator):
         self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, options: FitOptions | None = None
     ) -> Self:
         y = np.asarray(y)
-        weight = None if sample_weight is None else np.asarray(sample_weight, float)
+        weight = None
+        if sample_weight is not None:
+            weight = np.asarray(sample_weight, float)
         rows = Rows(x, y, weight, InnerSplitter.of_rows(len(y), self.in_time_order))
         self.fit_rows(rows, options or FitOptions())
         return self

@@ -42,7 +42,10 @@ class LinearProblem:
     def __init__(self, x: Matrix, y: np.ndarray, weight: np.ndarray, classes: int) -> None:
         self.classes = classes
         self.weight = weight[:, None]
-        self.goal = np.eye(classes)[y] if classes > 2 else y[:, None].astype(float)
+        if classes > 2:
+            self.goal = np.eye(classes)[y]
+        else:
+            self.goal = y[:, None].astype(float)
         self.penalties = np.ones(x.shape[1])
         self.is_dense = np.ones(x.shape[1], bool)
         self.sparse = None
@@ -105,7 +108,9 @@ class LinearProblem:
     @property
     def _curvature(self) -> float:
         """Of the loss, on a typical row."""
-        return 0.2 / self.classes if self.classes else 1.0
+        if self.classes:
+            return 0.2 / self.classes
+        return 1.0
 
     def _preconditioner(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Coordinates in which the objective curves alike: a basis for the dense columns, and the others' scales."""

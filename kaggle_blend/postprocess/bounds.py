@@ -52,7 +52,9 @@ def for_test_rows(rule: DecisionRule, output: np.ndarray, is_forecast: bool) -> 
         if clip.reach and np.count_nonzero((values > clip.reach[1]).any(axis=1)) >= needed:
             clip = replace(clip, high=None)
         has_bound = clip.low is not None or clip.high is not None
-        return clip if is_forecast and has_bound else replace(clip, reach=None)
+        if is_forecast and has_bound:
+            return clip
+        return replace(clip, reach=None)
 
     return _each_clip(rule, output, settle)
 

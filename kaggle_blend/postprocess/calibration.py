@@ -17,9 +17,10 @@ SCALING_STEPS = 10
 
 
 def calibrated_rule(derive: Decider, gain: Score, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
-    weight = (
-        np.ones(len(truth)) if truth.weight is None else truth.weight * truth.weight.sum() / (truth.weight**2).sum()
-    )
+    if truth.weight is None:
+        weight = np.ones(len(truth))
+    else:
+        weight = truth.weight * truth.weight.sum() / (truth.weight**2).sum()
     if truth.task.target.is_ordered:
         rule = _by_linear_fit(derive, truth, expected_class(output), weight)
     elif output.ndim == 1:
@@ -39,7 +40,9 @@ def _by_linear_fit(derive: Decider, truth: GroundTruth, values: np.ndarray, weig
     if weight @ (fitted - values) ** 2 <= MIN_CHI_SQUARED * truth.mean((truth.y - fitted) ** 2):
         return None
     rule = derive(truth, fitted)
-    return Thresholds([mean + (cut - y_mean) / slope for cut in rule.cuts]) if isinstance(rule, Thresholds) else None
+    if isinstance(rule, Thresholds):
+        return Thresholds([mean + (cut - y_mean) / slope for cut in rule.cuts])
+    return None
 
 
 def _by_platt_scaling(

@@ -38,8 +38,13 @@ def confusion_counts(truth: GroundTruth, codes: np.ndarray) -> tuple[np.ndarray,
 
 def cell_weights(truth: GroundTruth) -> np.ndarray:
     """For several targets, what each cell counts within its row: its target's weight, or nothing if it is empty."""
-    weights = np.ones(truth.y.shape[1]) if truth.target_weights is None else truth.target_weights
-    return np.broadcast_to(weights, truth.y.shape) if truth.known is None else truth.known * weights
+    if truth.target_weights is None:
+        weights = np.ones(truth.y.shape[1])
+    else:
+        weights = truth.target_weights
+    if truth.known is None:
+        return np.broadcast_to(weights, truth.y.shape)
+    return truth.known * weights
 
 
 def quadratic_kappa(truth: GroundTruth, codes: np.ndarray) -> float:
@@ -48,4 +53,6 @@ def quadratic_kappa(truth: GroundTruth, codes: np.ndarray) -> float:
     places = np.cumsum(np.bincount(truth.y, minlength=classes) + np.bincount(codes, minlength=classes) > 0)
     actual, predicted = places[truth.y], places[codes]
     by_chance = truth.mean(actual**2) + truth.mean(predicted**2) - 2 * truth.mean(actual) * truth.mean(predicted)
-    return 1 - truth.mean((actual - predicted) ** 2) / by_chance if by_chance > 1e-12 else np.nan
+    if by_chance > 1e-12:
+        return 1 - truth.mean((actual - predicted) ** 2) / by_chance
+    return np.nan

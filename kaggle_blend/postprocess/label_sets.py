@@ -39,7 +39,9 @@ def _peak(curve: np.ndarray) -> int:
 
 
 def _row_weights(truth: GroundTruth) -> np.ndarray:
-    return np.ones((len(truth), 1)) if truth.weight is None else truth.weight[:, None]
+    if truth.weight is None:
+        return np.ones((len(truth), 1))
+    return truth.weight[:, None]
 
 
 def _never_empty(truth: GroundTruth) -> bool:
@@ -113,7 +115,10 @@ def macro_thresholds(beta: float, by_support: bool, truth: GroundTruth, output: 
     Each is found on one half of the rows and judged on the other.
     """
     labels, halves = np.arange(output.shape[1]), _halves(truth, _bins(output), truth.y == 1, output, np.ones(1))
-    importance = halves[:, 0, :, 0].sum(axis=0) if by_support else cell_weights(truth).max(axis=0)
+    if by_support:
+        importance = halves[:, 0, :, 0].sum(axis=0)
+    else:
+        importance = cell_weights(truth).max(axis=0)
 
     def curves(tp: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return f_beta(beta, tp[:, 1:], tp[:, :1], predicted[:, 1:])
@@ -144,4 +149,6 @@ def searched_label_threshold(gain: Score, truth: GroundTruth, output: np.ndarray
     required = _must_have_label(truth)
     coarse = best(np.array([0.0, -1, 1, -2, 2, -3, -4, -5])).cuts[0]
     rule = best(np.log(coarse / (1 - coarse)) + np.array([0, -0.2, 0.2, -0.4, 0.4, -0.6, 0.6]))
-    return max(rule, replace(rule, at_least_one=True), key=score) if _never_empty(truth) else rule
+    if _never_empty(truth):
+        return max(rule, replace(rule, at_least_one=True), key=score)
+    return rule

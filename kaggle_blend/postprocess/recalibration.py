@@ -33,12 +33,16 @@ MIN_ZERO_Z = 2.0
 
 
 def _unit_weights(truth: GroundTruth) -> np.ndarray:
-    return np.ones(len(truth)) if truth.weight is None else truth.weight / (truth.weight.mean() or 1)
+    if truth.weight is None:
+        return np.ones(len(truth))
+    return truth.weight / (truth.weight.mean() or 1)
 
 
 def _then_clipped(rule: DecisionRule, truth: GroundTruth, output: np.ndarray) -> DecisionRule:
     clip = clip_to_target(truth, output)
-    return rule if clip == Clip() else Chain([rule, clip])
+    if clip == Clip():
+        return rule
+    return Chain([rule, clip])
 
 
 def sorted_quantiles(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
@@ -110,7 +114,9 @@ def median_shift(gain: Score, truth: GroundTruth, output: np.ndarray) -> Decisio
         order = np.argsort(target_truth.y - values)
         errors, below = (target_truth.y - values)[order], np.cumsum(_unit_weights(target_truth)[order])
         ends = np.searchsorted(below, below[below <= below[-1] / 2] + below[-1] / 2).clip(max=len(target_truth) - 1)
-        first = int((errors[ends] - errors[: len(ends)]).argmin()) if len(ends) else None
+        first = None
+        if len(ends):
+            first = int((errors[ends] - errors[: len(ends)]).argmin())
         return Affine(offset=0.0 if first is None else float(errors[first] + errors[ends[first]]) / 2)
 
     halves = [(truth.take(rows), output[rows]) for rows in (slice(0, None, 2), slice(1, None, 2))]
@@ -118,7 +124,9 @@ def median_shift(gain: Score, truth: GroundTruth, output: np.ndarray) -> Decisio
         gain(held, shift(*fitted).apply(unseen)) > gain(held, unseen) * (1 - len(held) ** -0.5)
         for fitted, (held, unseen) in (halves, halves[::-1])
     )
-    return _then_clipped(shift(truth, output), truth, output) if helps else clip_to_target(truth, output)
+    if helps:
+        return _then_clipped(shift(truth, output), truth, output)
+    return clip_to_target(truth, output)
 
 
 def relative_line(truth: GroundTruth, output: np.ndarray) -> DecisionRule:

@@ -88,7 +88,9 @@ class Argmax:
         return (output if self.scale is None else output * self.scale + self.offset).argmax(axis=1)
 
     def __str__(self) -> str:
-        return "the likeliest class" if self.scale is None else "the class that adds most to the metric"
+        if self.scale is None:
+            return "the likeliest class"
+        return "the class that adds most to the metric"
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ class TopK:
     count: int
 
     def apply(self, output: np.ndarray) -> np.ndarray:
-        left = np.column_stack([1 - output, output]) if output.ndim == 1 else np.array(output, order="C")
+        if output.ndim == 1:
+            left = np.column_stack([1 - output, output])
+        else:
+            left = np.array(output, order="C")
         guesses = np.empty((len(left), min(self.count, left.shape[1])), np.intp)
         for guess in guesses.T:
             guess[:] = left.argmax(axis=1)
@@ -128,7 +133,10 @@ class LabelThresholds:
         return chosen.view(np.int8)
 
     def __str__(self) -> str:
-        cuts = "a threshold for each label" if self.cuts[1:] else f"threshold {self.cuts[0]:.4g} for every label"
+        if self.cuts[1:]:
+            cuts = "a threshold for each label"
+        else:
+            cuts = f"threshold {self.cuts[0]:.4g} for every label"
         return cuts + (", with at least one label" if self.at_least_one else "")
 
 
@@ -189,7 +197,9 @@ class SortedQuantiles:
     stored_name = "sorted_quantiles"
 
     def apply(self, output: np.ndarray) -> np.ndarray:
-        return output if output.ndim == 1 else np.sort(output, axis=1)
+        if output.ndim == 1:
+            return output
+        return np.sort(output, axis=1)
 
     def __str__(self) -> str:
         return "quantiles put in order"
@@ -252,11 +262,15 @@ class PerTarget:
 
     def __str__(self) -> str:
         kinds = set(map(str, self.rules))
-        return kinds.pop() if len(kinds) == 1 else "a rule for each target"
+        if len(kinds) == 1:
+            return kinds.pop()
+        return "a rule for each target"
 
 
 def target_rules(rule: DecisionRule) -> list[DecisionRule]:
-    return rule.rules if isinstance(rule, PerTarget) else [rule]
+    if isinstance(rule, PerTarget):
+        return rule.rules
+    return [rule]
 
 
 def expected_class(output: np.ndarray) -> np.ndarray:

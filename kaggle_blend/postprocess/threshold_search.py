@@ -33,7 +33,9 @@ def clip_to_target(truth: GroundTruth, output: np.ndarray) -> Clip:
 def likeliest(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
     if len(truth.task.targets) > 1:
         return LabelThresholds([0.5])
-    return Thresholds([0.5]) if output.ndim == 1 else Argmax()
+    if output.ndim == 1:
+        return Thresholds([0.5])
+    return Argmax()
 
 
 def by_class_priors(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
@@ -44,7 +46,9 @@ def by_class_priors(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
 def _class_rule(scale: np.ndarray, offset: np.ndarray) -> DecisionRule:
     if len(scale) > 2:
         return Argmax(scale.tolist(), offset.tolist())
-    threshold = (scale[0] + offset[0] - offset[1]) / scale.sum() if scale.sum() > 0 else 0.5
+    threshold = 0.5
+    if scale.sum() > 0:
+        threshold = (scale[0] + offset[0] - offset[1]) / scale.sum()
     return Thresholds([float(np.clip(threshold, 1e-9, 1 - 1e-9))])
 
 
@@ -95,7 +99,10 @@ def swept_cuts(truth: GroundTruth, output: np.ndarray) -> DecisionRule:
     """Move one cut at a time to where kappa is highest."""
     values = expected_class(output)
     grid = np.unique(np.quantile(values, np.linspace(0, 1, CANDIDATE_CUTS + 1)))
-    weight = np.ones(len(values)) if truth.weight is None else truth.weight
+    if truth.weight is None:
+        weight = np.ones(len(values))
+    else:
+        weight = truth.weight
     mean, bins = truth.mean(truth.y), np.searchsorted(grid, values)
     above, excess = (
         np.cumsum(np.bincount(bins, amount / weight.sum(), len(grid) + 1)[::-1])[::-1][1:]

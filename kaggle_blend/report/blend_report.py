@@ -33,7 +33,10 @@ def blend_tables(blend: FittedBlend) -> list[Table]:
         ]
         return [Table((), rows), tables.models_table(list(blend.shares.weights), blend.weights, metric)]
     recipe, evaluation = blend.require_predictor().recipe, blend.require_evaluation()
-    gain, scores = (evaluation.gain, evaluation.model_scores) if evaluation.has_gain else (None, None)
+    if evaluation.has_gain:
+        gain, scores = (evaluation.gain, evaluation.model_scores)
+    else:
+        gain, scores = (None, None)
     models = tables.models_table(recipe.names, blend.weights, metric, scores)
     if scores and str(recipe.rule) and evaluation.cross_fit[0].metric.rule_reads_output:
         models = replace(models, note=f"{models.note} Each is scored with a last step like the blend's.".strip())
@@ -80,7 +83,9 @@ def _leaderboard(blend: FittedBlend) -> tuple[list[Table], list[Drawing]]:
     if blend.origin.data is None:
         return [], []
     (frame, standings), metric = ledger_frame(blend.origin.data.artifacts), blend.decision.metric
-    shown = ledger_tables(frame, standings, metric, REPORT_ROWS, with_dates=True) if len(frame) else []
+    shown = []
+    if len(frame):
+        shown = ledger_tables(frame, standings, metric, REPORT_ROWS, with_dates=True)
     return shown, [partial(plot_leaderboard, standings, metric)] if standings.has_cv.any() else []
 
 

@@ -60,7 +60,9 @@ def score_format(scores: Iterable[float | None]) -> str:
 
 
 def number(value: float | None, style: str) -> str:
-    return "" if value is None or math.isnan(value) else format(value, style)
+    if value is None or math.isnan(value):
+        return ""
+    return format(value, style)
 
 
 def wrapped(text: object, width: int = WIDTH, indent: str = "") -> list[str]:
@@ -129,7 +131,9 @@ def as_html(tables: Iterable[Table]) -> str:
                 + "</tr>"
             )
 
-        head = f"<thead>{row(table.header, len(table.header))}</thead>" if table.header else ""
+        head = ""
+        if table.header:
+            head = f"<thead>{row(table.header, len(table.header))}</thead>"
         body = "".join(row(cells, 0 if table.header else 1) for cells in table.rows)
         parts += [f"<table>{head}<tbody>{body}</tbody></table>"] if table.rows else []
         parts += [f"<p>{escape(printable(table.note))}</p>"] if table.note else []

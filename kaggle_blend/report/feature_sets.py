@@ -79,4 +79,6 @@ class Ablation(pd.DataFrame):
 def _verdict(row: Any) -> str:
     if not abs(row.gain) > row.margin:
         return "within noise"
-    return "helps" if row.gain > 0 else "hurts"
+    if row.gain > 0:
+        return "helps"
+    return "hurts"

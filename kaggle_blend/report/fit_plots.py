@@ -16,13 +16,19 @@ def fit(data: PlotData, ax: Any) -> None:
     prediction = data.dataset.prediction
     if prediction.holds_probabilities:
         has_threshold = isinstance(data.rule, Thresholds) and len(data.rule.cuts) == 1
-        plot = _threshold if has_threshold and len(prediction.target.names) == 1 else _calibration
+        if has_threshold and len(prediction.target.names) == 1:
+            plot = _threshold
+        else:
+            plot = _calibration
     elif not prediction.has_target_units:
         plot = _target_by_score
     elif prediction.has_spread_columns:
         plot = _spread
     else:
-        plot = _coverage if len({output.quantile for output in prediction.outputs}) > 1 else _residuals
+        if len({output.quantile for output in prediction.outputs}) > 1:
+            plot = _coverage
+        else:
+            plot = _residuals
     plot(data, ax)
 
 
@@ -45,7 +51,9 @@ def _residuals(data: PlotData, ax: Any) -> None:
         output, y = prediction.encode(output), prediction.encode(y)
     ax.plot(output, y - output, ".", color=BLUE, alpha=0.3, markersize=4)
     ax.axhline(0, color=ORANGE)
-    scale = " (log1p)" if prediction.in_log_space else " (class scale)" if prediction.on_class_scale else ""
+    scale = " (log1p)"
+    if not prediction.in_log_space:
+        scale = " (class scale)" if prediction.on_class_scale else ""
     finish(ax, f"Residuals{data.target_note}", f"cross-fitted prediction{scale}", "target - prediction")
 
 

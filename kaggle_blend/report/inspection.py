@@ -99,7 +99,9 @@ class Inspection(PlottedMixin, DataDiagnosis):
         if expected:
             parts.append(f"differs in {format_list(expected, NAMED)}, as the split implies")
         if self.adversarial_auc is not None:
-            verdict = "is hard to tell" if self.adversarial_auc < NOTABLE_AUC else "can be told"
+            verdict = "can be told"
+            if self.adversarial_auc < NOTABLE_AUC:
+                verdict = "is hard to tell"
             parts.append(f"{verdict} from train (adversarial AUC {self.adversarial_auc:.2f})")
         return "; otherwise it ".join(parts)
 

@@ -78,7 +78,9 @@ def _when(date: str) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 3] + "..."
+    if len(text) <= MAX_TEXT_LENGTH:
+        return text
+    return text[: MAX_TEXT_LENGTH - 3] + "..."
 
 
 def _scale(standings: Standings) -> str:
@@ -113,7 +115,9 @@ def ledger_tables(
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     numeric = [place for place, title in enumerate(columns) if title in (f"CV {metric}", "public", "private")]
-    hidden = f"{len(frame) - len(shown):,} earlier not shown." if len(shown) < len(frame) else ""
+    hidden = ""
+    if len(shown) < len(frame):
+        hidden = f"{len(frame) - len(shown):,} earlier not shown."
     return [
         _leader(frame, style),
         Table(list(columns), list(zip(*columns.values(), strict=True)), numeric, hidden),
@@ -136,7 +140,9 @@ def _what(row: Any, cv_too_good: bool) -> str:
 
 def _behind(behind: float, margin: float, style: str) -> str:
     if np.isnan(behind) or not behind:
-        return "" if np.isnan(behind) else "best"
+        if np.isnan(behind):
+            return ""
+        return "best"
     if np.isnan(margin):
         return number(behind, style)
     return f"{behind:{style}} ± {margin:{style}}: {'within noise' if behind <= margin else 'real'}"
@@ -145,7 +151,9 @@ def _behind(behind: float, margin: float, style: str) -> str:
 def _note(row: Any, cv_too_good: bool) -> str:
     if row.surprise:
         return f"surprise: public is {'worse' if cv_too_good else 'better'} than CV says"
-    return "" if row.status == "scored" else _short(": ".join(filter(None, [row.status, row.error])))
+    if row.status == "scored":
+        return ""
+    return _short(": ".join(filter(None, [row.status, row.error])))
 
 
 def _reading(standings: Standings, style: str) -> Table:

@@ -47,12 +47,16 @@ class PlotData:
     def target(self) -> int:
         """The one that is shown where a plot has room for only one: the first of those with the most answers."""
         known = self.truth.known
-        return 0 if known is None or known.ndim == 1 else int(known.sum(axis=0).argmax())
+        if known is None or known.ndim == 1:
+            return 0
+        return int(known.sum(axis=0).argmax())
 
     @property
     def target_note(self) -> str:
         names = self.truth.task.targets
-        return f": {label_text(names[self.target])}, one of {len(names):,}" if len(names) > 1 else ""
+        if len(names) > 1:
+            return f": {label_text(names[self.target])}, one of {len(names):,}"
+        return ""
 
     def one_target(self, values: np.ndarray) -> tuple[GroundTruth, np.ndarray]:
         """The shown target's truth, and its `(rows, columns)` of `values`, on the rows that are scored."""

@@ -22,7 +22,9 @@ MAX_CORRELATED_VALUES = 200_000
 
 
 def _not_shown(models: int) -> str:
-    return f"\n{pluralize(models, 'more model')} not shown" if models else ""
+    if models:
+        return f"\n{pluralize(models, 'more model')} not shown"
+    return ""
 
 
 def _name_rows(ax: Any, names: Sequence[str], title: str, x: str, hidden: int) -> None:
@@ -115,14 +117,19 @@ def correlation(data: PlotData, ax: Any) -> None:
     with np.errstate(all="ignore"):
         matrix = np.nan_to_num(np.atleast_2d(np.corrcoef(errors)))
     distances = (1 - matrix)[np.triu_indices(len(names), 1)].clip(0)
-    order = leaves_list(linkage(distances, "average", optimal_ordering=True)) if len(names) > 2 else range(len(names))
+    if len(names) > 2:
+        order = leaves_list(linkage(distances, "average", optimal_ordering=True))
+    else:
+        order = range(len(names))
     ax.figure.colorbar(ax.imshow(matrix[np.ix_(order, order)], cmap="Blues", vmax=1), ax=ax, shrink=0.8)
     labels = [label_text(names[index]) for index in order]
     size = "small" if len(names) < 12 else "x-small"
     ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     ax.set_yticks(range(len(names)), labels, fontsize=size)
     hidden = len(dataset.names) - len(names)
-    what = "errors" if dataset.prediction.has_target_units else "scores"
+    what = "scores"
+    if dataset.prediction.has_target_units:
+        what = "errors"
     finish(ax, f"Correlation of {what}{_not_shown(hidden)}", "")
 
 
@@ -138,7 +145,9 @@ def distributions(data: PlotData, ax: Any) -> None:
     for part, label, colour in zip(parts, ("out of fold", "test"), (BLUE, ORANGE), strict=True):
         ax.stairs(np.histogram(part, edges)[0] / len(part), edges, label=label, color=colour, linewidth=1.6)
     ax.legend(frameon=False)
-    what = "top probability" if prediction.has_class_columns else "prediction"
+    what = "prediction"
+    if prediction.has_class_columns:
+        what = "top probability"
     finish(ax, f"The blend on OOF and test rows{data.target_note}", what, "share of rows")
 
 

@@ -35,7 +35,9 @@ def findings_table(findings: Sequence[Finding], most: int | None = None) -> Tabl
 
 
 def _hidden(count: int, noun: str) -> str:
-    return f"{pluralize(count, f'more {noun}')} not shown." if count > 0 else ""
+    if count > 0:
+        return f"{pluralize(count, f'more {noun}')} not shown."
+    return ""
 
 
 def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
@@ -50,10 +52,17 @@ def competition_table(manifest: Manifest, direction: str, models: int) -> Table:
     if form.codes:
         classes = f"{classes or 'in that order'}, submitted as {format_list(form.codes, 12)}"
     train = files["train"] + (f" with {files['labels']}" if "labels" in files else "")
-    header = format_list(form.header) if form.has_header else f"{pluralize(len(form.header), 'column')}, no header"
+    if form.has_header:
+        header = format_list(form.header)
+    else:
+        header = f"{pluralize(len(form.header), 'column')}, no header"
     test = f"{files.get('test', 'ids from the sample')}, {pluralize(manifest.test_rows, 'row')}"
-    sooner = ", higher for an earlier event" if "event" in manifest.reserved else ""
-    scored = f", within each {manifest.reserved['by']!r}" if "by" in manifest.reserved else ""
+    sooner = ""
+    if "event" in manifest.reserved:
+        sooner = ", higher for an earlier event"
+    scored = ""
+    if "by" in manifest.reserved:
+        scored = f", within each {manifest.reserved['by']!r}"
     scored += f", on the mean of each {format_list(manifest.units)}" if manifest.units else ""
     weights = zip(task.targets, manifest.target_weights or (), strict=False)
     rows = [
@@ -119,7 +128,10 @@ def summary_table(summary: pd.DataFrame, metric: str, most: int | None = None) -
         for row in shown.itertuples()
     ]
     none = "No models. Run `train`, `add`, or a script that saves one."
-    note = _hidden(len(summary) - len(shown), "model") if rows else none
+    if rows:
+        note = _hidden(len(summary) - len(shown), "model")
+    else:
+        note = none
     return Table(header, [row[: len(header)] for row in rows], (1, 2, 3), note)
 
 
@@ -226,5 +238,9 @@ def _pair_verdict(gain: Gain, name: str) -> str:
 
 
 def _setting(value: object) -> str:
-    text = "" if value is None else format_list(value, 6) if isinstance(value, list) else str(value)
-    return text if len(text) <= LONGEST_SETTING else f"{text[: LONGEST_SETTING - 3]}..."
+    text = ""
+    if value is not None:
+        text = format_list(value, 6) if isinstance(value, list) else str(value)
+    if len(text) <= LONGEST_SETTING:
+        return text
+    return f"{text[: LONGEST_SETTING - 3]}..."

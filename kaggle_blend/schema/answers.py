@@ -24,13 +24,20 @@ def answers_in(table: pa.Table, names: Sequence[str], as_numbers: bool) -> pd.Da
 def typed_answers(target: Target, column: pa.ChunkedArray) -> pa.ChunkedArray:
     """One of the target's columns, read as `init` read it."""
     if isinstance(target, LabelSets):
-        return labels if is_text(labels := as_labels(column)) else as_text(labels)
+        if is_text(labels := as_labels(column)):
+            return labels
+        return as_text(labels)
     has_words = target.columns == target.names and any(isinstance(label, str) for label in target.classes)
-    return as_labels(column) if has_words else as_values(column)
+    if has_words:
+        return as_labels(column)
+    return as_values(column)
 
 
 def rows_fingerprint(rows: RowIndex, task: Task, y: np.ndarray) -> str:
-    labels = task.targets if isinstance(task.target, LabelSets) else task.classes
+    if isinstance(task.target, LabelSets):
+        labels = task.targets
+    else:
+        labels = task.classes
     return fingerprint(rows.fingerprint, y, str([str(label).removesuffix(".0") for label in labels]))
 
 

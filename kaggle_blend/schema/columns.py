@@ -50,7 +50,10 @@ class CompetitionFiles:
             self.sample_table = reader.read(real_columns(reader))
             if not self.has_header:
                 self.sample_table = self.sample_table.rename_columns([f"column {int(n) + 1}" for n in reader.names])
-        self.header = self.sample_table.column_names if self.sample_table is not None else []
+        if self.sample_table is not None:
+            self.header = self.sample_table.column_names
+        else:
+            self.header = []
 
     def use_sample(self, table: pa.Table) -> None:
         self.sample_table, self.header = table, table.column_names
@@ -127,7 +130,10 @@ class CompetitionFiles:
         """The submission's id columns, each with its name in the test file if it is there."""
         if self.sample_table is None:
             reader = self.test or self.train
-            names = [reader.require(name, "id= (--id)") for name in given] if given is not None else self.likely_id()
+            if given is not None:
+                names = [reader.require(name, "id= (--id)") for name in given]
+            else:
+                names = self.likely_id()
             return {name: name for name in names}
         others = [name for name in self.header if not find_column(name, targets)]
         shared = {name: found for name in others if (found := self.in_test(name))}
@@ -159,7 +165,9 @@ class CompetitionFiles:
             parts = [RowIndex.of(reader.read([n]), [n]) for reader, n in ((self.train, columns[0]), (self.test, found))]
             if all(rows.count and not rows.ids[0].null_count and not rows.repeats().any() for rows in parts):
                 restarts = all(map(_counts_rows, parts)) and parts[0].describe(0) == parts[1].describe(0)
-                return [found] if restarts or _ROW_NAME.fullmatch(found) else []
+                if restarts or _ROW_NAME.fullmatch(found):
+                    return [found]
+                return []
         return []
 
     def train_only(self, taken: Sequence[str]) -> list[str]:
@@ -187,12 +195,13 @@ class CompetitionFiles:
         if len(predicted) == 1 and len(candidates) > 1 and self._lists_some_of(predicted[0], candidates):
             return candidates
         if len(candidates) != 1:
-            hint = (
-                f"it could be {format_list(candidates)}"
-                if candidates
-                else f"no column fits {format_list(predicted) or 'it'}"
-            )
-            apart = "" if candidates else " If the labels are in another file, join it to this one."
+            if candidates:
+                hint = f"it could be {format_list(candidates)}"
+            else:
+                hint = f"no column fits {format_list(predicted) or 'it'}"
+            apart = " If the labels are in another file, join it to this one."
+            if candidates:
+                apart = ""
             raise BlendError(
                 f"Cannot tell the target in {self.train.file}: {hint}. "
                 f"Pass --target COLUMN (in Python, target=).{apart}"
@@ -292,7 +301,9 @@ def _named_by(candidates: list[str], predicted: list[str], has_distribution: boo
     # Spreads need not bear their targets' names.
     covers = len(holders) * min(counts) in (len(predicted), len(predicted) / 2 if has_distribution else None)
     is_alike = has_distribution or len({rest for held in holders.values() for rest in held.values()}) == 1
-    return list(holders) if covers and is_alike else []
+    if covers and is_alike:
+        return list(holders)
+    return []
 
 
 def _names_its_classes(table: pa.Table, name: str, columns: list[str]) -> bool:

@@ -37,7 +37,10 @@ class FoldMaker:
         self.table, self.reserved, self.options, self.truth, self.units = table, reserved, options, truth, units
         self.seed = DEFAULT_SEED if options.seed is None else options.seed
         self.asked_count = options.folds if isinstance(options.folds, int) else None
-        self.count = DEFAULT_FOLDS if self.asked_count is None else self.asked_count
+        if self.asked_count is None:
+            self.count = DEFAULT_FOLDS
+        else:
+            self.count = self.asked_count
         _check_options(reserved, options, self.seed)
         self.columns = _role_columns(table, reserved)
         self.strata = truth.task.target.strata(truth.y)

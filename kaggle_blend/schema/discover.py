@@ -41,8 +41,12 @@ def data_root(data: Path) -> Path:
         raise BlendError(f"{data} does not exist. Give the competition's folder or its downloaded zip.")
     if data.is_file() and not zipfile.is_zipfile(data):
         raise BlendError(f"{data} is not a folder or a readable zip. Give the folder that holds the train file.")
-    zips = list(data.glob("[!.]*.zip")) if data.is_dir() and not _tables(data) else []
-    return zips[0] if len(zips) == 1 else data
+    zips = []
+    if data.is_dir() and not _tables(data):
+        zips = list(data.glob("[!.]*.zip"))
+    if len(zips) == 1:
+        return zips[0]
+    return data
 
 
 def locate(root: Path, role: str, given: str | Path | None) -> File | None:
@@ -100,7 +104,9 @@ def stored_name(root: Path, file: File) -> str:
     if file.member:
         return file.member
     inside = file.path.absolute().is_relative_to(root.absolute())
-    return file.path.absolute().relative_to(root.absolute()).as_posix() if inside else str(path)
+    if inside:
+        return file.path.absolute().relative_to(root.absolute()).as_posix()
+    return str(path)
 
 
 def stored_file(root: Path, name: str, role: str) -> File:

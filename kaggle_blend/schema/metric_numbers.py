@@ -38,4 +38,6 @@ def _levels(columns: list[str]) -> list[str]:
         return []
     numbers = sorted({float(numbers[-1]) for numbers in found})
     levels = [number / (100 if numbers[-1] >= 1 else 1) for number in numbers]
-    return [f"{level:g}" for level in levels] if len(levels) > 1 and levels[0] > 0 and levels[-1] < 1 else []
+    if len(levels) > 1 and levels[0] > 0 and levels[-1] < 1:
+        return [f"{level:g}" for level in levels]
+    return []

@@ -44,10 +44,16 @@ def melted_sample(
         ids = [name for name in files.header if find_column(name, given or [first])]
         if found := melting.named_in_a_column(table, ids):
             return found, {name: name for name in ids}
-        known = melting.ids_beside_names(table[first], files.train.names) if is_text(table[first]) else None
-        found = None if known is None else melting.joined_to_ids(table, first, known)
+        known = None
+        if is_text(table[first]):
+            known = melting.ids_beside_names(table[first], files.train.names)
+        found = None
+        if known is not None:
+            found = melting.joined_to_ids(table, first, known)
         source = (given or files.likely_id() or [first])[0]
-        return (found, {first: source}) if found and len(found.layout.parts) > 1 else None
+        if found and len(found.layout.parts) > 1:
+            return (found, {first: source})
+        return None
     shared = {name: source for name in files.header if (source := files.in_test(name))}
     if found := melting.named_in_a_column(table, list(shared)):
         return found, shared
@@ -67,7 +73,9 @@ def melted_sample(
         # The rows may be for groups of test rows, under a column of any name.
         others = files.test.read([name for name in names[:MAX_GROUP_COLUMNS] if name not in columns])
         for source, column in zip(others.column_names, others.columns, strict=True):
-            found = None if pa.types.is_floating(column.type) else melting.joined_to_ids(table, first, column)
+            found = None
+            if not pa.types.is_floating(column.type):
+                found = melting.joined_to_ids(table, first, column)
             if found and found.is_full and found.layout.separator:
                 return found, {first: source}
     return None
@@ -88,7 +96,9 @@ def shared_ids(files: CompetitionFiles, id_columns: dict[str, str], by: str | No
     if sample is None or test is None or len(files.header) < 2 or (len(sample) == files.test_count and by is None):
         return None
     first, named = files.header[0], {name: source for name, source in id_columns.items() if name != files.header[-1]}
-    options = [named] if named and all(source in test.names for source in named.values()) else []
+    options = []
+    if named and all(source in test.names for source in named.values()):
+        options = [named]
     if not test.find(first):
         others = [name for name in real_columns(test) if name == by or ID_NAME.fullmatch(name)]
         options += [{first: name} for name in sorted(others, key=lambda name: name != by)]
@@ -156,7 +166,9 @@ def _item_column(files: CompetitionFiles, by: list[str], given: Sequence[str] | 
             suited[name] = (is_shown and is_shared) + is_shown + 2 * (is_named and is_shared) + is_named
     best = [name for name, marks in suited.items() if marks == max(suited.values()) and (marks or len(suited) == 1)]
     if len(best) != 1:
-        hint = f"it could be {format_list(best or suited)}" if suited else "none has each value once in a group"
+        hint = "none has each value once in a group"
+        if suited:
+            hint = f"it could be {format_list(best or suited)}"
         raise BlendError(
             f"Cannot tell which column of {files.test.file} names the candidates of each {format_list(by)}: {hint}. "
             f"Pass both: id=[{by[0]!r}, COLUMN] (--id {by[0]} COLUMN)."
@@ -172,7 +184,9 @@ def _row_ids(
     if given is not None:
         named = [files.test.require(name, "id= (--id)") for name in given]
         if not named or not set(named) <= set(id_columns.values()):
-            return pair if set(named) < set(pair) and named and not _is_unique(files, named, True) else named
+            if set(named) < set(pair) and named and not _is_unique(files, named, True):
+                return pair
+            return named
     names = sorted(filter(ID_NAME.fullmatch, real_columns(files.test)), key=lambda name: name.lower() != "id")
     options = [*([name] for name in names[:5] if name not in pair[:-1]), pair]
     return next(

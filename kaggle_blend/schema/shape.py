@@ -57,11 +57,15 @@ class Shape:
             files.use_sample(melted.wide)
         else:
             id_columns = files.id_columns(options.id, targets)
-        by = files.test.find(reserved["by"]) if files.test and "by" in reserved else None
+        by = None
+        if files.test and "by" in reserved:
+            by = files.test.find(reserved["by"])
         shared = layouts.shared_ids(files, id_columns, by if metric.k else None)
         if by and metric.k and files.sample is None:
             shared = {by: by}
-        plain = None if shared else layouts.a_row_each(files, id_columns, options.id)
+        plain = None
+        if not shared:
+            plain = layouts.a_row_each(files, id_columns, options.id)
         ids = []
         if plain:
             ids = _in_train(files, plain.test.names if plain.test else id_columns.values())
@@ -100,7 +104,9 @@ class Shape:
         reserved = self.columns.reserved
         has_candidates = bool(metric.k) and "by" in reserved
         answers = answers_in(table, self.columns.targets, metric.reads_numbers or has_candidates)
-        event = answers_in(table, [reserved["event"]], True).iloc[:, 0] if "event" in reserved else None
+        event = None
+        if "event" in reserved:
+            event = answers_in(table, [reserved["event"]], True).iloc[:, 0]
         return infer_task(
             answers,
             metric,
@@ -163,7 +169,9 @@ class Shape:
 def _in_train(files: CompetitionFiles, names: Iterable[str]) -> list[str]:
     """Train's columns of those names, if it has them all."""
     found = [files.train.find(name) for name in names]
-    return [name for name in found if name] if all(found) else []
+    if all(found):
+        return [name for name in found if name]
+    return []
 
 
 def _answers(
@@ -176,7 +184,9 @@ def _answers(
 ) -> tuple[list[str], str | None]:
     """The target columns, and the column that says whether a survival time ended in the event."""
     if metric.takes_event and event is None:
-        others = [name for name in files.train_only(taken) if name not in targets] if files.test else []
+        others = []
+        if files.test:
+            others = [name for name in files.train_only(taken) if name not in targets]
         flags = [name for name in others if is_yes_or_no(files.train.read([name])[name])]
         if len(flags) > 1 or (files.test is None and not targets):
             raise BlendError(

@@ -34,7 +34,10 @@ def own_folds(given: OwnFolds, y: np.ndarray, groups: np.ndarray | None, steps: 
         try:
             splits = list(islice(given.split(np.zeros((count, 1)), **by_row if steps is None else {}), MAX_FOLDS + 1))
         except Exception as error:
-            cure = "Name their column with groups=." if "groups" in str(error) and groups is None else _NUMBERS
+            if "groups" in str(error) and groups is None:
+                cure = "Name their column with groups=."
+            else:
+                cure = _NUMBERS
             raise BlendError(f"folds={name}(...) failed ({type(error).__name__}: {error}) {cure}") from error
         folds = _of_splits(splits, count, groups if steps is None else None, f"folds={name}(...)")
         if steps is not None:
@@ -43,8 +46,12 @@ def own_folds(given: OwnFolds, y: np.ndarray, groups: np.ndarray | None, steps: 
     given = as_pandas(given)
     if not isinstance(given, Iterable) or isinstance(given, dict | set | bytes):
         raise BlendError(f"folds= must be a count, a train column, a splitter or an array, not {given!r:.40}.")
-    items = given.squeeze(axis=1) if isinstance(given, pd.DataFrame) else given
-    items = items if isinstance(items, np.ndarray | pd.Series | pd.DataFrame) else list(items)
+    if isinstance(given, pd.DataFrame):
+        items = given.squeeze(axis=1)
+    else:
+        items = given
+    if not isinstance(items, np.ndarray | pd.Series | pd.DataFrame):
+        items = list(items)
     if isinstance(items, list) and items and all(isinstance(one, tuple | list) and len(one) == 2 for one in items):
         return _of_splits(items, len(y), groups, "folds="), "from the given splits"
     if (

@@ -34,7 +34,9 @@ class RunAll:
             scheduler.run(self)
 
     def ask(self) -> TrialRun | None:
-        return self._waiting.pop(0) if self._waiting else None
+        if self._waiting:
+            return self._waiting.pop(0)
+        return None
 
     def fold_finished(self, run: TrialRun, fold: int) -> None:
         self._advance()

@@ -31,8 +31,12 @@ class AnyChoices:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Choices for a categorical distribution")
             chosen = self._trial.suggest_categorical(name, stored)
-        return choices[stored.index(chosen)] if chosen in stored else chosen
+        if chosen in stored:
+            return choices[stored.index(chosen)]
+        return chosen
 
 
 def _as_json(choice: Any) -> Any:
-    return choice.tolist() if isinstance(choice, np.generic | np.ndarray) else re.sub(r" at 0x\w+", "", repr(choice))
+    if isinstance(choice, np.generic | np.ndarray):
+        return choice.tolist()
+    return re.sub(r" at 0x\w+", "", repr(choice))

@@ -69,7 +69,9 @@ class Chooser:
         # A booster can stop at any time, so it is passed over only for one that is far cheaper.
         first, last = cheapest[0], cheapest[-1]
         is_far_cheaper = self.costs.seconds(first.recipe) > max(seconds, 3 * self.costs.seconds(last.recipe))
-        return last if is_far_cheaper else first
+        if is_far_cheaper:
+            return last
+        return first
 
     def next(self, seconds: float) -> Choice | None:
         """None if nothing can end within `seconds` on one core."""

@@ -85,7 +85,10 @@ def _built_in(competition: CompetitionData, base: Trial, options: DataOptions) -
     data, feature_sets = options.read(competition, base.refit)
     recipe = ModelRecipe(family.name, feature_sets=tuple(options.feature_sets))
     is_from_files = options.features is None and options.extra is None and options.train_mask is None
-    name = model_name(family.name, options.feature_sets) if options.features is None else family.name
+    if options.features is None:
+        name = model_name(family.name, options.feature_sets)
+    else:
+        name = family.name
 
     def with_settings(settings: Mapping[str, Any]) -> Trial:
         trial = replace(recipe, settings=settings).trial(name, data, feature_sets, context)
@@ -160,7 +163,9 @@ class Tuning:
         artifacts, base = self.artifacts, self.subject.base
         frozen = [artifacts.manifest.fingerprints[key] for key in ("rows", "folds", "scoring")]
         # A custom metric can be edited under the same name.
-        metric = artifacts.metric.score if artifacts.manifest.custom else None
+        metric = None
+        if artifacts.manifest.custom:
+            metric = artifacts.metric.score
         made_of = [self.data.key, self.data.rows_key, sets_key(base, self.data), base.early_stopping, list(base.seeds)]
         return cache_key(hasher.cache_key(base.model), made_of, frozen, metric)
 

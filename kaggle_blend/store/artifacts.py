@@ -89,7 +89,9 @@ class Artifacts:
         return self._tables(FOLDS)[0]
 
     def _optional(self, name: str) -> np.ndarray | None:
-        return to_numpy(self._frozen[name]) if name in self._frozen.column_names else None
+        if name in self._frozen.column_names:
+            return to_numpy(self._frozen[name])
+        return None
 
     def _named(self, prefix: str) -> dict[str, pa.ChunkedArray]:
         names = self._frozen.column_names
@@ -138,16 +140,22 @@ class Artifacts:
 
     @property
     def test_rows(self) -> RowIndex:
-        return self._rows[1] if self.has_test else RowIndex([], [], 0)
+        if self.has_test:
+            return self._rows[1]
+        return RowIndex([], [], 0)
 
     @property
     def sample_order(self) -> np.ndarray | None:
         """The test row of each of the submission's rows, if they are the test rows in another order."""
         places = self.submission_rows.places
-        return places if self.manifest.submission_format.layout == Layout() and (np.diff(places) != 1).any() else None
+        if self.manifest.submission_format.layout == Layout() and (np.diff(places) != 1).any():
+            return places
+        return None
 
     @property
     def test_units(self) -> np.ndarray | None:
         """Codes of the test rows that are averaged into one submission row, if any are."""
         layout = self.manifest.submission_format.layout
-        return layout.units(self.submission_rows) if self.has_test and not layout.per_test_row.has_row_ids else None
+        if self.has_test and not layout.per_test_row.has_row_ids:
+            return layout.units(self.submission_rows)
+        return None

@@ -44,7 +44,10 @@ class CompetitionData:
         self._typed_ahead: dict[str, pa.Table] = {}
 
     def file(self, role: str) -> File:
-        places = [self.moved_to] if self.moved_to else [self.artifacts.root / place for place in self.manifest.data]
+        if self.moved_to:
+            places = [self.moved_to]
+        else:
+            places = [self.artifacts.root / place for place in self.manifest.data]
         if role not in self.manifest.files:
             raise BlendError(f"This competition has no {role} file. Run `init` again with --{role} FILE.")
         for place in filter(Path.exists, places):

@@ -90,7 +90,10 @@ class FeatureStore:
 
     def open(self, name: str) -> ChecksummedParquet:
         file = ChecksummedParquet.open(self.path(name))
-        compared = ["rows", "test", "folds"] if file.info["source"] == "transformer" else ["rows", "test"]
+        if file.info["source"] == "transformer":
+            compared = ["rows", "test", "folds"]
+        else:
+            compared = ["rows", "test"]
         if any(file.info["fingerprints"][key] != self.artifacts.manifest.fingerprints[key] for key in compared):
             raise BlendError(f"The feature set {name!r} was made for other rows or folds. Save it again.")
         return file

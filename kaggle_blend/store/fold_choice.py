@@ -68,7 +68,9 @@ class Earlier:
         with suppress(BlendError):
             artifacts = Artifacts(self.root)
             if artifacts.train_rows.same_as(self.rows):
-                groups = artifacts.truth.groups if artifacts.manifest.imitates_split else None
+                groups = None
+                if artifacts.manifest.imitates_split:
+                    groups = artifacts.truth.groups
                 return ChosenFolds(artifacts.folds, artifacts.manifest.scheme, groups)
         return None
 

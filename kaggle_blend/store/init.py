@@ -59,13 +59,17 @@ def init_competition(
     try:
         task, scorer, y = shape.task(table, scorer, options)
         units, scores_units = shape.units(table, task, y)
-        tie = None if units is None else Tie(format_list(columns.units), units)
+        tie = None
+        if units is not None:
+            tie = Tie(format_list(columns.units), units)
         maker = FoldMaker(table, columns.reserved, options, GroundTruth(task, y), tie)
         answers_print = rows_fingerprint(rows, task, y)
         choice = choose_folds(maker, shape, own_folds, Earlier(root, before, rows, answers_print))
     except BlendError as error:
         raise BlendError(f"{train.file}: {error}") from None
-    weights = target_weights(options.target_weights, task) if isinstance(options.target_weights, dict) else None
+    weights = None
+    if isinstance(options.target_weights, dict):
+        weights = target_weights(options.target_weights, task)
     check_label(metric, task.target)
     has_weights = bool(weights) or "weights" in columns.reserved
     check_label_options(metric, scorer.name, has_weights=has_weights, has_groups="by" in columns.reserved)

@@ -84,7 +84,9 @@ class Manifest:
 
 def stored_scorer(name: str, custom: dict[str, Any] | None) -> Scorer:
     """That of a custom metric has all its traits, but cannot score."""
-    return built_in(name, quiet=True) if custom is None else scorer_of(Metric(float, name=name, **custom))
+    if custom is None:
+        return built_in(name, quiet=True)
+    return scorer_of(Metric(float, name=name, **custom))
 
 
 def _checksum(fields: dict[str, Any]) -> str:

@@ -87,7 +87,10 @@ class StoredModel:
     def test_rows(self) -> tuple[dict[str, pa.ChunkedArray], np.ndarray]:
         """The test ids by their names in the test file, and the place there of each row of a blend's submission."""
         (table,), names = self.file.read([1]), self.info.ids[1]
-        places = to_numpy(table["place"]) if "place" in table.column_names else np.arange(len(table))
+        if "place" in table.column_names:
+            places = to_numpy(table["place"])
+        else:
+            places = np.arange(len(table))
         return dict(zip(names, table.select(id_names(len(names))).columns, strict=True)), places
 
     def read_test(self, columns: slice) -> np.ndarray:
@@ -99,7 +102,9 @@ class StoredModel:
 
 def _matrix(table: pa.Table) -> np.ndarray:
     columns = [to_numpy(column) for column in table.columns]
-    return columns[0][:, None] if len(columns) == 1 else np.array(columns).T
+    if len(columns) == 1:
+        return columns[0][:, None]
+    return np.array(columns).T
 
 
 def file_name(name: str) -> str:
@@ -143,7 +148,9 @@ def _entry(folder: Path, name: str, ending: str = "") -> Path:
 
 
 def _entries(folder: Path) -> list[str]:
-    return os.listdir(folder) if folder.is_dir() else []
+    if folder.is_dir():
+        return os.listdir(folder)
+    return []
 
 
 def _composed(text: str) -> str:
@@ -161,7 +168,9 @@ class ModelStore:
         """What each column stands for, where a model has several."""
         manifest = self.artifacts.manifest
         prediction = manifest.task.prediction
-        return manifest.submission_format.class_labels if prediction.has_class_columns else prediction.column_names
+        if prediction.has_class_columns:
+            return manifest.submission_format.class_labels
+        return prediction.column_names
 
     def locked(self) -> AbstractContextManager[None]:
         """Held to write, rename or remove, so that none of them undoes another. Readers need no lock."""
@@ -236,14 +245,19 @@ class ModelStore:
             *_entries(self.root / PARTS),
         ]
         names, name = {_composed(unquote(entry)) for entry in entries}, _composed(name)
-        return None if name in names else next((other for other in names if other.casefold() == name.casefold()), None)
+        if name in names:
+            return None
+        return next((other for other in names if other.casefold() == name.casefold()), None)
 
     def write(
         self, path: Path, arrays: PredictionSet, info: Mapping[str, Any], overwrite: bool, rows: RowIndex | None = None
     ) -> None:
         """`rows` are the out-of-fold rows, if they are not all of train's. Raises FileExistsError."""
         artifacts, manifest = self.artifacts, self.artifacts.manifest
-        columns = ["pred"] if arrays.oof.shape[1] == 1 else [f"pred_{label}" for label in self.column_labels]
+        if arrays.oof.shape[1] == 1:
+            columns = ["pred"]
+        else:
+            columns = [f"pred_{label}" for label in self.column_labels]
         parts = {"oof": (rows or artifacts.train_rows, arrays.oof)}
         if arrays.test is not None:
             parts["test"] = artifacts.test_rows, arrays.test
@@ -335,7 +349,10 @@ def _with_one_schema(tables: list[pa.Table], required: list[str]) -> list[pa.Tab
     types: dict[str, pa.DataType] = {}
     for table in sorted(tables, key=lambda table: "id" not in table.column_names):
         for field in table.schema:
-            types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.string()
+            if types.get(field.name, field.type) == field.type:
+                types[field.name] = field.type
+            else:
+                types[field.name] = pa.string()
     schema = pa.schema(pa.field(name, kind, nullable=name not in required) for name, kind in types.items())
     return [
         pa.table(

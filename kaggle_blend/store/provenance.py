@@ -18,8 +18,14 @@ def provenance() -> dict[str, object]:
     if script is None:
         return {"versions": versions()}
     # A script's code is fixed once it runs, and a notebook's is not.
-    commit = _commit(script.parent) if script.suffix == ".ipynb" else _first_commit(script, script.stat().st_mtime_ns)
-    shown = script.relative_to(Path.cwd()) if script.is_relative_to(Path.cwd()) else script
+    if script.suffix == ".ipynb":
+        commit = _commit(script.parent)
+    else:
+        commit = _first_commit(script, script.stat().st_mtime_ns)
+    if script.is_relative_to(Path.cwd()):
+        shown = script.relative_to(Path.cwd())
+    else:
+        shown = script
     return {"versions": versions(), "script": shown.as_posix(), **commit}
 
 
@@ -52,7 +58,9 @@ def _script() -> Path | None:
         return None
     path = Path(os.path.abspath(file))
     is_installed = {"site-packages", "dist-packages"} & set(path.parts) or path.parent == Path(sys.executable).parent
-    return None if is_installed or path.stem == "kaggle-blend" or names.get("__package__") == "kaggle_blend" else path
+    if is_installed or path.stem == "kaggle-blend" or names.get("__package__") == "kaggle_blend":
+        return None
+    return path
 
 
 @cache

@@ -49,7 +49,8 @@ def rows_from_tables(
     if len(tables) == 1:
         by_source = {source: ids[name] for name, source in submission_format.id_columns.items()}
         index = RowIndex(test_ids, [by_source[name] for name in test_ids], len(places))
-        index = index if (np.diff(places) == 1).all() else index.take(np.argsort(places))
+        if not (np.diff(places) == 1).all():
+            index = index.take(np.argsort(places))
         return SubmissionRows(ids, keys, places, len(places)), index
     has = set(test.column_names)
     rows = SubmissionRows(

@@ -25,7 +25,9 @@ def _columns(values: np.ndarray) -> list[pa.ChunkedArray]:
 
 
 def _by_class(probabilities: np.ndarray) -> np.ndarray:
-    return np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
+    if probabilities.ndim == 1:
+        return np.column_stack([1 - probabilities, probabilities])
+    return probabilities
 
 
 def numbers_in(cells: Cells) -> np.ndarray:
@@ -69,7 +71,9 @@ class Numbers:
         return len(self.task.targets) > 1 and self.labels == list(self.task.targets)
 
     def _as_a_model(self, by_class: np.ndarray) -> np.ndarray:
-        return by_class[:, 1:] if self.task.target.is_binary and not self._names_targets else by_class
+        if self.task.target.is_binary and not self._names_targets:
+            return by_class[:, 1:]
+        return by_class
 
 
 class ClassProbabilities(Numbers):
@@ -94,7 +98,10 @@ class ProbabilityAndLabel(Numbers):
 
     def write(self, decided: np.ndarray, probabilities: Probabilities) -> list[pa.ChunkedArray]:
         shown = probabilities()
-        codes = decided if decided.dtype.kind in "iub" else _by_class(shown).argmax(axis=1)
+        if decided.dtype.kind in "iub":
+            codes = decided
+        else:
+            codes = _by_class(shown).argmax(axis=1)
         return [*_columns(self._shown(shown)), self._written(codes)]
 
     def _shown(self, probabilities: np.ndarray) -> np.ndarray:

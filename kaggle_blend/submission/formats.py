@@ -59,13 +59,19 @@ class SubmissionFormat:
     def cells(self) -> kinds.Numbers:
         kind = kinds.Numbers
         if self.label_column:
-            kind = kinds.ClassProbabilitiesAndLabel if self.per_class else kinds.ProbabilityAndLabel
+            if self.per_class:
+                kind = kinds.ClassProbabilitiesAndLabel
+            else:
+                kind = kinds.ProbabilityAndLabel
         elif self.per_class:
             is_decided = self.response == "labels" and isinstance(self.task.target, OneHot)
             kind = kinds.ClassFlags if is_decided else kinds.ClassProbabilities
         elif self.response == "top":
             # Of several yes/no targets, the guesses are their names.
-            names = list(self.task.targets) if len(self.task.targets) > 1 else self.labels
+            if len(self.task.targets) > 1:
+                names = list(self.task.targets)
+            else:
+                names = self.labels
             return kinds.Guesses(self.task, names, self.separator or " ")
         elif self.response == "labels":
             kind = kinds.LabelSet if self.separator else kinds.Labels
@@ -73,7 +79,9 @@ class SubmissionFormat:
 
     @property
     def cell_names(self) -> list[str]:
-        return [*self.columns, self.label_column] if self.label_column else self.columns
+        if self.label_column:
+            return [*self.columns, self.label_column]
+        return self.columns
 
     @property
     def value_columns(self) -> list[str]:
@@ -95,7 +103,9 @@ class SubmissionFormat:
         """The header's columns that tell a submission's rows apart."""
         is_grouped = not self.layout.per_test_row.has_row_ids
         keys = [name for name, source in self.id_columns.items() if is_grouped or source in test_ids]
-        return list(dict.fromkeys([*keys, self.layout.column])) if keys and isinstance(self.layout, Melted) else keys
+        if keys and isinstance(self.layout, Melted):
+            return list(dict.fromkeys([*keys, self.layout.column]))
+        return keys
 
     def rows_for(self, test: Columns, count: int) -> SubmissionRows:
         """In the order of `test`, which has `test_columns` for `count` rows."""
@@ -128,7 +138,9 @@ class SubmissionFormat:
         """Those of the header that the table has, in any letter case, or by position if it is to have no header."""
         names = [find_column(name, table.column_names) for name in self.header]
         if not self.has_header and not all(names):
-            return dict(zip(self.header, table.columns, strict=True)) if table.num_columns == len(self.header) else {}
+            if table.num_columns == len(self.header):
+                return dict(zip(self.header, table.columns, strict=True))
+            return {}
         return {name: table[found] for name, found in zip(self.header, names, strict=True) if found}
 
     def values_in(self, rows: SubmissionRows, table: pa.Table) -> Columns:
@@ -153,5 +165,7 @@ class SubmissionFormat:
 
     def __str__(self) -> str:
         """What is unusual about it."""
-        listed = f"labels in one cell, with {self.separator!r} between them" if self.separator else ""
+        listed = ""
+        if self.separator:
+            listed = f"labels in one cell, with {self.separator!r} between them"
         return "; ".join(filter(None, [self.layout.describe(format_list(self.id_columns.values())), listed]))

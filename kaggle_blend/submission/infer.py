@@ -101,7 +101,10 @@ def _without_sample(task: Task, metric: Scorer, id_columns: dict[str, str], labe
     per_class = task.prediction.has_class_columns and (not metric.scores_labels or target.columns != target.names)
     if per_class:
         has_class_columns = target.columns != target.names
-        columns = list(target.columns) if has_class_columns else [f"{task.targets[0]}_{label}" for label in labels]
+        if has_class_columns:
+            columns = list(target.columns)
+        else:
+            columns = [f"{task.targets[0]}_{label}" for label in labels]
     elif isinstance(target, LabelSets) and metric.scores_labels:
         columns, separator = [target.column], target.separator
     elif len(task.targets) > 1 and metric.response == "top":
@@ -117,15 +120,22 @@ def _set_separator(sample: Sample, task: Task, column: str) -> str | None:
     if not task.target.is_binary or len(task.targets) == 1:
         return None
     names, shown = "".join(task.targets), sample.shown(column)
-    in_train = task.target.separator if isinstance(task.target, LabelSets) else None
+    in_train = None
+    if isinstance(task.target, LabelSets):
+        in_train = task.target.separator
     separator = separator_in(shown, in_train or " ", "".join(mark for mark in ",;| " if mark not in names))
     listed = {label.strip() for cell in shown for label in cell.split(separator)}
     is_set = in_train or (listed <= set(task.targets) and column not in task.targets)
-    return separator if is_set and separator not in names else None
+    if is_set and separator not in names:
+        return separator
+    return None
 
 
 def _in_model_order(sample: Sample, task: Task, metric: Scorer, predicted: list[str]) -> list[str]:
-    names = task.prediction.column_names if task.width > 1 else tuple(map(str, task.classes))
+    if task.width > 1:
+        names = task.prediction.column_names
+    else:
+        names = tuple(map(str, task.classes))
     if len(predicted) == 1 and (task.width == 1 or task.prediction.has_class_columns):
         return predicted
     if not sample.has_header and len(predicted) == len(names) > 1:
@@ -160,7 +170,9 @@ def _label_beside_probabilities(sample: Sample, task: Task, metric: Scorer, pred
         return None
     if groups := list(column_groups(task, predicted).values()):
         others = [name for name in predicted if name not in groups[0]]
-        return others[0] if len(others) == 1 else None
+        if len(others) == 1:
+            return others[0]
+        return None
     # A confidence is that of the label beside it, not of the positive class.
     if not task.target.is_binary or len(predicted) > 2 or any("conf" in name.lower() for name in predicted):
         return None
@@ -168,13 +180,16 @@ def _label_beside_probabilities(sample: Sample, task: Task, metric: Scorer, pred
     def likeness_to_a_label(name: str) -> tuple[int, int]:
         numbers = pd.to_numeric(pd.Series(sample.shown(name), dtype=object), errors="coerce")
         by_cells = int(numbers.isna().any()) - int((numbers % 1 > 0).any())
-        by_name = (
-            -1 if _PROBABILITY_NAME.search(name) and "f1" not in name.lower() else int(bool(_LABEL_NAME.search(name)))
-        )
+        if _PROBABILITY_NAME.search(name) and "f1" not in name.lower():
+            by_name = -1
+        else:
+            by_name = int(bool(_LABEL_NAME.search(name)))
         return by_cells, by_name
 
     first, second = map(likeness_to_a_label, predicted)
-    return None if first == second else predicted[second > first]
+    if first == second:
+        return None
+    return predicted[second > first]
 
 
 def _codes(task: Task, shown: list[str], response: str) -> list[str] | None:
@@ -187,7 +202,9 @@ def _codes(task: Task, shown: list[str], response: str) -> list[str] | None:
     # Beside classes that are numbers themselves, a lone 0 only fills the column.
     are_numbers = pd.to_numeric(pd.Series(map(str, task.classes)), errors="coerce").notna().any()
     are_codes = cells == set(codes) if are_numbers else cells <= set(codes)
-    return codes if are_codes else None
+    if are_codes:
+        return codes
+    return None
 
 
 def _by_meaning(sample: Sample, task: Task, labels: list[str], codes: list[str]) -> list[str]:
@@ -230,7 +247,9 @@ def _as_the_sample_spells(sample: Sample, task: Task, metric: Scorer, shown: lis
 
 def _written(cell: object) -> str:
     text = str(cell).strip()
-    return without_exponents(pa.chunked_array([[text]]))[0].as_py() if "e+" in text.lower() else text
+    if "e+" in text.lower():
+        return without_exponents(pa.chunked_array([[text]]))[0].as_py()
+    return text
 
 
 def _class_labels(task: Task, column: pa.ChunkedArray) -> list[str]:

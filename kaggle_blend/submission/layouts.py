@@ -91,7 +91,9 @@ def _row_of_each_test_row(rows: SubmissionRows) -> np.ndarray:
     # The last place takes the rows that stand for no test row.
     row_of = np.full(rows.test_count + 1, UNKNOWN)
     row_of[rows.places] = np.arange(len(rows.places))
-    return row_of[:-1] if rows.groups is None else row_of[rows.groups]
+    if rows.groups is None:
+        return row_of[:-1]
+    return row_of[rows.groups]
 
 
 def _grouped_rows(ids: Columns, count: int) -> SubmissionRows:
@@ -197,7 +199,9 @@ class Melted(Layout):
         """What the column would be called if the submission were not melted."""
         if len(self.parts) == 1:
             return value
-        return part if len(self.values) == 1 else f"{part}_{value}"
+        if len(self.values) == 1:
+            return part
+        return f"{part}_{value}"
 
     def rows(self, ids: Columns, keys: list[str], test: Columns, count: int) -> SubmissionRows:
         whole = self.inner.rows(ids, keys, test, count)
@@ -206,7 +210,9 @@ class Melted(Layout):
         if self.position != "alone":
             pieces = [as_text(rows.ids[self.column]), named]
             named = pc.binary_join_element_wise(*(pieces if self.position == "after" else pieces[::-1]), self.separator)
-        keys = list(dict.fromkeys([*rows.keys, self.column])) if rows.keys else []
+        keys = []
+        if rows.keys:
+            keys = list(dict.fromkeys([*rows.keys, self.column]))
         return replace(rows, ids=rows.ids | {self.column: named}, keys=keys, parts=parts)
 
     def ids_in(self, name: str, submission: pa.Table) -> pa.ChunkedArray:
@@ -214,7 +220,10 @@ class Melted(Layout):
         if name != self.column:
             return submission[name]
         parts, separator = "|".join(map(re.escape, self.parts)), re.escape(self.separator)
-        pattern = f"{separator}({parts})$" if self.position == "after" else f"^({parts}){separator}"
+        if self.position == "after":
+            pattern = f"{separator}({parts})$"
+        else:
+            pattern = f"^({parts}){separator}"
         return pc.replace_substring_regex(as_text(submission[name]), pattern, "", max_replacements=1)
 
     def units(self, rows: SubmissionRows) -> np.ndarray | None:
@@ -234,7 +243,9 @@ class Melted(Layout):
         """`(parts, test rows)`: the submission's row that holds each cell, or -1."""
         row_of = np.full((len(self.parts), rows.test_count), UNKNOWN)
         row_of[rows.parts, rows.places] = np.arange(len(rows.places))
-        return row_of if rows.groups is None else row_of[:, rows.groups]
+        if rows.groups is None:
+            return row_of
+        return row_of[:, rows.groups]
 
     def read(self, rows: SubmissionRows, columns: Columns) -> Columns:
         columns = {name: pa.chunked_array([column.combine_chunks()]) for name, column in columns.items()}
@@ -246,7 +257,10 @@ class Melted(Layout):
 
     def describe(self, ids: str) -> str:
         example = self.separator.join(["ID", self.parts[0]][:: 1 if self.position == "after" else -1])
-        how = f"named in {self.column!r}" if self.position == "alone" else f"as in {example!r}"
+        if self.position == "alone":
+            how = f"named in {self.column!r}"
+        else:
+            how = f"as in {example!r}"
         melted = f"{pluralize(len(self.parts), 'row')} for each {ids}, {how}"
         return melted + ("" if self.inner.has_row_ids else ", with its test rows averaged")
 

@@ -36,4 +36,6 @@ def separator_in(cells: Sequence[str], default: str, among: str = ",;| ") -> str
     mark = next((mark for mark in among if mark in text), None)
     if mark is None:
         return default
-    return f"{mark} " if text.count(mark) == text.count(f"{mark} ") else mark
+    if text.count(mark) == text.count(f"{mark} "):
+        return f"{mark} "
+    return mark

@@ -37,7 +37,9 @@ class MeltedSample:
     def rows(self, wide: SubmissionRows) -> SubmissionRows:
         """The sample's rows, given those of `wide`."""
         ids = {name: as_ids(self.table[name]) for name in self.table.column_names if name not in self.layout.values}
-        keys = list(dict.fromkeys([*wide.keys, self.layout.column])) if wide.keys else []
+        keys = []
+        if wide.keys:
+            keys = list(dict.fromkeys([*wide.keys, self.layout.column]))
         return replace(wide, ids=ids, keys=keys, places=wide.places[self.wide_rows], parts=self.parts)
 
 
@@ -56,7 +58,9 @@ def _widened(layout: Melted, table: pa.Table, ids: pa.Table, parts: np.ndarray) 
         for value in layout.values
     }
     wide = pa.table([*wide.columns, *cells.values()], [*wide.column_names, *cells])
-    return MeltedSample(layout, wide, table, wide_rows, parts) if len(set(wide.column_names)) == wide.shape[1] else None
+    if len(set(wide.column_names)) == wide.shape[1]:
+        return MeltedSample(layout, wide, table, wide_rows, parts)
+    return None
 
 
 def named_in_a_column(table: pa.Table, ids: Sequence[str]) -> MeltedSample | None:
@@ -156,5 +160,7 @@ def ids_beside_names(cells: pa.ChunkedArray, names: Sequence[str]) -> pa.Chunked
         either = "|".join(re.escape(name[::step]) for name in names)
         if found := re.search(rf"[^\W_]([\W_]+)({either})$", text[0].as_py()):
             ids = pc.replace_substring_regex(text, f"{re.escape(found[1])}({either})$", "", max_replacements=1)
-            return ids if step == 1 else pc.utf8_reverse(ids)
+            if step == 1:
+                return ids
+            return pc.utf8_reverse(ids)
     return None

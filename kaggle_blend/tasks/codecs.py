@@ -63,7 +63,9 @@ def task_from_json(fields: dict[str, Any], in_log_space: bool = False) -> Task:
     target = _target(fields)
     match fields.get("prediction"):
         case None:
-            return Task(LogValues(target)) if in_log_space else usual_task(target)
+            if in_log_space:
+                return Task(LogValues(target))
+            return usual_task(target)
         case {"type": "scores", "order_only": order_only}:
             return Task(Scores(target, order_only))
         case {"type": "quantiles", "levels": levels}:

@@ -12,7 +12,10 @@ _NO_DEVIATION = re.compile(r"(^|[^a-z])(var|variance|log_?(var|sigma|std|sd|scal
 
 def column_groups(task: Task, names: Sequence[str]) -> dict[str, list[str]]:
     """Sets of columns with one for each class (or target), such as `prob_A`, `prob_B`, by what they share."""
-    labels = task.prediction.column_names if task.width > 1 else task.classes
+    if task.width > 1:
+        labels = task.prediction.column_names
+    else:
+        labels = task.classes
     return label_groups([str(label) for label in labels], names)
 
 
@@ -33,7 +36,9 @@ def distribution_groups(who: str, task: Task, names: Sequence[str]) -> dict[str,
         # Numbers that are not the levels may be other levels, so only words are taken in their order.
         says_nothing = task.prediction.has_spread_columns or not any(re.search(r"\d", name) for name in names)
         found = distribution_columns(task, names) or (names if says_nothing and len(task.targets) == 1 else None)
-        return {"": list(found)} if found else {}
+        if found:
+            return {"": list(found)}
+        return {}
     for side, cut in ((0, str.rpartition), (0, str.partition), (2, str.rpartition), (2, str.partition)):
         groups: dict[str, list[str]] = {}
         for name in names:

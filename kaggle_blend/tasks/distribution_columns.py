@@ -47,9 +47,13 @@ def distribution_columns(task: Task, names: Sequence[str]) -> list[str] | None:
         return None
     if isinstance(task.prediction, Quantiles):
         rising = [_by_level(columns, task.prediction.levels) for columns in by_target.values()]
-        return [name for columns in rising for name in columns] if all(rising) else None
+        if all(rising):
+            return [name for columns in rising for name in columns]
+        return None
     pairs = [_value_and_spread(columns) for columns in by_target.values()]
-    return [pair[place] for place in (0, 1) for pair in pairs] if all(pairs) else None
+    if all(pairs):
+        return [pair[place] for place in (0, 1) for pair in pairs]
+    return None
 
 
 def _by_level(names: dict[str, str], levels: Sequence[float]) -> list[str]:
@@ -69,16 +73,23 @@ def _by_level(names: dict[str, str], levels: Sequence[float]) -> list[str]:
         return sorted(names, key=lambda name: int(digits[name][-1]))
     low, high = ({name: bool(re.search(word, rest, re.IGNORECASE)) for name, rest in names.items()} for word in _ORDER)
     places = {name: high[name] - low[name] for name in names}
-    return sorted(names, key=places.__getitem__) if len(set(places.values())) == len(names) else []
+    if len(set(places.values())) == len(names):
+        return sorted(names, key=places.__getitem__)
+    return []
 
 
 def _levels_in(text: str) -> np.ndarray:
     """As it stands, as a percentage, per mille, and as the digits after the point with and without its 0."""
     number, digits = float(re.sub("[_p]", ".", text)), re.sub(r"\D", "", text)
-    after_zero = float(f"0.{digits[1:]}") if digits.startswith("0") else np.nan
+    if digits.startswith("0"):
+        after_zero = float(f"0.{digits[1:]}")
+    else:
+        after_zero = np.nan
     return np.array([number, number / 100, number / 1000, float(f"0.{digits}"), after_zero])
 
 
 def _value_and_spread(names: dict[str, str]) -> list[str]:
     likeness = {name: (bool(_SPREAD.search(rest)), bool(rest)) for name, rest in names.items()}
-    return sorted(names, key=likeness.__getitem__) if len(set(likeness.values())) == 2 else []
+    if len(set(likeness.values())) == 2:
+        return sorted(names, key=likeness.__getitem__)
+    return []

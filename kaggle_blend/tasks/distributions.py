@@ -46,7 +46,9 @@ class Quantiles(PredictionType):
 
     def spread(self, values: np.ndarray) -> np.ndarray | None:
         count = len(self.levels)
-        return np.abs(values[:, count - 1 :: count] - values[:, ::count]) if count > 1 else None
+        if count > 1:
+            return np.abs(values[:, count - 1 :: count] - values[:, ::count])
+        return None
 
     def with_gaps_filled(self, values: np.ndarray, is_gap: np.ndarray) -> np.ndarray:
         """Each lies as far from its row's other quantiles as it does on average."""

@@ -41,12 +41,17 @@ class GroundTruth:
         )
         columns = None if self.columns is None else self.columns.iloc[rows]
         # With each target's answers together, `by_target` needs no second copy.
-        y = self.y[rows] if isinstance(rows, slice) or len(self.task.targets) == 1 else np.asfortranarray(self.y[rows])
+        if isinstance(rows, slice) or len(self.task.targets) == 1:
+            y = self.y[rows]
+        else:
+            y = np.asfortranarray(self.y[rows])
         return GroundTruth(self.task, y, weight, groups, columns, by, units, self.target_weights)
 
     def by_target(self) -> list[GroundTruth]:
         """Each target alone, with its unknown rows still there."""
-        return [self] if len(self.task.targets) == 1 else self._single_targets
+        if len(self.task.targets) == 1:
+            return [self]
+        return self._single_targets
 
     @cached_property
     def _single_targets(self) -> list[GroundTruth]:
@@ -59,7 +64,9 @@ class GroundTruth:
     def known(self) -> np.ndarray | None:
         """Flags for the cells that hold an answer, or None if all do."""
         known = self.task.target.known(self.y)
-        return None if known.all() else known
+        if known.all():
+            return None
+        return known
 
     @cached_property
     def scored_rows(self) -> np.ndarray | None:
@@ -71,11 +78,15 @@ class GroundTruth:
             rows = rows[self.known.reshape(len(self), -1).any(axis=1)]
         if self.units is not None:
             rows = rows[np.sort(np.unique(self.units[rows], return_index=True)[1])]
-        return None if len(rows) == len(self) else rows
+        if len(rows) == len(self):
+            return None
+        return rows
 
     @cached_property
     def scored(self) -> GroundTruth:
-        return self if self.scored_rows is None else replace(self.take(self.scored_rows), units=None)
+        if self.scored_rows is None:
+            return self
+        return replace(self.take(self.scored_rows), units=None)
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weight))

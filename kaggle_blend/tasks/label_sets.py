@@ -19,7 +19,9 @@ def separator_of(cells: pd.Series) -> str | None:
     """The first mark that the cells have, with the space that always follows it."""
     text = "\n".join(cells[:MAX_JUDGED_CELLS].astype(str))
     mark = next((mark for mark in SEPARATORS if mark in text), None)
-    return f"{mark} " if mark and text.count(mark) == text.count(f"{mark} ") else mark
+    if mark and text.count(mark) == text.count(f"{mark} "):
+        return f"{mark} "
+    return mark
 
 
 def _sets(cells: pd.Series, separator: str) -> list[list[str]]:
@@ -32,7 +34,9 @@ def named_separator(cells: pd.Series, columns: Sequence[str]) -> str | None:
         return None
     labels = sorted({label for listed in _sets(cells, separator) for label in listed})
     is_named = len(labels) == len(columns) and any(labels[0].casefold() in name.casefold() for name in columns)
-    return separator if is_named and label_groups(labels, columns) else None
+    if is_named and label_groups(labels, columns):
+        return separator
+    return None
 
 
 def evident_separator(cells: pd.Series, column: str) -> str | None:

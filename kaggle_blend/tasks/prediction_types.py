@@ -81,7 +81,9 @@ class PredictionType:
 
     def columns_of(self, target: int) -> slice:
         """Where one target sits among a model's columns."""
-        return slice(target, target + 1) if len(self.target.names) > 1 else slice(None)
+        if len(self.target.names) > 1:
+            return slice(target, target + 1)
+        return slice(None)
 
     def single(self, target: int) -> "PredictionType":
         """The type of `columns_of(target)`."""
@@ -230,7 +232,9 @@ class OrdinalProbabilities(ClassProbabilities):
         return self.width, 1
 
     def for_width(self, narrowest: int) -> PredictionType:
-        return OrdinalValues(self.target) if narrowest == 1 else self
+        if narrowest == 1:
+            return OrdinalValues(self.target)
+        return self
 
     def validate(self, who: str, values: np.ndarray, span: tuple[float, float], order_only: bool = False) -> None:
         if values.shape[1] > 1:

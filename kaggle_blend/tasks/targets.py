@@ -30,7 +30,9 @@ class PlainRows(NamedTuple):
 
 def flat(columns: np.ndarray) -> np.ndarray:
     """`(n, 1)` as `(n,)`; anything wider as it is."""
-    return columns[:, 0] if columns.ndim == 2 and columns.shape[1] == 1 else columns
+    if columns.ndim == 2 and columns.shape[1] == 1:
+        return columns[:, 0]
+    return columns
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class Target(ABC):
 
     def known(self, y: np.ndarray) -> np.ndarray:
         """Flags for the cells that hold an answer: `(n,)`, or `(n, targets)` if there are several."""
-        return y != UNKNOWN if self.has_codes else ~np.isnan(y)
+        if self.has_codes:
+            return y != UNKNOWN
+        return ~np.isnan(y)
 
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         """Codes from 0 up that folds should spread evenly, if there are any."""
@@ -95,7 +99,9 @@ class Target(ABC):
 
     @property
     def _several(self) -> str:
-        return f", {len(self.names)} targets" if len(self.names) > 1 else ""
+        if len(self.names) > 1:
+            return f", {len(self.names)} targets"
+        return ""
 
 
 class Continuous(Target):
@@ -179,12 +185,16 @@ class Classes(Target):
 
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         frame, known = pd.DataFrame(self.labels(y), columns=self.columns), self.known(y)
-        return frame if known.all() else frame.where(known.reshape(frame.shape))
+        if known.all():
+            return frame
+        return frame.where(known.reshape(frame.shape))
 
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         if y.ndim > 1:
             return None
-        return y + 1 if y.min() == UNKNOWN else y
+        if y.min() == UNKNOWN:
+            return y + 1
+        return y
 
 
 class Binary(Classes):
@@ -266,7 +276,9 @@ class OneHot(Multiclass):
 
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame((y[:, None] == np.arange(len(self.classes))).astype(int), columns=self.columns)
-        return frame if y.min() != UNKNOWN else frame.where(pd.Series(y != UNKNOWN), axis=0)
+        if y.min() != UNKNOWN:
+            return frame
+        return frame.where(pd.Series(y != UNKNOWN), axis=0)
 
     def plain(self, y: np.ndarray) -> PlainRows:
         return PlainRows(Multiclass(self.names, self.classes), y)

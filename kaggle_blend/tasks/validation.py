@@ -43,7 +43,9 @@ def as_columns(who: str, values: Any, task: Task, classes: Sequence[Any] | None 
     if isinstance(values, pd.DataFrame) and classes is None and values.shape[1] > 1:
         names = [str(name) for name in values.columns]
         is_one_model = len(names) in (2, task.width)
-        groups = distribution_groups(who, task, names) or column_groups(task, names) if is_one_model else {}
+        groups = {}
+        if is_one_model:
+            groups = distribution_groups(who, task, names) or column_groups(task, names)
         for group in list(groups.values())[:1]:
             values = values.iloc[:, pd.Index(names).get_indexer_for(group)]
     array = as_numbers(who, values, task)
@@ -73,11 +75,14 @@ def _target_after_target(array: np.ndarray, task: Task) -> np.ndarray:
     """From `(rows, targets, each one's columns)`, or with the last two the other way round."""
     targets, prediction = len(task.targets), task.prediction
     if task.target.is_binary and array.shape[1:] == (targets, 2):
-        return array[:, :, 1] if not (np.abs(array.sum(axis=2) - 1) > ROW_SUM_ROUNDING).any() else array
+        if not (np.abs(array.sum(axis=2) - 1) > ROW_SUM_ROUNDING).any():
+            return array[:, :, 1]
+        return array
     wanted = (targets, task.width // targets)
     if array.shape[1:] not in (wanted, wanted[::-1]):
         return array
-    array = array if array.shape[1:] == wanted else array.swapaxes(1, 2)
+    if array.shape[1:] != wanted:
+        array = array.swapaxes(1, 2)
     columns = np.empty((len(array), task.width), array.dtype)
     for target in range(targets):
         columns[:, prediction.columns_of(target)] = array[:, target]
@@ -89,7 +94,9 @@ def _labels_as_probabilities(column: np.ndarray, task: Task) -> np.ndarray:
         return column
     codes = pd.Index(np.array(task.classes, float)).get_indexer(column[:, 0].astype(float))
     # Zeros and ones for classes 0 and 1 already are probabilities of the positive class.
-    return column if codes.min(initial=0) < 0 or set(task.classes) == {0, 1} else _one_hot(codes, task)
+    if codes.min(initial=0) < 0 or set(task.classes) == {0, 1}:
+        return column
+    return _one_hot(codes, task)
 
 
 def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[Any]) -> np.ndarray:
@@ -104,7 +111,9 @@ def _in_class_order(who: str, array: np.ndarray, task: Task, classes: Sequence[A
             f"classes are {format_list(task.classes) or 'none'}. Name one class for each column.",
         )
     if len(codes) == 1 and task.target.is_binary:
-        return array if codes == [1] else 1 - array
+        if codes == [1]:
+            return array
+        return 1 - array
     ordered = np.zeros((len(array), len(task.classes)), array.dtype)
     ordered[:, np.array(codes)] = array
     return ordered
@@ -136,7 +145,10 @@ def filled(oof: np.ndarray, truth: GroundTruth) -> np.ndarray:
 
 def check_finite(who: str, values: np.ndarray, name_row: Callable[[int], str]) -> tuple[float, float]:
     """Return the lowest and the highest value."""
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    if values.size:
+        low, high = (float(values.min()), float(values.max()))
+    else:
+        low, high = (0.0, 0.0)
     if not np.isfinite(low + high):
         bad = ~np.isfinite(values).all(axis=1)
         raise InputError(

@@ -122,7 +122,9 @@ class Hasher:
         if isinstance(thing, bytes):
             return [np.frombuffer(thing, np.uint8)]
         if isinstance(thing, types.ModuleType):
-            return [_members(thing)] if is_users(thing) else []
+            if is_users(thing):
+                return [_members(thing)]
+            return []
         if isinstance(thing, types.MethodType):
             return [thing.__func__, thing.__self__]
         if isinstance(thing, property):

@@ -172,14 +172,20 @@ class TrainingData:
         count, truth = len(self.original.y), self.truth
         if truth.weight is None and weight != 1:
             truth = replace(truth, weight=np.ones(len(truth)))
-        weights = None if truth.weight is None else np.full(count, weight * truth.weight.mean())
-        steps = None if self.folds.steps is None else np.full(count, -np.inf)
+        weights = None
+        if truth.weight is not None:
+            weights = np.full(count, weight * truth.weight.mean())
+        steps = None
+        if self.folds.steps is not None:
+            steps = np.full(count, -np.inf)
         rows = ExtraRows(self.original.x, self.original.y, weights, np.full(count, NO_UNIT), steps)
         return replace(self, truth=truth, extra={fold: FoldExtra(rows, self.original_rows)}, fixed_types=self.types)
 
     @property
     def test_count(self) -> int:
-        return 0 if self.x_test is None else self.x_test.shape[0]
+        if self.x_test is None:
+            return 0
+        return self.x_test.shape[0]
 
     @property
     def units(self) -> np.ndarray:
@@ -240,7 +246,10 @@ class TrainingData:
         truth = self.training_truth(number)
         y = truth.y
         if truth.task.target.has_codes:
-            y = y.astype(int) if truth.known is None else np.where(truth.known, y, np.nan)
+            if truth.known is None:
+                y = y.astype(int)
+            else:
+                y = np.where(truth.known, y, np.nan)
         if x_test is not None:
             x_test = x_test.copy()
         params = {key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in params.items()}

@@ -23,7 +23,10 @@ from kaggle_blend.training.data import NO_UNIT, TrainingData
 def conformed(who: str, given: Any, x: Features) -> Features:
     """The features of the outside rows, as `x` holds train's."""
     if isinstance(x, pd.Series):
-        column = given[x.name] if isinstance(given, pd.DataFrame) and x.name in given else np.ravel(given)
+        if isinstance(given, pd.DataFrame) and x.name in given:
+            column = given[x.name]
+        else:
+            column = np.ravel(given)
         return _like(who, pd.Series(column, name=x.name).reset_index(drop=True), x)
     if isinstance(x, pd.DataFrame) and isinstance(given, pd.DataFrame):
         labels = [label for label in given if isinstance(label, str)]
@@ -32,7 +35,10 @@ def conformed(who: str, given: Any, x: Features) -> Features:
             raise BlendError(f"{who} lacks the feature {format_list(lacking)}. Add it, as NaN if it is unknown.")
         given = given.reset_index(drop=True)
         return pd.DataFrame({name: _like(who, given[found], x[name]) for name, found in names.items()})
-    values = sparse.csr_matrix(given) if sparse.issparse(given) and sparse.issparse(x) else np.asarray(given)
+    if sparse.issparse(given) and sparse.issparse(x):
+        values = sparse.csr_matrix(given)
+    else:
+        values = np.asarray(given)
     if values.shape[1:] != x.shape[1:]:
         raise BlendError(
             f"{who} has shape {values.shape} and the features have {x.shape}. "
@@ -40,7 +46,9 @@ def conformed(who: str, given: Any, x: Features) -> Features:
         )
     if isinstance(x, pd.DataFrame):
         return conformed(who, pd.DataFrame(values, columns=x.columns), x)
-    return sparse.csr_matrix(values) if sparse.issparse(x) else values
+    if sparse.issparse(x):
+        return sparse.csr_matrix(values)
+    return values
 
 
 def _like(who: str, column: pd.Series, train: pd.Series) -> pd.Series:

@@ -26,7 +26,8 @@ MIN_ROWS_FOR_UNITS = 20
 def with_train_mask(data: TrainingData, competition: CompetitionData, given: Any) -> TrainingData:
     rows = competition.artifacts.train_rows
     flags = np.asarray(align("train_mask", given, Split("train", rows)))
-    flags = flags[:, 0] if flags.shape[1:] == (1,) else flags
+    if flags.shape[1:] == (1,):
+        flags = flags[:, 0]
     if flags.shape != (rows.count,) or pd.isna(flags).any() or not np.isin(flags, (0, 1)).all():
         raise BlendError(
             f"train_mask must be True or False for each of the {rows.count:,} train rows, with no gaps. "
@@ -58,7 +59,10 @@ def with_extra_rows(
         data = replace(data, needs_refit=True)
         _explain_pseudo_labels(int(is_pseudo_label.sum()), bool(data.refit(refit)))
     if data.refit(refit):
-        by_fold[REFIT] = _read("extra (the refit)", extra(REFIT), data, competition) if callable(extra) else first
+        if callable(extra):
+            by_fold[REFIT] = _read("extra (the refit)", extra(REFIT), data, competition)
+        else:
+            by_fold[REFIT] = first
     distinct = {id(rows): rows for rows in by_fold.values()}
     x, x_test, *others = with_categories_of([data.x, data.x_test, *(rows.x for rows in distinct.values())])
     distinct = {key: replace(rows, x=typed) for (key, rows), typed in zip(distinct.items(), others, strict=True)}
@@ -106,7 +110,9 @@ def _read(who: str, given: Any, data: TrainingData, competition: CompetitionData
     check_units(who, y, data)
     twins = train_twins(x, y, data, tuple(competition.manifest.train_ids))
     units = np.where(twins < 0, NO_UNIT, data.units[twins])
-    steps = None if data.folds.steps is None else np.where(twins < 0, -np.inf, data.folds.steps[twins])
+    steps = None
+    if data.folds.steps is not None:
+        steps = np.where(twins < 0, -np.inf, data.folds.steps[twins])
     if steps is not None and "time" not in reserved:
         warn("The folds go by time but name no time column, so extra rows are taken to come before all of train's.")
     for role in ("groups", "time"):
@@ -142,7 +148,9 @@ def _column(features: Any, name: str | None) -> pd.Series | None:
     if name is None or not isinstance(features, pd.DataFrame):
         return None
     found = find_column(name, [label for label in features if isinstance(label, str)])
-    return None if found is None else features[found].reset_index(drop=True)
+    if found is None:
+        return None
+    return features[found].reset_index(drop=True)
 
 
 def _weights(who: str, column: pd.Series | None, count: int, data: TrainingData) -> np.ndarray | None:

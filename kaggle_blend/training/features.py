@@ -75,7 +75,9 @@ def with_numbers(x: pd.DataFrame, x_test: pd.DataFrame | None) -> tuple[pd.DataF
             frame[name] = frame[name].to_numpy(object, na_value=np.nan).astype(float)
         return frame
 
-    return (converted(x), None if x_test is None else converted(x_test)) if names else (x, x_test)
+    if names:
+        return (converted(x), None if x_test is None else converted(x_test))
+    return (x, x_test)
 
 
 def _holds_fractions(column: pd.Series) -> bool:
@@ -97,7 +99,9 @@ def own_features(data: CompetitionData, features: Any, test_features: Any) -> tu
     if test_features is None and artifacts.test_is_real:
         raise BlendError("features needs test_features, the same columns for the test rows. Pass both.")
     x = _in_row_order("features", features, Split("train", artifacts.train_rows))
-    x_test = None if test_features is None else _in_row_order("test_features", test_features, Split.test(artifacts))
+    x_test = None
+    if test_features is not None:
+        x_test = _in_row_order("test_features", test_features, Split.test(artifacts))
     for argument, role, values, rows in (
         ("features", "train", x, artifacts.train_rows),
         ("test_features", "test", x_test, artifacts.test_rows),
@@ -124,8 +128,13 @@ def _in_row_order(argument: str, values: Any, part: Split) -> Any:
     if isinstance(values, pd.DataFrame | pd.Series):
         values = align(argument, values, part, keep_ids=True)
         is_decimal = isinstance(values, pd.Series) and _holds_fractions(values) and not _holds_words(values)
-        return with_numbers(values.to_frame(), None)[0].iloc[:, 0] if is_decimal else values
-    values = values.tocsr() if hasattr(values, "tocsr") else np.asarray(values)
+        if is_decimal:
+            return with_numbers(values.to_frame(), None)[0].iloc[:, 0]
+        return values
+    if hasattr(values, "tocsr"):
+        values = values.tocsr()
+    else:
+        values = np.asarray(values)
     by_position(argument, values.shape[0] if values.ndim else 0, part)
     return values
 

@@ -91,7 +91,9 @@ class EstimatorFit:
         if isinstance(first, TabularPreprocessor) and others and self.data.types is not None:
             self.template = others[0] if len(others) == 1 else _pipeline(others)
             return ModelInput(first.takes)
-        frame = None if self.data.types is None else self.cache.sample(self.trial.feature_sets)
+        frame = None
+        if self.data.types is not None:
+            frame = self.cache.sample(self.trial.feature_sets)
         return input_for(self.template, self.data.x, self.data.types, frame)
 
     def run(self, deadline: Deadline) -> FoldFit:
@@ -137,7 +139,9 @@ class EstimatorFit:
         return value_rows(task, rows, objective.target_scale if self.trial.is_built_in else None)
 
     def _weighted(self, task: Task, rows: Rows) -> Rows:
-        return metric_weighted(task, rows, self.data.objective) if self.trial.is_built_in else rows
+        if self.trial.is_built_in:
+            return metric_weighted(task, rows, self.data.objective)
+        return rows
 
     def _fit_classes(self, task: Task, rows: Rows, seen: np.ndarray, place: int) -> Classes:
         count = len(task.classes) or 2

@@ -26,7 +26,9 @@ class Predictor(Protocol):
 
 def _unshared(model: Estimator, x: Features) -> Features:
     """A copy for the user's estimator, which may change its input."""
-    return x if isinstance(model, Learner) else x.copy()
+    if isinstance(model, Learner):
+        return x
+    return x.copy()
 
 
 def predict_values(model: Estimator, x: Features) -> np.ndarray:

@@ -182,7 +182,9 @@ class FeatureCache:
 
     def as_given(self, fold: int) -> FoldFeatures:
         data = self.data
-        columns = [str(name) for name in data.x] if isinstance(data.x, pd.DataFrame) else None
+        columns = None
+        if isinstance(data.x, pd.DataFrame):
+            columns = [str(name) for name in data.x]
         valid = take_rows(data.x, data.rows_of(fold)[1])
         return FoldFeatures(FittedFeatures(None, ()), data.training_features(fold), valid, data.x_test, columns)
 

@@ -90,7 +90,10 @@ def _matched(source: str, frame: pd.DataFrame, data: TrainingData, competition: 
     who, types, task = f"The original ({source})", data.types, data.truth.task
     assert types is not None
     labels, target_sources = _labels(who, frame, data)
-    is_labelled = labels.notna().any(axis=1) if len(task.targets) > 1 else labels.notna().all(axis=1)
+    if len(task.targets) > 1:
+        is_labelled = labels.notna().any(axis=1)
+    else:
+        is_labelled = labels.notna().all(axis=1)
     frame, labels = (part[is_labelled].reset_index(drop=True) for part in (frame, labels))
     if len(frame) < MIN_ROWS:
         raise BlendError(f"{who} has {pluralize(len(frame), 'row')} with a target. Give {MIN_ROWS} or more, or none.")

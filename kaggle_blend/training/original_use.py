@@ -38,7 +38,9 @@ def outputs_of(truth: GroundTruth, is_absolute: bool) -> Outputs:
     is_classes = task.target.has_codes and not task.target.is_ordered
     for single in truth.by_target()[:MAX_CLASSES]:
         target, y = single.task.target, single.y
-        name = "mean target" if len(task.targets) == 1 else f"mean {single.task.targets[0]}"
+        name = "mean target"
+        if len(task.targets) != 1:
+            name = f"mean {single.task.targets[0]}"
         if is_classes and len(task.classes) > 2:
             commonest = np.sort(np.argsort(-np.bincount(y[y >= 0]), kind="stable")[:MAX_CLASSES])
             columns |= {f"share of class {code}": y == code for code in commonest if len(columns) < MAX_CLASSES}

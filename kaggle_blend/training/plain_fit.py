@@ -28,10 +28,15 @@ def steps_of(model: Estimator) -> list[Estimator]:
 def fit_plain(name: str, model: Estimator, rows: Rows, options: FitOptions) -> Report:
     """Return what fitting chose."""
     last, earlier = last_step(model), steps_of(model)[:-1]
-    rows = _by_query(rows) if is_ranker(last) else replace(rows, queries=None)
+    if is_ranker(last):
+        rows = _by_query(rows)
+    else:
+        rows = replace(rows, queries=None)
     if isinstance(last, Learner):
         report = last.fit_rows(_through(earlier, rows), options)
-        return {"best_iteration": report["rounds"]} if options.patience else report
+        if options.patience:
+            return {"best_iteration": report["rounds"]}
+        return report
     library = library_for(last)
     if library and (options.patience or options.rounds or options.deadline.is_set or is_ranker(last)):
         return _fit_booster(name, library, model, rows, options)

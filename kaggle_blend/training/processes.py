@@ -71,7 +71,10 @@ class Processes:
             message = dumps(job)
         except (pickle.PicklingError, TypeError) as error:
             raise BlendError(f"{job.trial.name!r} cannot be sent to a worker ({error}). Run it with jobs=1.") from error
-        worker = self._idle.pop() if self._idle else _Worker(self.width, self._threads)
+        if self._idle:
+            worker = self._idle.pop()
+        else:
+            worker = _Worker(self.width, self._threads)
         self._running[worker] = job
         worker.send(self._data, message)
 

@@ -87,7 +87,9 @@ def from_test(x: Features, data: TrainingData, ids: tuple[str, ...]) -> np.ndarr
     train, test, outside = np.split(_row_hashes(rows, ids), ends)
     # Rows that train has too say nothing of where they are from. Train's lone rows show how often any row is in test.
     values, counts = np.unique(train, return_counts=True)
-    chance = np.isin(values[counts == 1], test).mean() if (counts == 1).any() else 1.0
+    chance = 1.0
+    if (counts == 1).any():
+        chance = np.isin(values[counts == 1], test).mean()
     is_telling, is_copy = ~np.isin(outside, train), np.isin(outside, test)
     if is_telling.any() and is_copy[is_telling].mean() > min(0.9, 2 * chance + 0.01):
         return is_copy
@@ -148,7 +150,10 @@ def _points(x: Features, without: tuple[str, ...], y: np.ndarray | None) -> np.n
     if y is not None:
         columns += [column for _, column in _as_frame(y).items()]
     width = min(len(columns), DIMENSIONS)
-    directions = np.eye(len(columns)) if width == len(columns) else random.normal(size=(len(columns), width))
+    if width == len(columns):
+        directions = np.eye(len(columns))
+    else:
+        directions = random.normal(size=(len(columns), width))
     points = np.zeros((x.shape[0], width), np.float32)
     for column, direction in zip(columns, directions, strict=True):
         if column.dtype.kind in "biuf":

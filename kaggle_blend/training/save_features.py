@@ -81,7 +81,8 @@ def _as_table(name: str, made: Any, names: Any = None) -> pd.DataFrame:
         raise BlendError(f"The feature set {name!r} came as a {type(made).__name__}. Give a DataFrame.")
     table = pd.DataFrame(made).infer_objects()
     if isinstance(table.columns, pd.RangeIndex):
-        names = [f"{name}_{place}" for place in table] if names is None else names
+        if names is None:
+            names = [f"{name}_{place}" for place in table]
         return table.set_axis(unique_names(names), axis=1)
     return table.set_axis(unique_names(table.columns), axis=1)
 
@@ -108,7 +109,10 @@ def _from_function(
     name: str, function: Callable[[pd.DataFrame], Any], data: TrainingData, competition: CompetitionData
 ) -> pd.DataFrame:
     rows = pd.concat([data.x, data.x_test], ignore_index=True)
-    parts = [competition.train] if data.x_test is None else [competition.train, competition.test]
+    if data.x_test is None:
+        parts = [competition.train]
+    else:
+        parts = [competition.train, competition.test]
     for column in competition.manifest.train_ids[::-1]:
         if column not in rows and all(column in part for part in parts):
             rows.insert(0, column, pd.concat([part[column] for part in parts], ignore_index=True))
@@ -140,7 +144,10 @@ def _from_transformer(name: str, transformer: Estimator, data: TrainingData) -> 
     """Each fold's training rows are as `fit_transform` gives them, and all others as `transform` does."""
     if not hasattr(transformer, "transform"):
         raise BlendError(f"{type(transformer).__name__} has no transform method, so it cannot make the set {name!r}.")
-    every = data.x if data.x_test is None else stack_rows(data.x, data.x_test)
+    if data.x_test is None:
+        every = data.x
+    else:
+        every = stack_rows(data.x, data.x_test)
     tables = []
     for number in [*range(data.folds.count), REFIT]:
         x = data.training_features(number)

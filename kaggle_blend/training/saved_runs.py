@@ -102,7 +102,9 @@ class SavedRun:
             wanted.append(REFIT)
         same = self._same_run()
         if same and self.hidden:
-            outcome = "all are run again" if folds is None else "see that those you keep are of this run"
+            outcome = "see that those you keep are of this run"
+            if folds is None:
+                outcome = "all are run again"
             warn(
                 f"{name!r} uses an object that cannot be compared ({format_list(self.hidden)}), "
                 f"so its saved folds may be of other settings: {outcome}."
@@ -180,13 +182,17 @@ class SaveAll:
         self._results: dict[TrialRun, TrainResult] = {}
 
     def run(self, scheduler: Scheduler) -> list[TrainResult]:
-        label = self._waiting[0].trial.name if len(self._waiting) == 1 else "training"
+        label = "training"
+        if len(self._waiting) == 1:
+            label = self._waiting[0].trial.name
         with progress(label, sum(len(run.waiting) for run in self._waiting)) as self._advance:
             scheduler.run(self)
         return [self._results[run] for run in self._saved]
 
     def ask(self) -> TrialRun | None:
-        return self._waiting.pop(0) if self._waiting else None
+        if self._waiting:
+            return self._waiting.pop(0)
+        return None
 
     def fold_finished(self, run: TrialRun, fold: int) -> None:
         self._saved[run].save_fold(run, fold)

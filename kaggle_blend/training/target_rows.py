@@ -19,7 +19,9 @@ def known_rows(truth: GroundTruth, splitter: InnerSplitter) -> Rows:
     """Those with an answer."""
     places = np.arange(len(truth))
     rows = Rows(places, truth.y, truth.weight, splitter, queries=truth.by)
-    return rows if truth.known is None else rows.take(places[truth.known])
+    if truth.known is None:
+        return rows
+    return rows.take(places[truth.known])
 
 
 def sampled(rows: Rows, count: int | None, fold: int) -> Rows:
@@ -41,7 +43,10 @@ def class_rows(task: Task, rows: Rows) -> Rows:
     if plain.rows is None or plain.weight is None:
         return replace(rows, y=plain.y, classify=True)
     rows = rows.take(plain.rows)
-    weight = plain.weight if rows.weight is None else plain.weight * rows.weight
+    if rows.weight is None:
+        weight = plain.weight
+    else:
+        weight = plain.weight * rows.weight
     return replace(rows, y=plain.y, weight=weight, classify=True, sources=plain.rows)
 
 
@@ -52,7 +57,10 @@ def value_rows(task: Task, rows: Rows, scale: Callable[[np.ndarray], np.ndarray]
         raise BlendError("It is a regressor, and the target has unordered classes. Choose a classifier.")
     if target.is_binary:
         return replace(rows, y=rows.y.astype(float))
-    y = target.labels(rows.y).astype(float) if target.is_ordered else target.plain(rows.y).y
+    if target.is_ordered:
+        y = target.labels(rows.y).astype(float)
+    else:
+        y = target.plain(rows.y).y
     if scale:
         y = scale(y)
     if task.prediction.in_log_space:

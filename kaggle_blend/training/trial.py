@@ -104,7 +104,9 @@ def _check_keepable(trial: Trial) -> None:
     steps = [step for _, step in getattr(trial.model, "steps", [("", trial.model)])]
     is_built_in = trial.is_built_in and len(steps) == 2 and isinstance(steps[0], TabularPreprocessor)
     if not is_built_in and library_of(trial.model) not in LIBRARIES:
-        kind = "function" if trial.is_function else type(trial.model).__name__
+        kind = "function"
+        if not trial.is_function:
+            kind = type(trial.model).__name__
         raise BlendError(
             f"{trial.name!r} cannot be kept: a {kind} has no stored form but a pickle. Give a built-in model from "
             "comp.estimator, or LightGBM, XGBoost or CatBoost on its own; or leave keep_models out."
@@ -116,7 +118,9 @@ def _checked_refit(refit: Any) -> bool | float | None:
         return None
     if not (isinstance(refit, Real | np.bool_) and 0 <= float(refit) < 100):
         raise BlendError(f"refit must be True, False, or a multiple of the best round such as 1.25, not {refit!r}.")
-    return bool(refit) if refit in (0, 1) else float(refit)
+    if refit in (0, 1):
+        return bool(refit)
+    return float(refit)
 
 
 def seeds_of(model: Any, seeds: int | Iterable[int] | None) -> list[int]:
@@ -125,7 +129,9 @@ def seeds_of(model: Any, seeds: int | Iterable[int] | None) -> list[int]:
         return []
     if not isinstance(seeds, Iterable) and _is_count(seeds) and seeds <= MAX_SEEDS:
         first = seed_of(model)
-        return list(range(first, first + seeds)) if seeds > 1 else []
+        if seeds > 1:
+            return list(range(first, first + seeds))
+        return []
     listed = list(seeds) if isinstance(seeds, Iterable) else []
     if not listed or not all(isinstance(seed, Integral) and 0 <= seed < 2**31 for seed in listed):
         raise BlendError(f"seeds must be a count from 1 to {MAX_SEEDS:,}, or a list of seeds, not {seeds!r}.")

@@ -86,7 +86,10 @@ def _limited_to(limits: Mapping[str, int]) -> ExitStack:
 def failure_of(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "It ran out of memory. Run again with jobs=1 (--jobs 1), or with fewer features."
-    cause = str(error) if isinstance(error, BlendError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, BlendError):
+        cause = str(error)
+    else:
+        cause = f"{type(error).__name__}: {error}"
     return cause.strip().splitlines()[0]
 
 
@@ -95,7 +98,10 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
     trial, result, start = job.trial, FoldResult(), time.perf_counter()
     deadline, feature_seconds = Deadline(job.deadline), features.seconds
     # A function may load far more than the features, such as images, so their size says nothing of its work.
-    threads = cores if trial.is_function else min(cores, threads_for(features.data.x.size))
+    if trial.is_function:
+        threads = cores
+    else:
+        threads = min(cores, threads_for(features.data.x.size))
     # The built-in models' arithmetic must not depend on how many threads BLAS happens to have.
     limits = {"blas": 1 if trial.is_built_in else cores, "openmp": threads}
     seeds: Sequence[int | None] = trial.seeds or (None,)
@@ -146,7 +152,9 @@ def _run_function(features: FeatureCache, job: FoldJob, seed: int) -> SeedResult
     if trial.feature_sets == (RAW,):
         made = features.as_given(job.fold)
     else:
-        supervision = function_supervision(data, job.fold) if uses_target(trial.feature_sets) else None
+        supervision = None
+        if uses_target(trial.feature_sets):
+            supervision = function_supervision(data, job.fold)
         made = features.typed(job.fold, trial.feature_sets, supervision)
     fold = data.fold(job.fold, trial.params, made.train, made.valid, made.test)
     fold = replace(fold, seed=seed, results=deepcopy(job.earlier), rounds=trial.refit_rounds(best) if best else None)
@@ -160,7 +168,9 @@ def _run_function(features: FeatureCache, job: FoldJob, seed: int) -> SeedResult
     if trial.seeds:
         # A function may fill the same arrays again for the next seed.
         valid, test = deepcopy((valid, test))
-    report = _as_stored(found[0]) if found and found[0] is not None else {}
+    report = {}
+    if found and found[0] is not None:
+        report = _as_stored(found[0])
     return SeedResult(valid, test, report, made.columns)
 
 

@@ -84,8 +84,13 @@ def _method(options: Namespace) -> Any:
         elif name == "greedy":
             method = kb.Greedy(negative=options.negative)
         else:
-            method = kb.Optuna(trials=options.trials, seconds=options.seconds) if name == "optuna" else method_of(name)
-        return kb.AtMost(options.max_models, method) if options.max_models else method
+            if name == "optuna":
+                method = kb.Optuna(trials=options.trials, seconds=options.seconds)
+            else:
+                method = method_of(name)
+        if options.max_models:
+            return kb.AtMost(options.max_models, method)
+        return method
     except BlendError as error:
         raise UsageError(str(error)) from None
     except ValueError:
@@ -159,7 +164,9 @@ def blend(options: Namespace) -> Result:
     method, comp = _method(options), open_competition(options)
     check_submission_path(options.output, comp)
     blended = _blend(comp, options, method)
-    saved = blended.save(options.save, overwrite=options.overwrite, note=options.note) if options.save else None
+    saved = None
+    if options.save:
+        saved = blended.save(options.save, overwrite=options.overwrite, note=options.note)
     facts = finish(blended, options.output)
     if saved:
         say(f"Saved {saved.relative_to(Path.cwd()) if saved.is_relative_to(Path.cwd()) else saved}")

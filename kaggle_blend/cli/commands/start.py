@@ -74,7 +74,10 @@ def _init(options: Namespace) -> "kb.Competition":
     given: dict[str, Any] = {field.name: getattr(options, field.name, None) for field in fields(Options)}
     given["id"] = columns_or_none(options.id)
     if pairs := options.target_weights:
-        given["target_weights"] = NONE if pairs == [NONE] else dict(pair.rpartition("=")[::2] for pair in pairs)
+        if pairs == [NONE]:
+            given["target_weights"] = NONE
+        else:
+            given["target_weights"] = dict(pair.rpartition("=")[::2] for pair in pairs)
     if options.folds and options.folds.lstrip("-").isdecimal():
         given["folds"] = int(options.folds)
     if not options.kaggle and (
@@ -83,7 +86,10 @@ def _init(options: Namespace) -> "kb.Competition":
         raise UsageError(f"the following arguments are required, unless --kaggle SLUG is given: {', '.join(missing)}")
     given |= {"kaggle": options.kaggle, "public_share": options.public_share, "original": options.original}
     # The sample may yet complete a name such as "MAP@{K}".
-    metric = metric_of(options.metric) if ":" in (options.metric or "") else options.metric
+    if ":" in (options.metric or ""):
+        metric = metric_of(options.metric)
+    else:
+        metric = options.metric
     with warnings.catch_warnings():
         # The table says so.
         warnings.filterwarnings("ignore", IMITATING, kb.BlendWarning)

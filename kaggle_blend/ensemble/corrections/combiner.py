@@ -51,7 +51,10 @@ class CorrectedCombiner(Wrapper):
     def combine(self, columns: PredictionSource) -> np.ndarray:
         scores = scores_of(self.inner.combine(columns), self.link)
         views = model_views(self.inner, self.link, self.directions, columns)
-        features = np.empty((scores.shape[1], 0)) if columns.features is None else columns.features
+        if columns.features is None:
+            features = np.empty((scores.shape[1], 0))
+        else:
+            features = columns.features
         size = max(1, CHUNK_CELLS // len(scores))
 
         def corrected(start: int) -> np.ndarray:

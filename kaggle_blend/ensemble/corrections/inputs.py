@@ -114,9 +114,10 @@ class Inputs:
     def predictions(self) -> np.ndarray:
         """`(columns, rows, inputs)`: the score, the spread of the models' distances from it, and those distances."""
         # The models come through the link's clip, so the score that they are measured from does too.
-        clipped = (
-            self.scores if self.link == "identity" else apply_link(inverse_link(self.scores, self.link), self.link)
-        )
+        if self.link == "identity":
+            clipped = self.scores
+        else:
+            clipped = apply_link(inverse_link(self.scores, self.link), self.link)
         distances = self.views - clipped[:, None]
         parts = [(self.scores - self.center)[:, None], distances.std(axis=1, keepdims=True), distances]
         return np.ascontiguousarray(np.concatenate(parts, axis=1).transpose(0, 2, 1), np.float32)

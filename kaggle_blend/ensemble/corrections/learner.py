@@ -19,7 +19,9 @@ class Learner(Protocol):
 
 def size_of(scores: np.ndarray, relative: bool) -> np.ndarray | float:
     """What a correction is multiplied by."""
-    return np.abs(scores) if relative else 1.0
+    if relative:
+        return np.abs(scores)
+    return 1.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Residuals:
     def hessian(self, correction: np.ndarray | float) -> np.ndarray:
         """Each cell's own second derivative."""
         hessian = self.loss.hessian(self.corrected(correction)[:, None], self.places)[:, 0]
-        hessian = hessian * (1 - hessian) if len(hessian) > 1 else hessian
+        if len(hessian) > 1:
+            hessian = hessian * (1 - hessian)
         return hessian * self.weight * size_of(self.scores, self.relative) ** 2
 
     @cached_property

@@ -40,7 +40,10 @@ class TrainingSample:
 
     @classmethod
     def of(cls, problem: BlendProblem, max_cells: int, all_cells: int) -> "TrainingSample":
-        features = np.empty((len(problem.truth), 0)) if problem.features is None else problem.features
+        if problem.features is None:
+            features = np.empty((len(problem.truth), 0))
+        else:
+            features = problem.features
         cost = problem.matrix.shape[1] * max(1, features.shape[1] / FREE_COLUMNS)
         drawn = problem.sample(max(int(max_cells / cost), MIN_ROWS))
         weight = drawn.multiples * (1 if problem.weight is None else problem.weight[drawn.rows])

@@ -36,7 +36,10 @@ def batches_of(truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None =
         first = np.full(units.max() + 1, steps.max())
         np.minimum.at(first, units, steps)
         # Groups that all begin together, such as shops, are units whatever the time.
-        steps = first[units] if len(np.unique(first)) >= min(MIN_UNITS, len(first)) else units
+        if len(np.unique(first)) >= min(MIN_UNITS, len(first)):
+            steps = first[units]
+        else:
+            steps = units
     ranks = _from_zero(steps).astype(np.int64)
     count = int(ranks.max()) + 1
     return (ranks * min(BATCHES, count) // count).astype(np.int16)
@@ -45,18 +48,24 @@ def batches_of(truth: GroundTruth, folds: np.ndarray, steps: np.ndarray | None =
 def _units(truth: GroundTruth) -> np.ndarray | None:
     scored = _connected([truth.by, truth.units])
     if scored is None or truth.groups is None:
-        return _connected([truth.groups]) if scored is None else scored
+        if scored is None:
+            return _connected([truth.groups])
+        return scored
     joined = _connected([scored, truth.groups])
     assert joined is not None
     enough = min(MIN_UNITS, scored.max() + 1, len(np.unique(truth.groups)))
-    return joined if joined.max() + 1 >= enough else scored
+    if joined.max() + 1 >= enough:
+        return joined
+    return scored
 
 
 def _connected(codes: list[np.ndarray | None]) -> np.ndarray | None:
     """One code for all the rows that a chain of shared codes ties together. There are at most two kinds."""
     given = [_from_zero(labels) for labels in codes if labels is not None]
     if len(given) < 2:
-        return given[0] if given else None
+        if given:
+            return given[0]
+        return None
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

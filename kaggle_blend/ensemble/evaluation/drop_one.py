@@ -43,7 +43,9 @@ def _rises(problem: BlendProblem, combiners: list[Combiner], splits: list[FoldSp
         problem = within_groups(problem)
     shares = [one.stack_share for one in combiners]
     # In a curved stack a model also acts through the level, so zeroing its weight would not drop it.
-    stacks = RidgePath.of(problem, nonlinear=False).fit([split.training for split in splits]) if any(shares) else []
+    stacks = []
+    if any(shares):
+        stacks = RidgePath.of(problem, nonlinear=False).fit([split.training for split in splits])
     of_average, of_stack = np.zeros((2, problem.model_count + 1))
     for place, (split, share) in enumerate(zip(splits, shares, strict=True)):
         if share < 1:

@@ -82,7 +82,9 @@ class Gain:
             return "within noise"
         if self.from_recalibration:
             return "from recalibration, not from blending"
-        return "a real gain" if self.value > 0 else "the single model is better"
+        if self.value > 0:
+            return "a real gain"
+        return "the single model is better"
 
 
 def gain_over_best(dataset: OOFDataset, decided: np.ndarray, score: float) -> Gain:

@@ -56,7 +56,10 @@ class Jackknife:
     def _masses(self) -> np.ndarray | None:
         """Each batch's share of the score, if that is near enough to the mean of the batches' own scores."""
         truth, count = self.truth.scored, self.count
-        batches = self.batches if self.truth.scored_rows is None else self.batches[self.truth.scored_rows]
+        if self.truth.scored_rows is None:
+            batches = self.batches
+        else:
+            batches = self.batches[self.truth.scored_rows]
         if truth.by is not None and len(truth.task.targets) == 1:
             return np.bincount(batches[np.unique(truth.by, return_index=True)[1]], minlength=count)
         masses = np.bincount(batches, truth.weight, count)
@@ -65,7 +68,9 @@ class Jackknife:
         if is_large and truth.task.target.has_codes:
             totals = np.concatenate([np.bincount(target.y) for target in targets])
             is_large = int(totals[totals > 0].min()) >= count * RARE_ROWS_PER_BATCH
-        return masses if is_large and truth.by is None and masses.max() < 2 * masses.min() else None
+        if is_large and truth.by is None and masses.max() < 2 * masses.min():
+            return masses
+        return None
 
     @cached_property
     def _rows(self) -> list[np.ndarray]:
@@ -89,7 +94,10 @@ class Jackknife:
         own_rows = None if self._masses is None else self._rows
 
         def score(batch: int) -> list[float]:
-            rows = np.flatnonzero(self.batches != batch) if own_rows is None else own_rows[batch]
+            if own_rows is None:
+                rows = np.flatnonzero(self.batches != batch)
+            else:
+                rows = own_rows[batch]
             truth = self.truth.take(rows)
             return [self.metric.signed_score(truth, y_pred[rows]) for y_pred in decided]
 
@@ -117,7 +125,9 @@ class Jackknife:
         if len(differences) < 2:
             return np.inf
         margin = _student_margin(differences)
-        return margin if self.folds is None else max(margin, _margin_between(differences, self.folds[known]))
+        if self.folds is None:
+            return margin
+        return max(margin, _margin_between(differences, self.folds[known]))
 
 
 def _student_margin(values: np.ndarray) -> float:

@@ -30,7 +30,8 @@ MIN_MATRIX_PRODUCT_SUMS = 4
 def apply_link(values: np.ndarray, link: Link, out: np.ndarray | None = None, clips: Clips = None) -> np.ndarray:
     if link == "identity":
         return values
-    out = np.empty_like(values) if out is None else out
+    if out is None:
+        out = np.empty_like(values)
     step = max(1, LINK_VALUES * len(values) // max(values.size, 1))
     rest = scratch(out[:step].shape, out.dtype)
     for start in range(0, len(values), step):
@@ -115,14 +116,16 @@ class InMemoryBlock:
         if key not in self._views:
             values = self._views.get(plain)
             if values is None:
-                values = (
-                    self.matrix.block(self.rows)
-                    if self.classes is None
-                    else self.matrix.picked(self.rows, self.classes)
-                )
+                if self.classes is None:
+                    values = self.matrix.block(self.rows)
+                else:
+                    values = self.matrix.picked(self.rows, self.classes)
             # What has just been gathered is ours to overwrite.
             is_scratch = isinstance(self.matrix, ArrayViewMatrix | StackedMatrix) and plain not in self._views
-            out = values if is_scratch or link == "identity" else scratch(values.shape, values.dtype)
+            if is_scratch or link == "identity":
+                out = values
+            else:
+                out = scratch(values.shape, values.dtype)
             self._views[key] = apply_link(values, link, out, clips)
         return self._views[key]
 

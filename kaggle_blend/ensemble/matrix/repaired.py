@@ -50,7 +50,9 @@ class RepairedMatrix:
         if not isinstance(self.source, ArrayViewMatrix | StackedMatrix | RepairedMatrix):
             values = np.positive(values, out=scratch(values.shape, values.dtype))
         self.change.repair(values, self.models or range(len(values)), self.source, rows)
-        return values[:, self.wanted] if self.wanted else values
+        if self.wanted:
+            return values[:, self.wanted]
+        return values
 
     def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
         return self.block(rows)[:, columns, np.arange(len(columns))][:, None]

@@ -149,7 +149,9 @@ class MatrixView:
         values = self.base.block(rows if self.rows is None else self.rows[rows])
         if isinstance(self.offsets, np.ndarray) and self.groups is not None:
             return values - self.offsets.take(self.groups[rows], axis=1)[:, None]
-        return values if (self.offsets, self.scale) == (0, 1) else (values - self.offsets) / self.scale
+        if (self.offsets, self.scale) == (0, 1):
+            return values
+        return (values - self.offsets) / self.scale
 
     def picked(self, rows: RowSelection, columns: np.ndarray) -> np.ndarray:
         return self.block(rows)[:, columns, np.arange(len(columns))][:, None]

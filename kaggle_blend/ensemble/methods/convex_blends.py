@@ -46,7 +46,9 @@ class WithBlends(Wrapper):
 
     def model_weights(self) -> np.ndarray | None:
         weights = self.inner.model_weights()
-        return None if weights is None else self._share * weights + self.weights
+        if weights is None:
+            return None
+        return self._share * weights + self.weights
 
     def uses(self, models: int) -> np.ndarray:
         return self.inner.uses(models) | (self.weights != 0)

@@ -60,11 +60,15 @@ class EstimatorCombiner(Combiner):
         if self.seen is not None:
             proba = class_probabilities(self.fitted, x, self.seen, len(self.prediction.target.classes))
             by_class = self.prediction.holds_probabilities and self.prediction.has_class_columns
-            return proba.T if by_class else expected_class(proba)[None]
+            if by_class:
+                return proba.T
+            return expected_class(proba)[None]
         output = np.asarray(self.fitted.predict(x), float).reshape(len(x), -1).T
         if self.floor is not None:
             output = output.clip(self.floor, 1 - self.floor)
-        return output if len(output) == 1 else output / output.sum(axis=0)
+        if len(output) == 1:
+            return output
+        return output / output.sum(axis=0)
 
     def __str__(self) -> str:
         return "a meta-learner on the predictions"

@@ -58,7 +58,9 @@ class Greedy(Method):
 
     def _lowest_steps(self, weights: np.ndarray) -> np.ndarray:
         """The step toward each model that takes its weight to zero, or further if that is allowed."""
-        return np.full(len(weights), -1.0) if self.negative else -weights / np.maximum(1 - weights, 1e-12)
+        if self.negative:
+            return np.full(len(weights), -1.0)
+        return -weights / np.maximum(1 - weights, 1e-12)
 
     def _best_steps(self, model: Quadratic, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each model, the best step toward it on the quadratic, and what it gains."""
@@ -87,7 +89,9 @@ class Greedy(Method):
     def climb(self, problem: BlendProblem, folds: FoldMask, most_models: int | None = None) -> np.ndarray:
         """Take only steps that improve the exact metric."""
         gain = problem.judge(problem.rows_of(folds))
-        model = average_quadratics(problem).quadratic(folds) if problem.metric.loss else None
+        model = None
+        if problem.metric.loss:
+            model = average_quadratics(problem).quadratic(folds)
         start, best_score = problem.best_member(folds)
         weights = np.eye(problem.model_count)[start]
         blended = problem.column(start, folds)

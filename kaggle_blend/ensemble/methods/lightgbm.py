@@ -155,7 +155,10 @@ class LightGBM(Method):
         blended = problem.output(start.combine, folds)
         x = np.hstack([training_matrix(problem, folds), blended.T], dtype=np.float32)
         y, offsets = problem.goal[rows], scores_of(blended, problem.link).T
-        weight = np.ones(len(y)) if problem.weight is None else problem.weight[rows].astype(float)
+        if problem.weight is None:
+            weight = np.ones(len(y))
+        else:
+            weight = problem.weight[rows].astype(float)
         if problem.link == "identity":
             # LightGBM holds labels in float32, so it is given only what is left to explain.
             if problem.metric.loss == AbsoluteError(relative=True):

@@ -66,7 +66,10 @@ def in_ranks(problem: BlendProblem) -> BlendProblem:
         values = np.empty(problem.matrix.shape, problem.matrix.dtype)
         for model, ranks in enumerate(values):
             ranks[:] = [_rank(column, _table(column)) for column in problem.column(model, problem.all_folds)]
-        metric = replace(problem.metric, loss=SquaredError()) if problem.metric.loss else problem.metric
+        if problem.metric.loss:
+            metric = replace(problem.metric, loss=SquaredError())
+        else:
+            metric = problem.metric
         return replace(problem, matrix=DenseMatrix(values), metric=metric)
 
     return problem.cached("in ranks", make)

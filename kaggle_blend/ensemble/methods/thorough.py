@@ -66,7 +66,10 @@ class Thorough(Method):
                 continue
             sample = TrainingSample.of(problem, max(MAX_CELLS // len(problems), MIN_CELLS), cells)
             sets = [_TrainingSet.of(sample, mask, max(2, PREDICTED_CELLS // cells)) for mask in train_masks]
-            label = self.name if len(problems) == 1 else f"{self.name}, target {number} of {len(problems)}"
+            if len(problems) == 1:
+                label = self.name
+            else:
+                label = f"{self.name}, target {number} of {len(problems)}"
             with progress(label, sum(len(one.by_fold) + len(one.by_row) for one in sets)) as advance:
                 defaults = Auto().fit(problem, train_masks)
                 combiners = [one.corrected(default, advance) for one, default in zip(sets, defaults, strict=True)]
@@ -101,7 +104,8 @@ class _TrainingSet:
         def parts(count: int) -> list[np.ndarray]:
             # Where rows may be related, runs of them are the nearest thing to folds.
             numbers = np.arange(len(rows)) * count // max(len(rows), 1)
-            numbers = np.random.default_rng(0).permutation(numbers) if sample.has_random_folds else numbers
+            if sample.has_random_folds:
+                numbers = np.random.default_rng(0).permutation(numbers)
             return [numbers == part for part in range(count)]
 
         by_fold = [np.isin(rows, sample.rows_in(held)) for _, held in sample.problem.inner_splits(mask, SPLITS)]
@@ -109,7 +113,9 @@ class _TrainingSet:
         by_fold = [held for held in by_fold if held.any() and np.count_nonzero(~held) >= MIN_FITTED_ROWS]
         if not is_final:
             return cls(sample, rows, False, by_fold[-CROSS_FIT_SPLITS:], [], kept)
-        by_row = parts(len(by_fold)) if np.any(by_fold, axis=0).all() and sample.has_random_folds else []
+        by_row = []
+        if np.any(by_fold, axis=0).all() and sample.has_random_folds:
+            by_row = parts(len(by_fold))
         return cls(sample, rows, True, by_fold, by_row, kept)
 
     def corrected(self, default: Combiner, advance: Advance) -> Combiner:
@@ -157,7 +163,9 @@ class _TrainingSet:
         combiner = CorrectedCombiner(
             start, inputs.link, sample.directions, sample.basis, sample.center, sample.relative, corrections
         )
-        return replace(snapped, inner=combiner) if snapped else combiner
+        if snapped:
+            return replace(snapped, inner=combiner)
+        return combiner
 
 
 def _unsnapped(default: Combiner) -> tuple[Combiner, Snapped | None]:
@@ -165,4 +173,6 @@ def _unsnapped(default: Combiner) -> tuple[Combiner, Snapped | None]:
     if isinstance(default, Aligned):
         inner, snapped = _unsnapped(default.inner)
         return replace(default, inner=inner), snapped
-    return (default.inner, default) if isinstance(default, Snapped) else (default, None)
+    if isinstance(default, Snapped):
+        return (default.inner, default)
+    return (default, None)

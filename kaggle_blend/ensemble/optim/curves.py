@@ -19,7 +19,9 @@ class Ramps:
         """None if the scores hardly vary."""
         knots = np.quantile(mean_score, KNOT_QUANTILES)
         knots = knots[np.diff(knots, prepend=-np.inf) > max(min_gap, 1e-3 * (knots[-1] - knots[0]))]
-        return cls(tuple(knots.tolist())) if len(knots) > 1 else None
+        if len(knots) > 1:
+            return cls(tuple(knots.tolist()))
+        return None
 
     @property
     def size(self) -> int:

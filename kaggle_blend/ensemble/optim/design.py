@@ -297,10 +297,15 @@ def stack_design(problem: BlendProblem, nonlinear: bool, clips: Clips = None) ->
         centre = float(np.median(mean_score))
         unit = _typical_error(problem)
     units = 1.0 if link == "identity" else _weight_units(values)
-    curve = None if link == "log" else Ramps.at_quantiles(mean_score, 1e-6 * unit)
+    curve = None
+    if link != "log":
+        curve = Ramps.at_quantiles(mean_score, 1e-6 * unit)
     if not nonlinear or (curve is None and link != "log"):
         return StackDesign(link, models, width, centre, unit, clips=clips, weight_units=units)
-    most = MAX_LARGE_INTERACTIONS if problem.is_large else MAX_INTERACTIONS
+    if problem.is_large:
+        most = MAX_LARGE_INTERACTIONS
+    else:
+        most = MAX_INTERACTIONS
     components = _principal_components((values - mean_score).reshape(models, -1), min(most, models - 1))
     cross_class_components = np.empty((0, 0))
     if link == "log" and len(problem.truth) >= MIN_CROSS_CLASS_ROWS and width <= MAX_CROSS_CLASS_PARAMETERS:
@@ -330,5 +335,6 @@ def _principal_components(rows: np.ndarray, count: int) -> np.ndarray:
     is_wide = len(rows) <= rows.shape[1]
     eigenvalues, axes = np.linalg.eigh(_gram(rows if is_wide else rows.T))
     axes = axes.T[eigenvalues > 1e-9 * eigenvalues[-1]][::-1][:count]
-    axes = axes if is_wide else axes @ rows.T
+    if not is_wide:
+        axes = axes @ rows.T
     return axes / np.linalg.norm(axes, axis=1, keepdims=True)

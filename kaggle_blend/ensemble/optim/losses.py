@@ -15,7 +15,10 @@ def subsample(problem: BlendProblem) -> tuple[np.ndarray, np.ndarray]:
     """A few evenly spread rows and the predictions there, enough to judge scales by."""
     total = problem.matrix.shape[2]
     starts = np.linspace(0, total - 8, SUBSAMPLE_ROWS // 8).astype(int)
-    rows = np.arange(total) if total < 2 * SUBSAMPLE_ROWS else (starts[:, None] + np.arange(8)).ravel()
+    if total < 2 * SUBSAMPLE_ROWS:
+        rows = np.arange(total)
+    else:
+        rows = (starts[:, None] + np.arange(8)).ravel()
     return rows, problem.cached("subsample", lambda: problem.matrix.block(rows).astype(float))
 
 
@@ -28,7 +31,9 @@ def subsample_errors(problem: BlendProblem) -> np.ndarray:
 def stack_loss(problem: BlendProblem) -> RowLoss:
     if problem.link == "identity":
         return problem.cached("loss of values", lambda: _loss_of_values(problem))
-    return Logistic(problem.goal) if problem.link == "logit" else Softmax(problem.goal)
+    if problem.link == "logit":
+        return Logistic(problem.goal)
+    return Softmax(problem.goal)
 
 
 def average_loss(problem: BlendProblem) -> RowLoss:

@@ -53,7 +53,9 @@ class StackFit:
 def held_out_outputs(problem: BlendProblem, fit: StackFit) -> np.ndarray | None:
     """`(columns, training rows)`, each predicted without its fold."""
     plan = {fold: combiner.combine for fold, combiner in fit.inner().items()}
-    return problem.outputs([plan])[0] if plan else None
+    if plan:
+        return problem.outputs([plan])[0]
+    return None
 
 
 def fit_mixture(problem: BlendProblem, train_masks: Sequence[FoldMask], clips: Clips = None) -> list[StackFit]:
@@ -130,7 +132,9 @@ def _chunk_losses(ridge_path: RidgePath, chunk: RowChunk, weights: np.ndarray, c
     if problem.link == "logit":
         stacked, averaged = (np.abs(1 - problem.goal[chunk.rows] - part.clip(0, 1)) for part in (stacked, averaged))
         loss = LogOfAverage(None)
-    weight = None if problem.weight is None else problem.weight[chunk.rows]
+    weight = None
+    if problem.weight is not None:
+        weight = problem.weight[chunk.rows]
     apart = stacked - averaged
     values = (loss.value(averaged + share * apart, chunk.rows) for share in SHARES.tolist())
     return np.array([(value if weight is None else value * weight).sum(axis=1) for value in values]).T

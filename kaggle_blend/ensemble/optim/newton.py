@@ -80,11 +80,10 @@ class NewtonState:
         model = self._model(self.point)
         self.coef = self.solve(model)
         predicted_decrease = model.value - float(model.at(self.coef))
-        leftover = (
-            USUAL_LEFTOVER
-            if self.predicted_decrease == np.inf
-            else predicted_decrease / max(self.predicted_decrease, predicted_decrease, 1e-300)
-        )
+        if self.predicted_decrease == np.inf:
+            leftover = USUAL_LEFTOVER
+        else:
+            leftover = predicted_decrease / max(self.predicted_decrease, predicted_decrease, 1e-300)
         if (
             predicted_decrease <= self.min_decrease
             or predicted_decrease * max(leftover, LEAST_LEFTOVER) <= tolerance * model.value

@@ -134,7 +134,10 @@ class GramObjective:
             values = block.view("identity")
             # What a view has just gathered is ours to overwrite.
             in_place = design is None and isinstance(problem.matrix, ArrayViewMatrix | StackedMatrix)
-            rows = values[:, 0] if in_place else scratch((size, len(y)), values.dtype)
+            if in_place:
+                rows = values[:, 0]
+            else:
+                rows = scratch((size, len(y)), values.dtype)
             if design is None:
                 np.subtract(values[:, 0], y, out=rows)
             else:
@@ -175,6 +178,9 @@ class GramObjective:
 
 
 def objective_of(problem: BlendProblem, design: Design) -> Objective:
-    loss = average_loss(problem) if isinstance(design, AverageDesign) else stack_loss(problem)
+    if isinstance(design, AverageDesign):
+        loss = average_loss(problem)
+    else:
+        loss = stack_loss(problem)
     has_gram = isinstance(loss, Squared) and problem.matrix.shape[1] == 1
     return (GramObjective if has_gram else ChunkedObjective)(problem, design, loss)

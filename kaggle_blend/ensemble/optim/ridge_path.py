@@ -70,7 +70,9 @@ class RidgePath:
         if not len(constraints):
             return free
         constraints = constraints * (-1 if self.design.overall_slope @ free < 0 else 1)
-        return free if (constraints @ free >= 0).all() else constrained_minimum(model, constraints)
+        if (constraints @ free >= 0).all():
+            return free
+        return constrained_minimum(model, constraints)
 
     def path(self, folds: FoldMask) -> np.ndarray:
         """The coefficients at every alpha, from one eigendecomposition of the quadratic model."""

@@ -48,7 +48,9 @@ def fit_weights(
     fit = partial(average_weights, solve=solve)
     # Only the absolute error's rounded corner takes its width from the targets.
     is_scaled = isinstance(average_loss(problem), Absolute)
-    return fit_apart(fit, problem, train_masks) if is_scaled else fit(problem, train_masks)
+    if is_scaled:
+        return fit_apart(fit, problem, train_masks)
+    return fit(problem, train_masks)
 
 
 def rough_weights(problem: BlendProblem, folds: FoldMask) -> np.ndarray:

@@ -22,7 +22,9 @@ def trial_problem(problem: BlendProblem) -> BlendProblem:
     """The problem on which remedies are tried: itself, or a sample if it has many rows."""
     models, columns, total = problem.matrix.shape
     sample = problem.sample(int(np.clip(TRIAL_VALUES // (models * columns), MIN_TRIAL_ROWS, MAX_TRIAL_ROWS)))
-    return problem if len(sample.rows) == total else on_rows(problem, sample.rows, sample.multiples)
+    if len(sample.rows) == total:
+        return problem
+    return on_rows(problem, sample.rows, sample.multiples)
 
 
 def repaired(problem: BlendProblem, change: Repair) -> BlendProblem:
@@ -40,7 +42,9 @@ def score_losses(problem: BlendProblem, scores: np.ndarray, rows: RowSelection) 
     if isinstance(loss, Absolute):
         loss = replace(loss, delta=1e-6 * loss.delta)
     losses = loss.value(scores.astype(float, copy=False), rows)
-    return losses if problem.weight is None else losses * problem.weight[rows]
+    if problem.weight is None:
+        return losses
+    return losses * problem.weight[rows]
 
 
 def output_losses(problem: BlendProblem, output: np.ndarray, rows: RowSelection) -> np.ndarray:

@@ -95,7 +95,10 @@ class Aligned(Wrapper):
     def combine(self, columns: PredictionSource) -> np.ndarray:
         if self.maps and isinstance(columns, InMemoryBlock):
             rows = columns.matrix.shape[2]
-            maps = self.maps if columns.fold is None else self.maps.within(columns.fold, rows)
+            if columns.fold is None:
+                maps = self.maps
+            else:
+                maps = self.maps.within(columns.fold, rows)
             assert rows == maps.bounds[-1], "Rows other than those that were aligned must say which fold they are in."
             columns = replace(columns, matrix=RepairedMatrix(columns.matrix, maps))
         return self.inner.combine(columns)
@@ -108,7 +111,9 @@ def aligned_names(combiner: Combiner) -> list[str]:
     """The models whose folds the combiner puts on one scale."""
     while isinstance(combiner, Wrapper | SubsetCombiner):
         if isinstance(combiner, Aligned):
-            return combiner.names if combiner.maps else []
+            if combiner.maps:
+                return combiner.names
+            return []
         combiner = combiner.inner
     return []
 
@@ -196,15 +201,22 @@ class _MapSearch:
     def best(self, model: int, training: FoldMask) -> FoldMap | None:
         maps, losses = self._try(model)
         unmapped, plain, following = losses[:, training[self.piece]]
-        best, mapped = (maps[0], plain) if z_score(following - plain) > MIN_PLAIN_Z else (maps[1], following)
+        if z_score(following - plain) > MIN_PLAIN_Z:
+            best, mapped = (maps[0], plain)
+        else:
+            best, mapped = (maps[1], following)
         min_z = MIN_LARGE_Z if self.problem.is_large else MIN_Z
-        return best if z_score(unmapped - mapped) > min_z else None
+        if z_score(unmapped - mapped) > min_z:
+            return best
+        return None
 
 
 def _scores(consensus: Consensus, values: np.ndarray, model: int) -> np.ndarray:
     """Log probabilities are centred, so that a change of temperature is a change of scale."""
     scores = consensus.linked(values[None], [model])[0].astype(float)
-    return scores - scores.mean(axis=0) if len(scores) > 1 else scores
+    if len(scores) > 1:
+        return scores - scores.mean(axis=0)
+    return scores
 
 
 def _bin_means(scores: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -223,5 +235,7 @@ def _interpolate(values: np.ndarray, before: np.ndarray, after: np.ndarray) -> n
     """Tied knots share the mean of their values. Beyond the ends it goes on with the overall slope."""
     group = np.cumsum(np.diff(before, prepend=before[0]) > 1e-12 * np.abs(before).max())
     before, after = (np.bincount(group, knots) / np.bincount(group) for knots in (before, after))
-    slope = (after[-1] - after[0]) / (before[-1] - before[0]) if len(before) > 1 else 1.0
+    slope = 1.0
+    if len(before) > 1:
+        slope = (after[-1] - after[0]) / (before[-1] - before[0])
     return np.interp(values, before, after) + slope * (values - values.clip(before[0], before[-1]))

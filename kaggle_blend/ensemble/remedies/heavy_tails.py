@@ -71,4 +71,6 @@ def _central_median(problem: BlendProblem) -> np.ndarray:
 def _equal_rows(distances: np.ndarray) -> float:
     """How many equal rows would make a sum of squares as steady as these do."""
     squares = (distances / (np.abs(distances).max() or 1)) ** 2
-    return float(squares.sum() ** 2 / (squares @ squares)) if squares.any() else len(distances)
+    if squares.any():
+        return float(squares.sum() ** 2 / (squares @ squares))
+    return len(distances)

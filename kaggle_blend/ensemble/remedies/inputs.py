@@ -49,7 +49,9 @@ class _InputSearch:
         self._fits: dict[tuple[bool, _Inputs, bytes], StackFit] = {}
 
     def clips_of(self, wide: bool) -> Clips:
-        return self.clips if wide else None
+        if wide:
+            return self.clips
+        return None
 
     def limits(self, wide: bool) -> list[tuple[Limits, Excess]]:
         def make() -> list[tuple[Limits, Excess]]:
@@ -124,6 +126,7 @@ def fit_with_best_inputs(problem: BlendProblem, trial: BlendProblem, train_masks
     if problem.link == "identity" and trial is not problem:
         # The stack's pass leaves the products that the next test needs.
         RidgePath.of(problem, nonlinear=True)
-        trial = problem if sample_misses_outliers(problem, trial) else trial
+        if sample_misses_outliers(problem, trial):
+            trial = problem
     search = _InputSearch(problem, trial)
     return fit_by_choice(partial(search.fit, problem), search.choose(train_masks), train_masks)

@@ -118,7 +118,9 @@ class Limited(Wrapper):
         return self.inner.uses(models) | np.isin(np.arange(models), self.limits.consensus.anchors)
 
     def __str__(self) -> str:
-        what = f"wild rows of {format_list(self.names, 3)} limited" if self.names else "guarded against wild rows"
+        what = "guarded against wild rows"
+        if self.names:
+            what = f"wild rows of {format_list(self.names, 3)} limited"
         return f"{self.inner}, {what}"
 
 

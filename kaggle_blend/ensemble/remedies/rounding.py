@@ -41,7 +41,9 @@ class WithMedian(Wrapper):
         median = np.hstack(
             [row_median(np.array([model[:, at : at + size] for model in values], float)) for at in starts]
         )
-        return median if self.share == 1 else self.share * median + (1 - self.share) * self.inner.combine(columns)
+        if self.share == 1:
+            return median
+        return self.share * median + (1 - self.share) * self.inner.combine(columns)
 
     def model_weights(self) -> np.ndarray | None:
         if (weights := self.inner.model_weights()) is None:
@@ -53,7 +55,9 @@ class WithMedian(Wrapper):
 
     def __str__(self) -> str:
         median = f"median of {pluralize(len(self.models), 'model')}"
-        return median if self.share == 1 else f"{self.share:.0%} {median} + {1 - self.share:.0%} of ({self.inner})"
+        if self.share == 1:
+            return median
+        return f"{self.share:.0%} {median} + {1 - self.share:.0%} of ({self.inner})"
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,10 @@ class Snapped(Wrapper):
 
     def __str__(self) -> str:
         grid = self.grid
-        where = f"steps of {grid.step:.6g}" if grid.step else f"the target's {len(grid.values):,} values"
+        if grid.step:
+            where = f"steps of {grid.step:.6g}"
+        else:
+            where = f"the target's {len(grid.values):,} values"
         return f"{self.inner}, snapped to {where}"
 
 
@@ -113,7 +120,9 @@ class _Rounding:
         )
         # By way of the shortest decimals, so that a float32 matrix does not blur the grid.
         values = np.unique(np.concatenate([by_fold[fold] for fold in np.flatnonzero(folds)]))
-        return values.astype(str).astype(float) if values.itemsize < 8 else values
+        if values.itemsize < 8:
+            return values.astype(str).astype(float)
+        return values
 
     def has_grid(self, training: FoldMask) -> bool:
         rows = training_rows(self.trial, training)
@@ -150,7 +159,10 @@ class _Rounding:
         models, median = self.best_median(rows)
         shares = np.array([0, *MEDIAN_SHARES] if len(models) > 2 else [0])
         mixed = output + shares[:, None] * (median - output)
-        tried = np.concatenate([mixed[None], self.snapped(mixed, training, rows)]) if has_grid else mixed[None]
+        if has_grid:
+            tried = np.concatenate([mixed[None], self.snapped(mixed, training, rows)])
+        else:
+            tried = mixed[None]
         losses = np.array([score_losses(self.trial, outputs[None], rows) for outputs in tried])
         totals = losses.sum(axis=2)
         grid, share = divmod(int(totals.argmin()), len(shares))
@@ -161,7 +173,9 @@ class _Rounding:
             grid = 0
         if share:
             combiner = WithMedian(combiner, models, float(shares[share]))
-        return Snapped(combiner, _grids(self.seen(training))[grid - 1]) if grid else combiner
+        if grid:
+            return Snapped(combiner, _grids(self.seen(training))[grid - 1])
+        return combiner
 
 
 def with_rounding(

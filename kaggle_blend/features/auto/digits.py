@@ -38,7 +38,9 @@ def digits(screen: Screen) -> list[Made]:
     for name in [name for name in screen.numbers if screen.levels(Number(name)) > 100][:MAX_NUMBERS]:
         values = Number(name).values(screen.sample)[:: 1 + len(screen.sample) // 2_000]
         values = values[np.isfinite(values)]
-        spread = np.ptp(np.quantile(values, [0.1, 0.9])) if len(values) else 0
+        spread = 0
+        if len(values):
+            spread = np.ptp(np.quantile(values, [0.1, 0.9]))
         if spread > 0:
             # Higher digits only repeat the number's size.
             highest = int(np.floor(np.log10(spread / 30)))

@@ -46,7 +46,9 @@ class RowTotal:
 def row_totals(screen: Screen) -> list[Made]:
     some = screen.sample.iloc[:: 1 + len(screen.sample) // 2_000]
     with_gaps = tuple(some.columns[some.isna().any()])
-    candidates = [RowTotal("gaps", with_gaps)] if len(with_gaps) >= MIN_COLUMNS else []
+    candidates = []
+    if len(with_gaps) >= MIN_COLUMNS:
+        candidates = [RowTotal("gaps", with_gaps)]
     for family in _families(some[number_columns(some)].astype(float)):
         candidates += [RowTotal("sum", family), RowTotal("spread", family)]
     return [Made(total, total.columns(screen.frame)) for total in screen.best_formulas(candidates, MAX_TOTALS)]

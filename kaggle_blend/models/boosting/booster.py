@@ -160,7 +160,9 @@ class Booster(LibraryLearner):
         elif self.metric_loss == "relative" and "objective" not in self.given:
             sizes = np.abs(y)
             weight = weight * sizes.mean() / np.maximum(sizes, sizes.mean() / 100)
-        return weight if np.ptp(weight) else None
+        if np.ptp(weight):
+            return weight
+        return None
 
     def _predict(self, x: Matrix) -> np.ndarray:
         return _adding_up(_output(self.model_, self.adapter.as_input(x, self.categorical_), self.classify))

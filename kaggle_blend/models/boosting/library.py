@@ -94,7 +94,9 @@ class Library(ABC):
     def patience(self, booster: Estimator) -> int | None:
         """The rounds without gain after which it asks to stop."""
         rounds = self.settings(booster).get(PATIENCE, 0)
-        return int(rounds) if rounds > 0 else None
+        if rounds > 0:
+            return int(rounds)
+        return None
 
     def round_limit(self, booster: Estimator) -> int:
         return int(self.settings(booster).get(ROUNDS, self.default_rounds))

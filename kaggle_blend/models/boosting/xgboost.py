@@ -67,7 +67,10 @@ class XGBoost(Library):
             usual["updater"] = "coord_descent"
         if classes:
             return xgboost.XGBClassifier(**usual | dict(settings))
-        usual[OBJECTIVE] = "reg:squarederror" if loss == "squared" else "reg:absoluteerror"
+        if loss == "squared":
+            usual[OBJECTIVE] = "reg:squarederror"
+        else:
+            usual[OBJECTIVE] = "reg:absoluteerror"
         return xgboost.XGBRegressor(**usual | dict(settings))
 
     def quantile_settings(self, level: float) -> dict[str, Any]:
@@ -109,7 +112,9 @@ class XGBoost(Library):
             native.set_param("nthread", threads)
             matrix = xgboost.DMatrix(x, missing=missing, enable_categorical=True, nthread=threads)
             output = native.predict(matrix, output_margin=gives_labels, validate_features=False)
-            return softmax(output, axis=1) if gives_labels else output
+            if gives_labels:
+                return softmax(output, axis=1)
+            return output
 
         return predict
 

@@ -58,7 +58,9 @@ class ForestNodes:
         for start in range(0, len(self.roots), step):
             totals += self.leaves[self._leaves_reached(x, self.roots[start : start + step])].sum(axis=0)
         totals /= len(self.roots)
-        return totals if self.classify else totals[:, 0]
+        if self.classify:
+            return totals
+        return totals[:, 0]
 
     def _leaves_reached(self, x: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """`(trees, rows)`."""
@@ -112,7 +114,9 @@ class Forest(LibraryLearner):
         return {}
 
     def _predict(self, x: Matrix) -> np.ndarray:
-        return self.model_.predict_proba(x) if self.classify else self.model_.predict(x)
+        if self.classify:
+            return self.model_.predict_proba(x)
+        return self.model_.predict(x)
 
     def _state(self) -> ForestNodes:
         return ForestNodes.of(self.model_, self.classify)

@@ -74,7 +74,9 @@ class MLP(Learner):
             learning_rate_init=self.learning_rate,
             random_state=seed,
         )
-        classes = {"classes": np.arange(len(self.classes_))} if self.classify else {}
+        classes = {}
+        if self.classify:
+            classes = {"classes": np.arange(len(self.classes_))}
         patience = 6 if self.classify else 12
         shares = rows.weight[fitted] / rows.weight[fitted].sum()
         best_loss, best_epoch, best_layers = np.inf, 0, None

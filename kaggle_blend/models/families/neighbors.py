@@ -44,7 +44,9 @@ class KnownRows:
         for vote, rows in zip(votes.T, nearest.T, strict=True):
             totals = totals + vote[:, None] * self.targets[rows]
         output = totals / (votes.sum(axis=1, keepdims=True) + PRIOR_VOTE)
-        return output if self.classify else output[:, 0]
+        if self.classify:
+            return output
+        return output[:, 0]
 
 
 class Neighbors(Learner):

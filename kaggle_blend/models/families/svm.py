@@ -134,7 +134,9 @@ class Svm(Learner):
 
     def _inputs(self, x: Matrix) -> np.ndarray:
         x = _dense(x)
-        return x if self.scaler_ is None else self.scaler_.transform(x)
+        if self.scaler_ is None:
+            return x
+        return self.scaler_.transform(x)
 
     def _kernel_settings(self, x: np.ndarray) -> dict[str, float]:
         few = x[:: 1 + len(x) // 300]
@@ -144,7 +146,10 @@ class Svm(Learner):
             ).mean()
         else:
             typical = few.var(axis=0).sum() * {"rbf": 2, "sigmoid": 4}.get(self.kernel, 1)
-        coef0 = float(self.kernel == "poly") if self.coef0 is None else self.coef0
+        if self.coef0 is None:
+            coef0 = float(self.kernel == "poly")
+        else:
+            coef0 = self.coef0
         every = {"gamma": (self.gamma or 1 / (typical or 1)) * self.gamma_scale, "degree": self.degree, "coef0": coef0}
         return {name: every[name] for name in KERNELS[self.kernel][1]}
 
@@ -198,14 +203,16 @@ class Svm(Learner):
             weight = weight * np.array([self.class_weight.get(label, 1) for label in self.classes_])[y]
         if self.is_exact_:
             shared = {"kernel": "precomputed", "C": self.C, "max_iter": 200 * len(y) + 100_000}
-            machine = SVC(**shared) if self.classify else SVR(**shared, epsilon=self.epsilon)
+            if self.classify:
+                machine = SVC(**shared)
+            else:
+                machine = SVR(**shared, epsilon=self.epsilon)
             return machine.fit(features[rows][:, rows], y, sample_weight=weight)
         shared = {"C": self.C, "dual": False, "tol": 1e-3}
-        machine = (
-            LinearSVC(**shared)
-            if self.classify
-            else LinearSVR(**shared, epsilon=self.epsilon, loss="squared_epsilon_insensitive")
-        )
+        if self.classify:
+            machine = LinearSVC(**shared)
+        else:
+            machine = LinearSVR(**shared, epsilon=self.epsilon, loss="squared_epsilon_insensitive")
         return machine.fit(features[rows], y, sample_weight=weight)
 
     def _calibrate(
@@ -213,7 +220,10 @@ class Svm(Learner):
     ) -> None:
         margins, seen = [], []
         for fitted, held in splits:
-            unseen = features[held][:, fitted] if self.is_exact_ else features[held]
+            if self.is_exact_:
+                unseen = features[held][:, fitted]
+            else:
+                unseen = features[held]
             margins.append(self._machine(features, y, weight, fitted).decision_function(unseen).reshape(len(held), -1))
             seen.append(held)
         # A class's only row cannot be held out, so its in-sample margin stands in.

@@ -84,7 +84,10 @@ def find_named_time(
             steps = steps_to_a_common_end(later.times.train, joint_codes(later.series)[: len(steps)])
         # Folds keep such periods whole anyway, which is enough unless one period tells of the next.
         are_scored_apart = by is not None and is_constant_within(by, steps) and steps.max() + 1 == len(np.unique(by))
-        has_effect = signals.drift_along if are_scored_apart else signals.move_along
+        if are_scored_apart:
+            has_effect = signals.drift_along
+        else:
+            has_effect = signals.move_along
         if has_effect(steps) or signals.move_within(steps, map(joint_codes, _possible_series(later.times, features))):
             return later
     return None

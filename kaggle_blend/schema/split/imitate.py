@@ -51,7 +51,10 @@ class Imitation:
         distinct = int(groups.max()) + 1
         if count is None:
             count = min(DEFAULT_FOLDS, distinct)
-        make = group_folds if distinct <= MAX_BALANCED_GROUPS else dealt_group_folds
+        if distinct <= MAX_BALANCED_GROUPS:
+            make = group_folds
+        else:
+            make = dealt_group_folds
         return ChosenFolds(make(groups, count, seed, strata), f"{self.split}, seed {seed}", groups)
 
     def groups(self) -> np.ndarray:

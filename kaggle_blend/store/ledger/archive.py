@@ -146,7 +146,9 @@ class Archive:
         return source is not None and self._open(source, part) is not None
 
     def is_damaged(self, source: Source | None) -> bool:
-        paths = [self._path(KEPT, source, part) for part in PARTS] if source else []
+        paths = []
+        if source:
+            paths = [self._path(KEPT, source, part) for part in PARTS]
         try:
             for path in filter(Path.exists, paths):
                 ChecksummedParquet.open(path).verify()
@@ -155,7 +157,9 @@ class Archive:
         return False
 
     def cv(self, source: Source | None) -> float | None:
-        return source.cv if source and source.scoring == self.scoring else None
+        if source and source.scoring == self.scoring:
+            return source.cv
+        return None
 
     def cells(self, name: str, source: Source | None) -> pa.Table:
         if not source or not (file := self._open(source, CELLS)):
@@ -168,7 +172,9 @@ class Archive:
     def test(self, source: Source | None) -> np.ndarray | None:
         """The predictions from which the cells were decided, if they say more than the cells."""
         file = self._open(source, TEST) if source else None
-        return _matrix(_table(file)) if file else None
+        if file:
+            return _matrix(_table(file))
+        return None
 
     def oof(self, source: Source | None) -> OOFSample | None:
         if not source or not (file := self._open(source, OOF)):

@@ -23,7 +23,9 @@ def _read_key(key: str) -> str:
 
 def _read_score(score: float | str | None) -> float | None:
     """One that was typed into the file may be in quotes."""
-    return None if score is None else float(score)
+    if score is None:
+        return None
+    return float(score)
 
 
 @dataclass(frozen=True)
@@ -68,4 +70,6 @@ class Entry:
 
     @property
     def content(self) -> str | None:
-        return self.source.content if self.source else None
+        if self.source:
+            return self.source.content
+        return None

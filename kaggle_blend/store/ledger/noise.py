@@ -74,7 +74,10 @@ def estimate_noise(artifacts: Artifacts, entries: Sequence[Evidence], models: Se
 
 def _subsample(scorer: Scorer, truth: GroundTruth, decided: Sequence[np.ndarray]) -> np.ndarray | None:
     count, ties, rng = len(truth), ties_of(truth), np.random.default_rng(0)
-    ties = None if ties is None else np.unique(ties, return_inverse=True)[1]
+    if ties is None:
+        ties = None
+    else:
+        ties = np.unique(ties, return_inverse=True)[1]
     size = min(count // 2, int(np.clip(CELLS_PER_DRAW // truth.task.width, MIN_ROWS_PER_DRAW, MAX_ROWS_PER_DRAW)))
     while True:
         subsets = [draw_rows(count, size, ties, rng) for _ in range(DRAWS)]
@@ -105,7 +108,8 @@ def _sketch(artifacts: Artifacts, test: np.ndarray | None) -> np.ndarray | None:
     values = test[draw_rows(len(test), size, None, np.random.default_rng(0))].astype(float)
     prediction, scorer = artifacts.task.prediction, artifacts.metric
     values = prediction.for_width(min(prediction.widths)).encode(values)
-    values = ranks(values) if only_order_counts(artifacts) else values
+    if only_order_counts(artifacts):
+        values = ranks(values)
     return (values.round() if scorer.response == "labels" else values).ravel()
 
 

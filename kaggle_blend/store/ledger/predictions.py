@@ -22,4 +22,6 @@ def read_cells(artifacts: Artifacts, who: str, cells: pa.Table) -> np.ndarray:
 
 def predictions_of(archive: Archive, name: str, source: Source | None) -> np.ndarray:
     test = archive.test(source)
-    return read_cells(archive.artifacts, repr(name), archive.cells(name, source)) if test is None else test
+    if test is None:
+        return read_cells(archive.artifacts, repr(name), archive.cells(name, source))
+    return test

@@ -50,7 +50,9 @@ class Standings:
 
     @cached_property
     def comparable_cv(self) -> np.ndarray:
-        return self.cv + self.noise.offsets if self.noise else self.cv
+        if self.noise:
+            return self.cv + self.noise.offsets
+        return self.cv
 
     @cached_property
     def rounding(self) -> float:
@@ -167,4 +169,6 @@ def standings_of(
 
 
 def _test_of(archive: Archive, entry: Entry) -> np.ndarray | None:
-    return predictions_of(archive, entry.name, entry.source) if archive.has(entry.source) else None
+    if archive.has(entry.source):
+        return predictions_of(archive, entry.name, entry.source)
+    return None
