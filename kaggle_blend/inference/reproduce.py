@@ -15,13 +15,13 @@ from kaggle_blend.folds import REFIT
 from kaggle_blend.inference.final_blend import final_blend
 from kaggle_blend.inference.predict import checked_output, write_elsewhere
 from kaggle_blend.models.registry import FAMILIES
-from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import StoredModel
 from kaggle_blend.store.provenance import installed_version
 from kaggle_blend.training.model_recipe import MADE_BY
 from kaggle_blend.training.retrain import data_for, recipe_of, stopped_folds, trial_of
+from kaggle_blend.training.run_all import RunAll
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
 
@@ -72,29 +72,6 @@ def reproduce(
     return Reproduction(not differing, differing, members, _other_versions(list(ours.values())))
 
 
-class _TestsOnly:
-    """The plan that runs the folds that test predictions come from."""
-
-    def __init__(self, runs: Sequence[TrialRun]) -> None:
-        self._waiting = list(runs)
-
-    def run(self, scheduler: Scheduler) -> None:
-        with progress("training", sum(len(run.waiting) for run in self._waiting)) as self._advance:
-            scheduler.run(self)
-
-    def ask(self) -> TrialRun | None:
-        if self._waiting:
-            return self._waiting.pop(0)
-        return None
-
-    def fold_finished(self, run: TrialRun, fold: int) -> None:
-        self._advance()
-
-    def tell(self, run: TrialRun) -> None:
-        if run.failure:
-            raise run.failure
-
-
 def _trained_again(
     competition: CompetitionData, models: Mapping[str, StoredModel], jobs: int, cluster: Any
 ) -> dict[str, np.ndarray]:
@@ -114,7 +91,7 @@ def _trained_again(
         if FAMILIES[recipe_of(model).family].finds_rounds:
             runs[name].repeats = stopped_folds(model.info)
     with runner_for(data, jobs, cluster) as runner:
-        _TestsOnly(list(runs.values())).run(Scheduler(artifacts, runner))
+        RunAll(list(runs.values()), "training").run(Scheduler(artifacts, runner))
     return {name: _test_of(artifacts, run) for name, run in runs.items()}
 
 

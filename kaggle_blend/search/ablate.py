@@ -10,40 +10,17 @@ import numpy as np
 from kaggle_blend.ensemble.evaluation.jackknife import Jackknife
 from kaggle_blend.errors import BlendError
 from kaggle_blend.models.registry import make_estimator
-from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.feature_sets import FeatureStore
 from kaggle_blend.store.last_ablation import LastAblation, SetGain
 from kaggle_blend.training.feature_sets import AUTO, with_feature_sets
 from kaggle_blend.training.model_recipe import context_of
+from kaggle_blend.training.run_all import RunAll
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
 from kaggle_blend.training.train import DataOptions
 from kaggle_blend.training.trial import RAW, Trial, checked
-
-
-class RunAll:
-    """The plan that runs a list of trials and keeps their predictions. It stops at a failure."""
-
-    def __init__(self, runs: Sequence[TrialRun]) -> None:
-        self._waiting = list(runs)
-
-    def run(self, scheduler: Scheduler) -> None:
-        with progress("ablating", sum(len(run.waiting) for run in self._waiting)) as self._advance:
-            scheduler.run(self)
-
-    def ask(self) -> TrialRun | None:
-        if self._waiting:
-            return self._waiting.pop(0)
-        return None
-
-    def fold_finished(self, run: TrialRun, fold: int) -> None:
-        self._advance()
-
-    def tell(self, run: TrialRun) -> None:
-        if run.failure:
-            raise run.failure
 
 
 def ablate(
@@ -66,7 +43,7 @@ def ablate(
     whole = TrialRun(replace(base, feature_sets=every), list(range(artifacts.folds.count)))
     runs = {name: TrialRun(trial, list(whole.waiting)) for name, trial in trials.items()}
     with runner_for(data, jobs, cluster) as runner:
-        RunAll([whole, *runs.values()]).run(Scheduler(artifacts, runner))
+        RunAll([whole, *runs.values()], "ablating").run(Scheduler(artifacts, runner))
     gains = sorted(_gains(artifacts, whole, runs), key=lambda found: -found.gain)
     # A folder that is only to be read must not cost the user the result.
     with suppress(OSError, BlendError):

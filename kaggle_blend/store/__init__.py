@@ -25,8 +25,9 @@ column `fold` if its folds are its own. Its footer also has:
   `fold_results`, `early_stopping`, `script`, `commit`, `dirty`.
 - For a blend: `form`, `fit_score`, and optionally `evaluation`, `former_names` and `data_files`.
 
-A blend's `recipe` has its `task`, the inputs' `names`, the `space` in which they are blended, `combiners` and `rules`
-(each with a `type`), and for replay the original `features` and a summary of the `inputs`. `shares` has `[combiner,
+A blend's `recipe` has its `task`, the inputs' `names`, the `space` in which they are blended, and `combiners` and
+`rules`, whose `type` is a class's `stored_name`. For replay it has a summary of the `inputs`, and the original
+`features`: a mapping to each one's categories or, from `thorough`, a list of encodings. `shares` has `[combiner,
 offset, scale]` for each output, which is blended as `(predictions - offset) / scale`. `rescalings` bring scores to the
 blend's scale. A `corrected` combiner has trees as LightGBM's text, zlib-compressed, and networks as little-endian
 float32, both in base64.

@@ -69,6 +69,13 @@ def test_it_uses_its_time_keeps_its_deadline_and_carries_on(clock):
     assert comp.blend().score < first["score"][0]
 
 
+def test_a_cheap_model_with_no_seed_does_not_fill_the_time(clock):
+    comp = started(rows())
+    comp.fit_built_in("linear", "knn", "lgbm", seconds=90, jobs=1)
+    entries = [trial.entry for trial in SearchHistory.read(comp._artifacts.root).trials]
+    assert entries.count("linear") <= 3 and clock.now > 80
+
+
 def test_one_model_is_trained_however_little_time_there_is(clock):
     assert started(rows()).fit_built_in("linear", "knn", seconds=1e-6, jobs=1)["status"].tolist() == ["trained"]
 
