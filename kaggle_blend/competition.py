@@ -902,6 +902,7 @@ class Competition(DisplayMixin):
         """
         from kaggle_blend.search import tune
         from kaggle_blend.search.portfolio import entry_of
+        from kaggle_blend.training.model_recipe import context_of
         from kaggle_blend.training.saved_runs import as_frame
         from kaggle_blend.training.train import DataOptions
         from kaggle_blend.training.trial import Trial, seeds_of
@@ -913,7 +914,7 @@ class Competition(DisplayMixin):
         if feature_sets is None:
             feature_sets = "raw"
             if model is None and features is None:
-                feature_sets = entry_of(name).feature_set
+                feature_sets = entry_of(name, context_of(self._artifacts)).feature_set
         seeds = seeds_of(model, seeds)
         base = Trial(name, model, early_stopping=early_stopping, refit=refit, seeds=seeds, keep_models=keep_models)
         options = DataOptions(features, test_features, extra, train_mask, _listed(feature_sets))

@@ -8,13 +8,13 @@ from kaggle_blend.deadline import Deadline
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.models.registry import FAMILIES, family_named
 from kaggle_blend.progress import status_line
-from kaggle_blend.search.portfolio import entry_of, fixed_list, model_name, usable_entries
+from kaggle_blend.search.portfolio import TargetKind, entry_of, fixed_list, model_name, usable_entries
 from kaggle_blend.search.timed_search import TimedSearch
 from kaggle_blend.store.artifacts import SEARCH, Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.data import TrainingData
-from kaggle_blend.training.feature_sets import AUTO, has_baseline, with_feature_sets
+from kaggle_blend.training.feature_sets import AUTO, with_feature_sets
 from kaggle_blend.training.model_recipe import ModelRecipe, context_of
 from kaggle_blend.training.retrain import keep_saved_models
 from kaggle_blend.training.runners import runner_for
@@ -69,16 +69,17 @@ def _keep_saved(competition: CompetitionData, request: Request) -> list[TrainRes
 def _recipes(
     artifacts: Artifacts, data: TrainingData, request: Request, stale: Sequence[str]
 ) -> dict[str, ModelRecipe]:
-    entries = [entry_of(family) for family in request.families]
+    context = context_of(artifacts)
+    entries = [entry_of(family, context) for family in request.families]
     if not entries:
-        is_forecast = has_baseline(data, request.feature_sets)
-        entries = fixed_list(context_of(artifacts), data.x.shape[1], artifacts.folds.count, is_forecast)
+        kind = TargetKind.of(data, context, request.feature_sets)
+        entries = fixed_list(context, kind, data.x.shape[1], artifacts.folds.count)
         # Those that the user once asked for by name.
-        entries += [entry_of(name) for name in stale if name in FAMILIES and FAMILIES[name].is_installed]
+        entries += [entry_of(name, context) for name in stale if name in FAMILIES and FAMILIES[name].is_installed]
     recipes = {}
     for entry in entries:
         recipe = ModelRecipe(entry.family, entry.settings, request.feature_sets or [entry.feature_set])
-        recipes[model_name(entry.name, request.feature_sets)] = recipe
+        recipes[model_name(entry, request.feature_sets)] = recipe
     return recipes
 
 
@@ -113,7 +114,8 @@ def _search(artifacts: Artifacts, data: TrainingData, request: Request) -> list[
     artifacts.check_metric()
     if not request.families and not (artifacts.root / SEARCH).exists():
         _name_missing_libraries()
-    entries = usable_entries(context_of(artifacts), request.families, has_baseline(data, request.feature_sets))
+    context = context_of(artifacts)
+    entries = usable_entries(context, TargetKind.of(data, context, request.feature_sets), request.families)
     search = TimedSearch(artifacts, data, entries, request.feature_sets, request.deadline, request.keep_models)
     is_apart = request.deadline.seconds_left >= MIN_SECONDS_FOR_A_PROCESS
     with runner_for(data, request.jobs, request.cluster, True, is_apart) as runner, status_line() as show:

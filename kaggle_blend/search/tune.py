@@ -19,7 +19,7 @@ from kaggle_blend.io.lock import locked
 from kaggle_blend.models.registry import family_named
 from kaggle_blend.progress import progress
 from kaggle_blend.search.choices import AnyChoices
-from kaggle_blend.search.portfolio import model_name
+from kaggle_blend.search.portfolio import entry_of, model_name
 from kaggle_blend.search.study import open_study, study_path
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
@@ -86,7 +86,7 @@ def _built_in(competition: CompetitionData, base: Trial, options: DataOptions) -
     recipe = ModelRecipe(family.name, feature_sets=tuple(options.feature_sets))
     is_from_files = options.features is None and options.extra is None and options.train_mask is None
     if options.features is None:
-        name = model_name(family.name, options.feature_sets)
+        name = model_name(entry_of(family.name, context), options.feature_sets)
     else:
         name = family.name
 

@@ -8,8 +8,11 @@ from simulation import competition, write
 
 import kaggle_blend as kb
 from kaggle_blend.search.pool import Pool
+from kaggle_blend.search.portfolio import TargetKind, fixed_list
 from kaggle_blend.store.search_history import SearchHistory
 from kaggle_blend.training import runners
+from kaggle_blend.training.model_recipe import context_of
+from kaggle_blend.training.train import DataOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::kaggle_blend.BlendWarning")
 
@@ -71,9 +74,9 @@ def test_it_uses_its_time_keeps_its_deadline_and_carries_on(clock):
 
 def test_a_cheap_model_with_no_seed_does_not_fill_the_time(clock):
     comp = started(rows())
-    comp.fit_built_in("linear", "knn", "lgbm", seconds=90, jobs=1)
+    comp.fit_built_in("linear", "knn", "lgbm", seconds=40, jobs=1)
     entries = [trial.entry for trial in SearchHistory.read(comp._artifacts.root).trials]
-    assert entries.count("linear") <= 3 and clock.now > 80
+    assert entries.count("linear") <= 3 and clock.now > 30
 
 
 def test_one_model_is_trained_however_little_time_there_is(clock):
@@ -136,3 +139,21 @@ def test_a_stale_built_in_model_is_trained_again_and_the_users_own_stays(change)
     assert np.array_equal(comp.load("linear").test, fresh.load("linear").test)
     assert sorted(comp.models()["name"]) == ["linear", "mine"]
     assert (comp._artifacts.root / "stale" / "knn.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "metric", "is_tried"),
+    [
+        (np.exp, "rmse", True),
+        (np.exp, "rmsle", False),
+        (np.exp, "mae", False),
+        (np.positive, "rmse", False),
+        (lambda y: np.exp(y) - 1e5, "rmse", False),
+    ],
+)
+def test_only_skewed_amounts_get_a_multiplicative_model(change, metric, is_tried):
+    table = rows()
+    comp = started(table.assign(y=change(table.y)), metric)
+    context, data = context_of(comp._artifacts), DataOptions().read(comp._data)[0]
+    names = [entry.name for entry in fixed_list(context, TargetKind.of(data, context, None), 2, 2)]
+    assert ("lgbm_poisson" in names) == is_tried

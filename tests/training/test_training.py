@@ -25,7 +25,7 @@ from kaggle_blend.features.preprocessing import TabularPreprocessor
 from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.models import registry
 from kaggle_blend.models.context import ModelContext
-from kaggle_blend.search.portfolio import fixed_list
+from kaggle_blend.search.portfolio import TargetKind, fixed_list
 from kaggle_blend.tasks.codecs import usual_task
 from kaggle_blend.tasks.targets import Binary
 
@@ -230,7 +230,7 @@ def test_one_failure_does_not_stop_the_others_and_finished_models_stay(monkeypat
 
 def test_the_fixed_list_shrinks_as_the_data_grows():
     contexts = [ModelContext(usual_task(Binary(classes=(0, 1))), built_in("auc"), rows) for rows in (1_000, 5_000_000)]
-    small, large = ({entry.name for entry in fixed_list(context, 30, 5)} for context in contexts)
+    small, large = ({entry.name for entry in fixed_list(context, TargetKind(), 30, 5)} for context in contexts)
     assert {"lgbm", "linear", "extra_trees", "mlp", "svm"} <= small
     assert ("xgb" in small) == (find_spec("xgboost") is not None)
     assert {"lgbm", "linear"} <= large

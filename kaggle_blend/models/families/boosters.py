@@ -41,9 +41,10 @@ class MakeBooster:
 @dataclass(frozen=True)
 class BoostingCost:
     factor: float
+    class_power: float = 0.85
 
     def __call__(self, size: Size) -> float:
-        return self.factor * size.outputs**0.85 * (0.08 + 1.4e-6 * size.rows * (size.columns + 30))
+        return self.factor * size.outputs**self.class_power * (0.08 + 1.4e-6 * size.rows * (size.columns + 30))
 
 
 def lightgbm_space(trial: BaseTrial, context: ModelContext) -> Settings:
@@ -123,7 +124,7 @@ CATBOOST = booster_family(
         "catboost",
         {"learning_rate": 0.08, "depth": 6, "border_count": 128, "max_ctr_complexity": 1, "one_hot_max_size": 8},
     ),
-    BoostingCost(5),
+    BoostingCost(5, class_power=1.1),
     catboost_space,
     library="catboost",
 )
