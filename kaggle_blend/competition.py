@@ -1181,7 +1181,8 @@ class Competition(DisplayMixin):
         Returns
         -------
         list of str
-            Their names. It prints the reasons and the files, and its `table` has each entry's `chance`.
+            Their names, or one if no other is sound: it passes over rejected entries and leaks. It prints the reasons
+            and the files, and its `table` has each entry's `chance`.
 
         Examples
         --------

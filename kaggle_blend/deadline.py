@@ -32,6 +32,11 @@ class Deadline:
             return self
         return Deadline(time.time() + fraction * self.seconds_left, self.stops)
 
+    def at_least(self, seconds: float) -> "Deadline":
+        if self.seconds_left >= seconds:
+            return self
+        return Deadline(time.time() + seconds, self.stops)
+
     def must_stop(self) -> bool:
         """Ask only where work remains, since a yes is noted."""
         if self.seconds_left > 0:

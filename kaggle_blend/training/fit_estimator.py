@@ -5,6 +5,7 @@ Each target is restated as plain weighted rows, and gets its own copy of the est
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,10 @@ class EstimatorFit:
             frame = self.cache.sample(self.trial.feature_sets)
         return input_for(self.template, self.data.x, self.data.types, frame)
 
-    def run(self, deadline: Deadline) -> FoldFit:
+    def run(self, deadline: Deadline, least_seconds: float = 0.0) -> FoldFit:
+        if isinstance(learner := last_step(self.template), Booster):
+            # Loading it must not use up the time for fitting.
+            import_module(learner.library)
         splitter = self.data.inner_splitter(self.fold)
         truths = self.truth.by_target()
         outputs: list[dict[int, Output]] = [{} for _ in truths]
@@ -117,7 +121,8 @@ class EstimatorFit:
             supervision, places = supervision_of(rows, self.data.objective.is_absolute)
             made = self.cache.for_model(self.fold, self.trial.feature_sets, self.model_input, supervision)
             rows = replace(rows, x=made.train if rows.sources is None else take_rows(made.train, places))
-            self.encoder, self.deadline = made.fitted.encoder, deadline.share(1 / (len(truths) - index))
+            self.encoder = made.fitted.encoder
+            self.deadline = deadline.share(1 / (len(truths) - index)).at_least(least_seconds / len(truths))
             predictor: Predictor
             if self.trial.is_built_in and (scale := baseline_scale(made.fitted, last_step(self.template))):
                 typed = self.cache.typed(self.fold, self.trial.feature_sets, supervision)

@@ -28,7 +28,7 @@ from kaggle_blend.training.original_use import OriginalColumns, OriginalUse
 from kaggle_blend.training.trial import RAW, Trial
 
 # The cache takes this share of the free memory, divided among the workers, and no more than so many bytes in each.
-MEMORY_SHARE, MAX_BYTES = 0.25, 1_000_000_000
+MEMORY_SHARE, MAX_BYTES = 0.25, 600_000_000
 
 
 @dataclass(frozen=True)

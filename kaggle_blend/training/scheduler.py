@@ -26,6 +26,8 @@ from kaggle_blend.training.worker import FoldJob, FoldReport, FoldResult
 GRACE_SECONDS, GRACE_SHARE = 1.0, 0.015
 # A trial's first folds may have to start a worker and load a library, which is no sign that it is slow.
 LOADING_SECONDS = 5.0
+# For the first fold of a trial that must finish, whatever starting took. The other folds may go by its rounds.
+FIRST_FIT_SECONDS = 1.0
 # Of a job's time, for fitting. The rest is for its predictions.
 FITTING_SHARE = 0.92
 Outcome = Literal["finished", "failed", "pruned", "no time left"]
@@ -165,7 +167,10 @@ class Scheduler:
             earlier = []
         wants_test = trial.wants_test and (fold == REFIT or trial.keep_folds or not trial.refit)
         deadline = min(self.deadline.share(FITTING_SHARE / turns).at, Deadline.after(seconds).at)
-        job = FoldJob(trial, fold, wants_test, earlier, deadline)
+        least_seconds = 0.0
+        if run.must_finish and not run.finished:
+            least_seconds = FIRST_FIT_SECONDS
+        job = FoldJob(trial, fold, wants_test, earlier, deadline, least_seconds)
         run.running.add(fold)
         self._runs_by_job[job] = run
         self.runner.submit(job)

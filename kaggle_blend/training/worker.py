@@ -33,13 +33,17 @@ FoldReport = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class FoldJob:
-    """`earlier` are the reports of the folds that this one draws on. `deadline` is by the wall clock."""
+    """`earlier` are the reports of the folds that this one draws on. `deadline` is by the wall clock.
+
+    Once its features are made, it may fit for `least_seconds` even past that.
+    """
 
     trial: Trial
     fold: int
     wants_test: bool = True
     earlier: Sequence[FoldReport] = ()
     deadline: float = math.inf
+    least_seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
                 else:
                     share = deadline.share(1 / (len(seeds) - done))
                     serving = features.serving(trial, job.fold)
-                    fit = EstimatorFit(serving, trial, job.fold, seed, threads, job.earlier).run(share)
+                    fit = EstimatorFit(serving, trial, job.fold, seed, threads, job.earlier).run(share, job.least_seconds)
                     result.seeds.append(_predicted(fit, job.wants_test and features.data.x_test is not None))
                     if trial.keeps(job.fold):
                         kept_fits.append(fit)

@@ -83,6 +83,12 @@ def test_one_model_is_trained_however_little_time_there_is(clock):
     assert started(rows()).fit_built_in("linear", "knn", seconds=1e-6, jobs=1)["status"].tolist() == ["trained"]
 
 
+def test_a_slow_start_does_not_cut_the_first_model_to_one_round(clock):
+    comp = started(rows())
+    comp.fit_built_in("lgbm", seconds=0.01, jobs=1)
+    assert comp.load("lgbm_quick").info["fold_results"][0]["rounds"] == 5
+
+
 def test_after_ctrl_c_no_finished_fold_is_run_again(clock):
     comp, clock.interrupt = started(rows()), 3
     with pytest.warns(kb.BlendWarning, match="interrupted"):
