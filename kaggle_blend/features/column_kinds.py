@@ -114,8 +114,9 @@ def level_names(text: pa.Array) -> pa.Array:
 
 
 def _loosely(names: pa.Array) -> pa.Array:
-    rules = (r"^(-?\d+\.\d*[1-9])0+$", r"\1"), (f"^({TRUE_WORDS})$", "1"), (f"^({FALSE_WORDS})$", "0")
-    return rewritten(pc.utf8_lower(names), *rules)
+    """Whatever the letter case, the Unicode form or a closing full stop."""
+    rules = (r"\.$", ""), (r"^(-?\d+\.\d*[1-9])0+$", r"\1"), (f"^({TRUE_WORDS})$", "1"), (f"^({FALSE_WORDS})$", "0")
+    return rewritten(pc.utf8_lower(pc.utf8_normalize(names, "NFKD")), *rules)
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,10 @@ def _first_average(recipe: Recipe) -> Average | None:
 def _why_so_simple(recipe: Recipe) -> str:
     """Where `auto` is one model or the plain mean."""
     average = _first_average(recipe)
-    if recipe.method not in ("auto", "thorough") or len(recipe.names) == 1 or average is None:
+    if recipe.method not in ("auto", "thorough") or average is None:
         return ""
+    if len(recipe.names) == 1:
+        return f"{recipe.names[0]!r} alone, as there is no other model"
     if len(recipe.used) == 1:
         return f"{recipe.used[0]!r} alone, since no blend did better on held-out rows"
     if len(set(average.weights)) == 1:

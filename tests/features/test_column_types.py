@@ -98,6 +98,11 @@ def test_a_level_is_the_same_however_it_is_written():
     assert typed(["aB", "Ab"], ["ab", "Ab"])[2].x.tolist() == ["ab", "Ab"]
 
 
+def test_a_level_is_the_same_in_another_unicode_form():
+    _, train, test = typed(["S\u00e3o", "east", "west"], ["Sa\u0303o", "\uff45\uff41\uff53\uff54", "West."])
+    assert test["x"].tolist() == train["x"].tolist()
+
+
 def test_a_third_word_in_test_leaves_a_flag():
     np.testing.assert_array_equal(typed([True, False], ["TRUE", "unknown", "false"])[2].x, [1, NAN, 0])
 
