@@ -9,7 +9,7 @@ from kaggle_blend.report.plot_data import BLUE, GREY, ORANGE, finish, label_text
 from kaggle_blend.store.search_history import SearchHistory, TrialRecord
 
 # The share of the loss that the last third of the time must have taken off.
-WORTHWHILE_GAIN = 0.001
+WORTHWHILE_GAIN = 0.002
 FEWEST_LATE_TRIALS = 2
 
 
