@@ -88,7 +88,7 @@ PORTFOLIO = (
     Entry("lgbm_random", "lgbm_random", 0.8, feature_set="auto_columns"),
     Entry("extra_trees", "extra_trees", 0.4),
     Entry("lgbm_shallow", "lgbm_shallow", 0.3, feature_set="raw"),
-    Entry("svm", "svm", 0.3, feature_set="raw", max_rows=5_000),
+    Entry("svm", "svm", 0.3, max_rows=5_000),
     Entry("forest", "forest", 0.1, feature_set="raw", max_rows=5_000),
     Entry("lgbm_deep", "lgbm", 0.4, DEEP, in_fixed_list=False),
     Entry("lgbm_fine", "lgbm_shallow", 0.4, FINE, "auto_columns", in_fixed_list=False),
