@@ -119,7 +119,9 @@ def run_fold(features: FeatureCache, job: FoldJob, cores: int) -> FoldResult:
                 else:
                     share = deadline.share(1 / (len(seeds) - done))
                     serving = features.serving(trial, job.fold)
-                    fit = EstimatorFit(serving, trial, job.fold, seed, threads, job.earlier).run(share, job.least_seconds)
+                    fit = EstimatorFit(serving, trial, job.fold, seed, threads, job.earlier).run(
+                        share, job.least_seconds
+                    )
                     result.seeds.append(_predicted(fit, job.wants_test and features.data.x_test is not None))
                     if trial.keeps(job.fold):
                         kept_fits.append(fit)
