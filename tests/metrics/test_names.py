@@ -54,10 +54,12 @@ def test_a_loose_name_says_once_what_it_was_taken_for(spelling, name):
     assert len(said) == 1
 
 
-def test_an_unknown_metric_lists_the_known_ones():
+def test_an_unknown_metric_gets_the_nearest_or_all():
     for name in ("acuracy", "", "rmse@3", "f0", "pf1_macro", "Accuracy (balanced)", "Recall Score", None):
-        with pytest.raises(kb.BlendError, match=r"no metric.*balanced_accuracy.*ndcg@"):
+        with pytest.raises(kb.BlendError, match=r"no metric.*(The nearest are '|balanced_accuracy.*ndcg@)"):
             built_in(name)
+    with pytest.raises(kb.BlendError, match="The nearest are 'mae'"):
+        built_in("maee")
 
 
 @pytest.mark.parametrize(
