@@ -177,7 +177,7 @@ def built_in(name: str, *, quiet: bool = False) -> Scorer:
             metric = families.f_score(float(f[2]), f[3] or "")
     elif family not in FAMILIES:
         choices = [*METRICS, "f2 and any other beta", *(f"{one}@{example}" for one, (_, example) in FAMILIES.items())]
-        if close := get_close_matches(short, choices):
+        if close := get_close_matches(str(name).lower(), choices):
             raise BlendError(
                 f"There is no metric {name!r}. The nearest are {format_list(close)}; docs/metrics.md has all."
             )
