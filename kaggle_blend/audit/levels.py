@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
 
@@ -14,6 +14,8 @@ from kaggle_blend.lazy import pd
 # In a larger level, a row's target is too small a part of the mean to matter.
 MAX_LEVEL_ROWS = 500
 MIN_LEVELS, MAX_ROWS, MAX_PAIRS, MAX_KEYS = 12, 20_000, 66, 200
+# Pairs are formed on about so many rows. On ten million they would take minutes.
+MAX_PAIRED_ROWS = 300_000
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,20 @@ def _candidates(columns: pd.DataFrame) -> Iterator[Levels | None]:
     # Those with the most levels first, since their pairs leak the most.
     coarse.sort(key=lambda named: -named[1].max())
     pairs = sorted(combinations(range(len(coarse)), 2), key=max)[:MAX_PAIRS]
-    for (first, outer), (second, inner) in ((coarse[one], coarse[other]) for one, other in pairs):
-        codes = outer.astype(np.int64) * (inner.max() + 1) + inner
+    samples = {one: _some_whole_levels(coarse[one][1]) for one in {one for one, _ in pairs}}
+    for one, other in pairs:
+        (first, outer), (second, inner), rows = coarse[one], coarse[other], samples[one]
+        codes = outer[rows].astype(np.int64) * (inner[rows].max() + 1) + inner[rows]
         if codes.max() > 4 * len(codes):
             codes = level_codes(codes)
-        yield Levels.of(f"{first} and {second}", codes)
+        if levels := Levels.of(f"{first} and {second}", codes):
+            yield replace(levels, rows=rows[levels.rows])
+
+
+def _some_whole_levels(codes: np.ndarray) -> np.ndarray:
+    """Their rows, which also hold whole levels of any pair with this column."""
+    counts = np.bincount(codes)
+    order = np.random.default_rng(0).permutation(len(counts))
+    is_chosen = np.zeros(len(counts), bool)
+    is_chosen[order] = np.cumsum(counts[order]) - counts[order] < MAX_PAIRED_ROWS
+    return np.flatnonzero(is_chosen[codes]).astype(np.int32)

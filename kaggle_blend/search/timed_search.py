@@ -48,7 +48,8 @@ def blending_seconds(artifacts: Artifacts, models: int) -> float:
     if len(artifacts.task.classes) > 2 and models > 1:
         # Confident models make it try several stacks, on a sample.
         fitting += 8e-6 * models * min(width * manifest.train_rows, 100_000)
-    return 0.8 + fitting + 5e-7 * width * manifest.test_rows
+    auditing = 5e-8 * manifest.train_rows * len(manifest.train_columns)
+    return 0.8 + auditing + fitting + 5e-7 * width * manifest.test_rows
 
 
 class TimedSearch:

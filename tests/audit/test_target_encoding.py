@@ -9,6 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 import kaggle_blend as kb
+from kaggle_blend.audit.levels import levels_in
 from kaggle_blend.audit.target_encoding import leaking_columns
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.prediction_types import Values
@@ -132,3 +133,12 @@ def test_a_public_score_shows_a_leak_that_the_files_cannot():
     assert left_out(comp) == {"leaky": "leak"}
     comp.save("leaky", oof=(train.x + 10).values, test=(test.x + 10).values, overwrite=True)
     assert left_out(comp) == {}
+
+
+def test_a_pair_formed_on_a_sample_keeps_its_levels_whole(monkeypatch):
+    monkeypatch.setattr("kaggle_blend.audit.levels.MAX_PAIRED_ROWS", 1_000)
+    table = pd.DataFrame(np.random.default_rng(0).integers(0, (40, 10), (8_000, 2)), columns=["a", "b"])
+    pair = levels_in(table)[-1]
+    sizes = table.groupby(["a", "b"])["a"].transform("size").to_numpy()
+    assert pair.key == "'a' and 'b'" and 1_000 <= len(pair.rows) < 1_300
+    assert pair.counts[pair.codes].tolist() == sizes[pair.rows].tolist()
