@@ -68,10 +68,11 @@ def test_two_processes_share_a_study():
 
 def test_tuners_that_finish_together_save_the_best_trial_once():
     comp, _ = competition("regression", saved=False)
-    fits = []
 
     def slow(fold):
-        fits.append(fold.params["shift"])
+        # Counted in a file, since a list in its closure would change the function's identity meanwhile.
+        with open("fits.txt", "a") as file:
+            file.write("x")
         time.sleep(0.02)
         return fold.x_valid["x"] + fold.params["shift"], fold.x_test["x"] + fold.params["shift"]
 
@@ -80,10 +81,10 @@ def test_tuners_that_finish_together_save_the_best_trial_once():
 
     tune(0)
     comp.remove("f_tuned")
-    fits.clear()
+    Path("fits.txt").unlink()
     with ThreadPoolExecutor(2) as pool:
         statuses = sorted(table["status"].item() for table in pool.map(tune, range(2)))
-    assert (statuses, len(fits)) == (["already there", "trained"], 5)
+    assert (statuses, Path("fits.txt").read_text()) == (["already there", "trained"], "xxxxx")
 
 
 def test_a_function_of_one_fold_is_tuned_through_its_params():
