@@ -10,7 +10,6 @@ from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.ledger.entry import Entry
 from kaggle_blend.store.ledger.ledger import Ledger
 from kaggle_blend.store.ledger.public_scores import public_scores
-from kaggle_blend.store.ledger.standings import standings_of
 from kaggle_blend.store.models import ModelSource
 
 # As a share of the error. With many rows, a model that was merely tuned hard is a surprise too, and still useful.
@@ -23,6 +22,8 @@ def by_public_scores(artifacts: Artifacts, sources: Mapping[str, ModelSource]) -
         ledger = Ledger.read(artifacts.root)
         if not _may_show_a_leak(artifacts, ledger, sources):
             return
+        from kaggle_blend.store.ledger.standings import standings_of
+
         standings = standings_of(artifacts, ledger)
     except BlendError:
         return

@@ -32,8 +32,9 @@ def standardised(values: np.ndarray) -> np.ndarray:
         mean = np.nansum(values, axis=-1, keepdims=True) / known.sum(axis=-1, keepdims=True).clip(1)
         values = np.where(known, values, mean)
     centred = values - mean
-    size = np.sqrt((centred * centred).sum(axis=-1, keepdims=True))
-    return centred / np.where(size > 0, size, np.inf)
+    size = np.sqrt(np.vecdot(centred, centred))[..., None]
+    centred /= np.where(size > 0, size, np.inf)
+    return centred
 
 
 def standard_scores(columns: np.ndarray, of_ranks: bool) -> np.ndarray:
@@ -45,7 +46,7 @@ def standard_scores(columns: np.ndarray, of_ranks: bool) -> np.ndarray:
 
 def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of each column with its counterpart."""
-    return (standardised(first) * standardised(second)).sum(axis=-1)
+    return np.vecdot(standardised(first), standardised(second))
 
 
 def ranks(columns: np.ndarray) -> np.ndarray:

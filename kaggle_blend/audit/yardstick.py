@@ -6,6 +6,7 @@ as the OOF rows that it has not seen do. Only columns that are alike in train an
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -93,9 +94,13 @@ class Reading:
             return False
         return not self.is_telling or (self.follows and abs(np.log(self.slope)) < 0.05 + 3 * self.slope_error)
 
+    @cached_property
+    def _growth(self) -> float:
+        return np.abs(self.test).mean() / (np.abs(self.oof).mean() or np.inf)
+
     def is_sum_of(self, folds: int) -> bool:
         """Growth in a forecast starts from where train ended, and so moves the quantiles unequally."""
-        if folds < 3 or not 0.7 < np.abs(self.test).mean() / folds / (np.abs(self.oof).mean() or np.inf) < 1.4:
+        if folds < 3 or not 0.7 < self._growth / folds < 1.4:
             return False
         oof, test = (np.quantile(part, (0.1, 0.5, 0.9)) for part in (self.oof, self.test / folds))
         return self._has_moved and bool((np.abs(test - oof) < 0.25 * np.maximum(np.abs(oof), np.abs(oof).mean())).all())
@@ -155,9 +160,12 @@ class Yardstick:
 
     def _values(self, parts: Sequence[np.ndarray | None], rows: np.ndarray) -> np.ndarray:
         """Without their tails, in which a few rows would decide every statistic."""
-        values = np.concatenate([np.asarray(part)[np.ix_(self._columns, rows)] for part in parts])
-        ordered, tail = np.sort(values, axis=1), int(TAIL * len(rows))
-        return values.clip(ordered[:, [tail]], ordered[:, [-1 - tail]])
+        columns = [part[column] for part in map(np.asarray, parts) for column in self._columns]
+        values, tail = np.empty((len(columns), len(rows))), int(TAIL * len(rows))
+        for out, column in zip(values, columns, strict=True):
+            ordered = np.sort(taken := column.take(rows))
+            taken.clip(ordered[tail], ordered[-1 - tail], out=out)
+        return values
 
     def has_stray_oof(self, sample: PredictionSample, readings: Sequence[Reading]) -> bool:
         """Whether the OOF follows neither the target nor the features, though the test predictions follow those."""
@@ -205,7 +213,10 @@ class Yardstick:
 
 def _centred(values: np.ndarray) -> np.ndarray:
     """Before single precision would round a large offset's last digits away."""
-    return (values - values.mean(axis=1, keepdims=True)).clip(-1e15, 1e15).astype(np.float32)
+    centred = np.empty(values.shape, np.float32)
+    with np.errstate(over="ignore"):
+        np.subtract(values, values.mean(axis=1, keepdims=True), out=centred)
+    return centred.clip(-1e15, 1e15, out=centred)
 
 
 def _ridge(x: np.ndarray, goals: np.ndarray) -> np.ndarray:

@@ -20,14 +20,35 @@ def _auc(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) ->
         if pairs:
             return float(np.trapezoid(np.append(0, tp), np.append(0, fp)) / pairs)
         return np.nan
-    high = np.sort(np.compress(positive, scores))
-    low = np.sort(np.compress(~positive, scores))
-    if not len(high) or not len(low):
+    positives = int(np.count_nonzero(positive))
+    if positives in (0, len(positive)):
         return np.nan
-    below = np.searchsorted(low, high)
-    tied = np.flatnonzero(low[np.minimum(below, len(low) - 1)] == high)
-    ties = np.searchsorted(low, high[tied], "right") - below[tied]
-    return float((below.sum() + ties.sum() / 2) / len(high) / len(low))
+    return _ordered_pairs(positive, scores) / positives / (len(positive) - positives)
+
+
+def _ordered_pairs(positive: np.ndarray, scores: np.ndarray) -> float:
+    """The pairs of a positive row and a negative one with a lower score. A tie counts as half."""
+    if scores.dtype not in (np.float32, np.float64):
+        scores = scores.astype(float)
+    is_low = scores < 0
+    if not is_low.any():
+        return _ordered_by_size(positive, scores)
+    low, high = np.flatnonzero(is_low), np.flatnonzero(~is_low)
+    low_negative, high_positive = ~positive[low], positive[high]
+    across = int(np.count_nonzero(low_negative)) * int(np.count_nonzero(high_positive))
+    return across + _ordered_by_size(low_negative, scores[low]) + _ordered_by_size(high_positive, scores[high])
+
+
+def _ordered_by_size(positive: np.ndarray, scores: np.ndarray) -> float:
+    """By absolute value. A float's bits sort as it does, and without the sign they have room for the label."""
+    keys = scores.view(f"u{scores.itemsize}") << 1
+    keys |= positive
+    keys.sort()
+    places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    # The negative rows of a tie come just before its positive ones.
+    ties = np.flatnonzero((keys[1:] ^ keys[:-1]) == 1) + 1
+    tied_pairs = (ties - keys.searchsorted(keys[ties - 1])) @ (keys.searchsorted(keys[ties], "right") - ties)
+    return int(places.sum()) - len(places) * (len(places) - 1) // 2 - int(tied_pairs) / 2
 
 
 def _average_precision(positive: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> float:

@@ -291,3 +291,12 @@ def test_concordance_without_an_event_cannot_be_scored():
     truth = GroundTruth(metric.task_for(target), np.array([[1.0, 0], [2, 0]]))
     assert np.isnan(metric.score(truth, np.array([1.0, 2])))
     assert np.isnan(metric.score(replace(truth, y=np.array([[1.0, 1]])), np.array([1.0])))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.int8])
+@pytest.mark.parametrize("levels", [[0, 1, 2], [-2, -1], [-np.inf, -3, -0.0, 0.0, 5e-324, 3, np.inf]])
+def test_auc_counts_pairs_of_any_sign_and_type(random, dtype, levels):
+    y, scores = random.integers(0, 2, ROWS), random.choice(levels, ROWS)
+    scores = (scores.clip(-9, 9) if dtype is np.int8 else scores).astype(dtype)
+    high, low = scores[y == 1, None], scores[y == 0]
+    assert score("auc", BINARY, y, scores) == pytest.approx(np.mean((high > low) + (high == low) / 2), abs=1e-15)

@@ -19,7 +19,7 @@ from kaggle_blend.tasks.ground_truth import GroundTruth
 
 CONFIDENCE = 0.95
 ROUGH_BATCHES = 10
-MIN_THREADED_ROWS = 200_000
+MIN_THREADED_ROWS = 1_000_000
 # From here each batch is large enough to be scored alone, which costs one pass and not one for each batch.
 ROWS_PER_BATCH, RARE_ROWS_PER_BATCH = 500, 50
 # Folds that differ by more than chance at this level hide groups, and so become the units themselves.

@@ -27,10 +27,10 @@ class Ramps:
     def size(self) -> int:
         return len(self.knots) - 1
 
-    def features(self, mean_score: np.ndarray) -> np.ndarray:
+    def features(self, mean_score: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """`(size, rows)`, for `(1, rows)`."""
         knots = np.array(self.knots, mean_score.dtype)[:, None]
-        ramps = mean_score - (knots[:-1] + knots[1:]) / 2
+        ramps = np.subtract(mean_score, (knots[:-1] + knots[1:]) / 2, out=out)
         ramps *= RAMP_SCALE / np.diff(knots, axis=0)
         return ramps.clip(-RAMP_SCALE / 2, RAMP_SCALE / 2, out=ramps)
 
@@ -54,9 +54,9 @@ class Bumps:
     def size(self) -> int:
         return len(self.knots)
 
-    def features(self, mean_score: np.ndarray) -> np.ndarray:
+    def features(self, mean_score: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         distances = (mean_score - np.array(self.knots, mean_score.dtype)[:, None]) * self._inverse_width
-        return np.exp(-np.minimum(distances * distances, 50))
+        return np.exp(-np.minimum(distances * distances, 50), out=out)
 
     def gate(self, mean_score: np.ndarray) -> np.ndarray:
         return np.tanh((mean_score - self.knots[len(self.knots) // 2]) * self._inverse_width / 1.5)

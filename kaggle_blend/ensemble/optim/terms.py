@@ -155,7 +155,8 @@ class Calibration(ColumnTerms):
         if self.mixed_classes:
             features[1:] = CLASS_MIXING_SCALE * mean_score
         elif self.curve:
-            np.multiply(self.curve.features(mean_score), self.unit, out=features[1:])
+            self.curve.features(mean_score, out=features[1:])
+            features[1:] *= self.unit
         return features
 
     def forward(self, columns: PredictionSource, coefs: np.ndarray, basis: np.ndarray) -> np.ndarray:
