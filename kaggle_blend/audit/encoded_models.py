@@ -7,7 +7,8 @@ import numpy as np
 
 from kaggle_blend.audit.feature_sample import FeatureSample
 from kaggle_blend.audit.peer_group import on_one_scale
-from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
+from kaggle_blend.audit.sample import OofAndTest, PredictionSample, RowSampler, covered_by
+from kaggle_blend.audit.singletons import KnownSingletons, known_singletons
 from kaggle_blend.audit.statistics import standardised
 from kaggle_blend.audit.target_encoding import Leak, leak_in
 from kaggle_blend.findings import Finding
@@ -58,25 +59,55 @@ def has_a_stark_edge(samples: Sequence[PredictionSample], sampler: RowSampler) -
 class EncodedModels:
     def __init__(self, sampler: RowSampler, features: FeatureSample | None, sources: Mapping[str, ModelSource]) -> None:
         self.sampler, self.keys, self.sources = sampler, features.keys if features else [], sources
+        self.features = features
         self._seen: set[str] = set()
         self._cache = ModelCache(sampler.artifacts, LEAKS, sampler.prediction, features and features.stamps)
-        self._columns = sampler.columns[np.argsort(-np.nanstd(sampler.y, axis=1), kind="stable")[:MAX_COLUMNS]]
+        self._sampled_columns = np.argsort(-np.nanstd(sampler.y, axis=1), kind="stable")[:MAX_COLUMNS]
+        self._columns = sampler.columns[self._sampled_columns]
 
     def findings(self, samples: Sequence[PredictionSample]) -> Iterator[Finding]:
-        """Of models that were not looked at by an earlier call."""
+        """A model is read whole only in the first call that suspects it."""
         standing = list(samples)
         while self.keys and standing:
-            suspects = [name for name in with_an_edge(standing, self.sampler) if name not in self._seen]
-            self._seen.update(suspects)
-            flagged = {name: places for name in suspects if (places := self._suspected_keys(name))}
+            suspects = list(with_an_edge(standing, self.sampler))
+            unseen = [name for name in suspects if name not in self._seen]
+            self._seen.update(unseen)
+            flagged = {name: places for name in unseen if (places := self._suspected_keys(name))}
             others = [sample for sample in standing if sample.name not in flagged]
-            found = [self._judged(one, flagged[one.name], others) for one in standing if one.name in flagged]
-            yield from filter(None, found)
-            gone = {finding.model for finding in found if finding and finding.action == "left out"}
+            judged = (self._judged(one, flagged[one.name], others) for one in standing if one.name in flagged)
+            found = {finding.model: finding for finding in judged if finding}
+            passed = [name for name in suspects if name not in found or found[name].action != "left out"]
+            found |= {finding.model: finding for finding in self._by_singletons(passed, standing)}
+            yield from found.values()
+            gone = {name for name, finding in found.items() if finding.action == "left out"}
             if not gone:
                 return
             # Another model with the same leak had no edge while this one was there.
             standing = [sample for sample in standing if sample.name not in gone]
+
+    def _by_singletons(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
+        tested = {sample.name: sample for sample in samples if sample.test is not None}
+        features, suspects = self.features, [name for name in suspects if name in tested]
+        if not (suspects and features and features.singletons):
+            return
+        y, *oof = on_one_scale([self.sampler.y, *(sample.oof for sample in tested.values())], self.sampler)
+        test = on_one_scale([sample.test for sample in tested.values()], self.sampler)
+        found: dict[str, KnownSingletons] = {}
+        for column in self._sampled_columns:
+            models = {name: OofAndTest(oof[place][column], test[place, column]) for place, name in enumerate(tested)}
+            # All the models may share the leak, and a line through the competition's columns cannot.
+            line = features.line(y[column])
+            for name in suspects:
+                peers = [line, *(model for other, model in models.items() if other != name)]
+                if known := known_singletons(models[name], peers, y[column], features.singletons):
+                    found.setdefault(name, known)
+        for name, known in found.items():
+            message = (
+                f"{name!r} holds the mean target by {known.key} over the whole of train. On rows that are alone in "
+                f"their level it has {1 - known.error_left:.0%} less squared error than another model, and on such "
+                "test rows it adds little. Encode inside each fold."
+            )
+            yield Finding("leak", name, message)
 
     @cached_property
     def _y(self) -> np.ndarray:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaggle_blend.audit.levels import Levels, level_codes, levels_in
-from kaggle_blend.audit.sample import RowSampler
+from kaggle_blend.audit.sample import OofAndTest, RowSampler
+from kaggle_blend.audit.singletons import Singletons, singletons_in
+from kaggle_blend.audit.statistics import ridge_slopes
 from kaggle_blend.errors import BlendError
 from kaggle_blend.lazy import pd
 from kaggle_blend.store.artifacts import FOLDS
@@ -36,13 +38,22 @@ class FeatureSample:
     is_stable: np.ndarray
     drifts: bool
     keys: list[Levels]
+    singletons: list[Singletons]
     stamps: list[int]
+
+    def line(self, y: np.ndarray) -> OofAndTest:
+        """A ridge regression's predictions of one column of the sampled targets."""
+        is_known = ~np.isnan(y)
+        x, mean = self.train.clip(-5, 5), y[is_known].mean()
+        slopes = ridge_slopes(x[is_known], (y[is_known] - mean)[None])[0]
+        return OofAndTest(mean + x @ slopes, mean + self.test.clip(-5, 5) @ slopes)
 
     def to_entry(self) -> Entry:
         arrays = {"train": self.train, "test": self.test, "stable": self.is_stable}
         arrays |= {f"levels {place}": np.array([key.rows, key.codes]) for place, key in enumerate(self.keys)}
-        keys = [[key.key, key.coverage] for key in self.keys]
-        return Entry(arrays, {"drifts": self.drifts, "keys": keys, "stamps": self.stamps})
+        arrays |= {f"singletons {place}": np.r_[one.train, one.test] for place, one in enumerate(self.singletons)}
+        keys, singletons = [[key.key, key.coverage] for key in self.keys], [one.key for one in self.singletons]
+        return Entry(arrays, {"drifts": self.drifts, "keys": keys, "singletons": singletons, "stamps": self.stamps})
 
     @classmethod
     def from_entry(cls, entry: Entry) -> FeatureSample:
@@ -50,7 +61,12 @@ class FeatureSample:
         for place, (key, coverage) in enumerate(facts["keys"]):
             rows, codes = arrays[f"levels {place}"]
             keys.append(Levels(key, rows, codes, coverage))
-        return cls(arrays["train"], arrays["test"], arrays["stable"], facts["drifts"], keys, facts["stamps"])
+        singletons = [
+            Singletons(key, *np.split(arrays[f"singletons {place}"], [len(arrays["train"])]))
+            for place, key in enumerate(facts["singletons"])
+        ]
+        parts = arrays["train"], arrays["test"], arrays["stable"]
+        return cls(*parts, facts["drifts"], keys, singletons, facts["stamps"])
 
 
 def feature_sample(sampler: RowSampler, in_doubt: bool = False) -> FeatureSample | None:
@@ -97,9 +113,11 @@ def _sample_of(train: pd.DataFrame, test: pd.DataFrame | None, sampler: RowSampl
     from kaggle_blend.features.column_types import ColumnTypes
 
     count, columns, drifts = len(sampler.rows), [], sampler.artifacts.folds.in_time_order
+    singletons = []
     if test is not None:
         shared = [name for name in train if name in test]
         sampled = train.iloc[sampler.rows][shared], test.iloc[sampler.test_rows][shared]
+        singletons = singletons_in(train, sampler.rows, sampled[1])
         types = ColumnTypes.infer(*sampled, keep=shared)
         typed = pd.concat(map(types.conform, sampled), ignore_index=True)
         numbers = (values for _, column in typed.items() for values in _as_numbers(column, sampler))
@@ -117,7 +135,9 @@ def _sample_of(train: pd.DataFrame, test: pd.DataFrame | None, sampler: RowSampl
     kept = np.flatnonzero((x[count:] != x[count:][:1]).any(axis=0))
     closeness = np.abs(np.nan_to_num(sampler.y - np.nanmean(sampler.y, axis=1, keepdims=True)) @ x[:count]).max(axis=0)
     kept = kept[np.argsort(-closeness[kept])[:MAX_COLUMNS]]
-    return FeatureSample(x[:count, kept], x[count:, kept], is_stable[kept], drifts, levels_in(train), stamps)
+    return FeatureSample(
+        x[:count, kept], x[count:, kept], is_stable[kept], drifts, levels_in(train), singletons, stamps
+    )
 
 
 def _as_numbers(column: pd.Series, sampler: RowSampler) -> Iterator[np.ndarray]:

@@ -49,6 +49,13 @@ def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.vecdot(standardised(first), standardised(second))
 
 
+def ridge_slopes(x: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """`(goals, features)`, for standardised `(rows, features)` and centred `(goals, rows)`."""
+    x = x - x.mean(axis=0)
+    gram = (x.T @ x).astype(float) + (1 + x.shape[1]) * np.eye(x.shape[1])
+    return np.linalg.solve(gram, (goals @ x).T).T.astype(np.float32)
+
+
 def ranks(columns: np.ndarray) -> np.ndarray:
     """Ties share theirs."""
     found = np.full(columns.shape, np.nan, np.float32)

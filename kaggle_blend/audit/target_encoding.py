@@ -83,6 +83,8 @@ def _is_a_count(levels: Levels, values: np.ndarray) -> bool:
 def _is_mean_of(y: np.ndarray, values: np.ndarray, levels: Levels, rivals: Sequence[np.ndarray]) -> bool:
     levels = levels.where(np.isfinite(values[levels.rows] + y[levels.rows]))
     feature, target = values[levels.rows], y[levels.rows]
+    if _gives_lone_targets(feature, target, levels):
+        return True
     if _noise_followed(feature, target, levels, MAX_FEATURE_NOISE) < FEATURE_Z:
         return False
     # The mean of a column that all but gives the target follows the noise too, and that column's mean more closely.
@@ -92,6 +94,20 @@ def _is_mean_of(y: np.ndarray, values: np.ndarray, levels: Levels, rivals: Seque
         if is_known.mean() > 0.5 and _noise_left(feature[is_known], rival[is_known], with_values).share < error / 2:
             return False
     return True
+
+
+def _gives_lone_targets(values: np.ndarray, y: np.ndarray, levels: Levels) -> bool:
+    """Whether it is the very target, on some scale, in levels of one row, and ignores the target within the others.
+
+    That holds whatever the smoothing, even one that depends on each level's variance, as scikit-learn's does.
+    """
+    is_lone = levels.counts[levels.codes] == 1
+    lone_values, lone_y = values[is_lone], y[is_lone]
+    if is_lone.all() or not is_lone.any() or np.count_nonzero(lone_y != np.median(lone_y)) < MIN_LEVELS:
+        return False
+    varies_within = np.mean(levels.deviations(y)[~is_lone] ** 2) > MAX_FEATURE_NOISE * lone_y.var()
+    is_constant_within = np.abs(levels.deviations(values)).max() < 1e-6 * lone_values.std()
+    return bool(varies_within and is_constant_within and np.corrcoef(lone_values, lone_y)[0, 1] ** 2 > 1 - 1e-6)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from kaggle_blend.audit.feature_sample import FeatureSample
 from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
 from kaggle_blend.audit.scales import MAX_GROWTH, sum_cure
-from kaggle_blend.audit.statistics import Z_THRESHOLD, correlations, distance
+from kaggle_blend.audit.statistics import Z_THRESHOLD, correlations, distance, ridge_slopes
 from kaggle_blend.ensemble.summaries import LEVELS
 from kaggle_blend.findings import Finding
 
@@ -136,7 +136,7 @@ class Yardstick:
         half, stable = self._fitted, self._is_stable
         x, x_test = self._x[:, stable], self._x_test[:, stable]
         centred, centred_test = _centred(oof), _centred(test)
-        slopes = _ridge(self._x[:half], centred[:, :half])
+        slopes = ridge_slopes(self._x[:half], centred[:, :half])
         means = oof.mean(axis=1) + slopes @ (self._x_test.mean(axis=0) - self._x.mean(axis=0))
         imitated, imitated_test = slopes[:, stable] @ x[half:].T, slopes[:, stable] @ x_test.T
         before, after = correlations(imitated, centred[:, half:]), correlations(imitated_test, centred_test)
@@ -145,7 +145,7 @@ class Yardstick:
             due = np.nan_to_num(before * widening * centred[:, half:].std(axis=1) / centred_test.std(axis=1))
             growth = np.nan_to_num(after / due)
         middle = len(x_test) // 2
-        imitated_anew = _ridge(x_test[:middle], centred_test[:, :middle]) @ x_test[middle:].T
+        imitated_anew = ridge_slopes(x_test[:middle], centred_test[:, :middle]) @ x_test[middle:].T
         by_itself = correlations(imitated_anew, centred_test[:, middle:])
         noise = float(self.sampler.noise(min(len(self._rows) - half, len(self._test_rows))))
         if self.sampler.artifacts.folds.in_time_order:
@@ -217,10 +217,3 @@ def _centred(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         np.subtract(values, values.mean(axis=1, keepdims=True), out=centred)
     return centred.clip(-1e15, 1e15, out=centred)
-
-
-def _ridge(x: np.ndarray, goals: np.ndarray) -> np.ndarray:
-    """`(goals, columns)` of slopes."""
-    x = x - x.mean(axis=0)
-    gram = (x.T @ x).astype(float) + (1 + x.shape[1]) * np.eye(x.shape[1])
-    return np.linalg.solve(gram, (goals @ x).T).T.astype(np.float32)

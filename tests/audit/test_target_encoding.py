@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from scipy.special import expit
 from simulation import write
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import TargetEncoder
 
 import kaggle_blend as kb
 from kaggle_blend.audit.levels import levels_in
@@ -67,6 +69,46 @@ def test_only_features_from_the_whole_target_are_named(levels, binary):
     found = found_in(leaking | honest, train)
     assert list(found) == list(leaking)
     assert "by 'shop' over" in found["mean"] and "by 'day' and 'hour' over" in found["pair"]
+
+
+def with_rare_shops(rows, seed=0):
+    """Many shops have one row, and a few have hundreds. One row in ten is positive."""
+    random = np.random.default_rng(seed)
+    shop, x = random.zipf(1.25, rows) % 20_000, random.normal(size=rows)
+    effect = random.normal(size=20_000)[shop]
+    return pd.DataFrame({"shop": shop, "x": x, "y": (x + effect + random.normal(size=rows) > 2.2) * 1}), effect
+
+
+def test_an_encoding_that_is_smoothed_by_each_levels_variance_is_named():
+    train, effect = with_rare_shops(ROWS)
+    features = {"mean": TargetEncoder().fit(train[["shop"]], train.y).transform(train[["shop"]])[:, 0], "true": effect}
+    assert list(found_in(features, train)) == ["mean"]
+
+
+@pytest.mark.parametrize("peers", [[], ["in each fold", "true effect"]])
+def test_trees_that_read_the_target_of_rows_alone_in_their_level_are_left_out(peers, monkeypatch):
+    monkeypatch.setattr("kaggle_blend.audit.encoded_models.leak_in", lambda *_: None)
+    table, effect = with_rare_shops(8_000)
+    table.insert(0, "id", table.index)
+    write(train := table[:4_000], table[4_000:].drop(columns="y"))
+    comp, tests = kb.init("data", metric="auc", id="id", target="y"), {}
+    oof = {name: np.empty(len(train)) for name in ("whole", *peers)}
+    for fitted, held in comp.split():
+        halves = train.iloc[fitted[::2]], fitted[1::2]
+        inputs = {
+            "whole": (encoded(train, table, 20), fitted),
+            "in each fold": (encoded(halves[0], table, 20), halves[1]),
+            "true effect": (effect, fitted),
+        }
+        for name in oof:
+            x, rows = np.c_[table.x, table.shop, inputs[name][0]], inputs[name][1]
+            model = LGBMClassifier(n_estimators=40, verbose=-1, n_jobs=1).fit(x[rows], train.y.iloc[rows])
+            predicted = model.predict_proba(x)[:, 1]
+            oof[name][held], tests[name] = predicted[held], [*tests.get(name, []), predicted[4_000:]]
+    for name in oof:
+        comp.save(name, oof=oof[name], test=tests[name])
+    assert left_out(comp) == {"whole": "leak"}
+    assert any("alone in their level" in finding.message for finding in comp.check())
 
 
 def test_the_mean_of_a_column_that_gives_the_target_passes():
