@@ -169,6 +169,9 @@ class Yardstick:
 
     def has_stray_oof(self, sample: PredictionSample, readings: Sequence[Reading]) -> bool:
         """Whether the OOF follows neither the target nor the features, though the test predictions follow those."""
+        # Our fold loop cannot make this slip. Test rows of one group tell of each other, so they always seem to follow.
+        if sample.facts.by_estimator or self.sampler.artifacts.truth.groups is not None:
+            return False
         for one in readings:
             if one.by_itself < max(0.6, 2 * Z_THRESHOLD * one.noise) or abs(one.before) > 3 * one.noise:
                 return False

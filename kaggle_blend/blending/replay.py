@@ -12,9 +12,8 @@ from kaggle_blend.blending.stored_evaluation import StoredEvaluation, stored_fin
 from kaggle_blend.catalog.catalog import Catalog
 from kaggle_blend.catalog.load_and_audit import load_and_audit
 from kaggle_blend.codec import from_json, to_json
-from kaggle_blend.ensemble.combiners import SubsetCombiner
 from kaggle_blend.ensemble.cross_fit import fit_combiners
-from kaggle_blend.ensemble.methods.estimator import Estimator, EstimatorCombiner
+from kaggle_blend.ensemble.methods.estimator import Estimator, EstimatorCombiner, learner_in, with_learner
 from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.ensemble.recipe import Recipe
 from kaggle_blend.errors import BlendError, format_list, warn
@@ -107,10 +106,14 @@ def _refitted(
     name: str, parents: dict[str, str] | None, recipe: Recipe, method: object, data: CompetitionData
 ) -> Recipe:
     """`parents` is None for a lower level, whose own file has them."""
-    first, learner, chosen = recipe.combiners[0], recipe.estimator, method_of(method)
-    subset = first.models if isinstance(first, SubsetCombiner) else range(len(recipe.names))
-    if learner is None:
+    chosen, models = method_of(method), range(len(recipe.names))
+    found = {place: one for place, combiner in enumerate(recipe.combiners) if (one := learner_in(combiner, models))}
+    if not found:
+        # The saved blends among its inputs may have left the meta-learner no share.
+        if isinstance(chosen, Estimator) and chosen.name == recipe.method:
+            return recipe
         raise BlendError(f"{name!r} is stored whole ({recipe.method}). Leave method out.")
+    first, (learner, subset) = min(found.items())
     if not isinstance(chosen, Estimator) or chosen.name != learner.name:
         raise BlendError(f"{name!r} was made with a {learner.name}. Pass one, with the same settings.")
     catalog = Catalog.read(data.artifacts)
@@ -127,10 +130,11 @@ def _refitted(
     if recipe.encoding:
         dataset.features = data.train[list(recipe.encoding.names)]
     learners = fit_combiners(dataset.select(subset), chosen)
-    assert isinstance(learners[0], EstimatorCombiner)
-    if not np.allclose(learners[0].check_predictions, learner.check_predictions, rtol=1e-4, atol=0):
+    refitted = learners[first]
+    assert isinstance(refitted, EstimatorCombiner)
+    if not np.allclose(refitted.check_predictions, learner.check_predictions, rtol=1e-4, atol=0):
         warn(
             f"The refitted {learner.name} does not predict what it did when {name!r} was saved. "
             "Pass the estimator with the same settings, under the same library versions."
         )
-    return replace(recipe, combiners=[SubsetCombiner(list(subset), len(recipe.names), one) for one in learners])
+    return replace(recipe, combiners=[with_learner(*pair) for pair in zip(recipe.combiners, learners, strict=True)])

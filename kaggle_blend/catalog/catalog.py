@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from typing import Any
 from unicodedata import normalize
@@ -22,6 +24,7 @@ from kaggle_blend.store.artifacts import BLENDS, MODELS, Artifacts
 from kaggle_blend.store.models import ModelSource, ModelStore
 
 BLEND_PREFIX = "blends/"
+MIN_LIKENESS = 0.75
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -39,6 +42,29 @@ def matching(patterns: Sequence[str], names: Sequence[str]) -> tuple[list[str], 
     found = {pattern: matches(pattern) for pattern in patterns}
     matched = {name for matches in found.values() for name in matches}
     return [name for name in names if name in matched], [pattern for pattern, matches in found.items() if not matches]
+
+
+def excluded_by(patterns: Sequence[str], names: Sequence[str], noun: str) -> list[str]:
+    """What is gone needs no excluding, but a slip in typing would leave in what was meant to go."""
+    excluded, unmatched = matching(patterns, names)
+    rest = [name for name in names if name not in excluded]
+    for pattern in unmatched:
+        if meant := [name for name in rest if _is_slip_for(pattern.casefold(), name.casefold())]:
+            raise BlendError(
+                f"exclude= (--exclude) {pattern!r} matches no {noun}, but there is {meant[0]!r}. "
+                "Correct it, or leave it out."
+            )
+    if unmatched:
+        warn(f"exclude= (--exclude) {format_list(unmatched)} matches no {noun}.")
+    return excluded
+
+
+def _is_slip_for(typed: str, name: str) -> bool:
+    """Another number or a further word makes another version, which is no slip."""
+    if fnmatchcase(name, typed):
+        return True
+    is_same_version = re.findall(r"\d+", typed) == re.findall(r"\d+", name) and abs(len(typed) - len(name)) <= 1
+    return is_same_version and SequenceMatcher(None, typed, name).ratio() >= MIN_LIKENESS
 
 
 def matching_saved(
@@ -129,9 +155,7 @@ class Catalog:
         (first, unmatched), (second, also) = matching(for_models, plain), matching(for_blends, blends)
         if unmatched or also:
             raise BlendError(f"No model matches {format_list(unmatched + also)}. There are {format_list(self.names)}.")
-        excluded, unmatched = matching(exclude, self.names)
-        if unmatched:
-            warn(f"exclude= (--exclude) {format_list(unmatched)} matches no model.")
+        excluded = excluded_by(exclude, self.names, "model")
         if not (chosen := [name for name in first + second if name not in excluded]):
             raise BlendError("exclude= (--exclude) leaves no model to blend. Exclude fewer.")
         return chosen

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kaggle_blend.codec import from_json, to_json
-from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner
+from kaggle_blend.ensemble.combiners import Combiner
 from kaggle_blend.ensemble.decision import Decision
 from kaggle_blend.ensemble.matrix.blocks import LazyPredictions, LinkedLoader
-from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner
+from kaggle_blend.ensemble.methods.estimator import EstimatorCombiner, learner_in
 from kaggle_blend.ensemble.rescaling import Rescalings, rescaled
 from kaggle_blend.ensemble.summaries import InputSummary
 from kaggle_blend.errors import BlendError, format_list
@@ -62,12 +62,9 @@ class Recipe(Decision):
 
     @property
     def estimator(self) -> EstimatorCombiner | None:
-        """The first output's scikit-learn meta-learner, which a file cannot hold."""
-        first = self.combiners[0]
-        learner = first.inner if isinstance(first, SubsetCombiner) else first
-        if isinstance(learner, EstimatorCombiner):
-            return learner
-        return None
+        """The first scikit-learn meta-learner, which a file cannot hold."""
+        found = (learner_in(combiner, range(len(self.names))) for combiner in self.combiners)
+        return next((learner for learner, _ in filter(None, found)), None)
 
     @property
     def passes_through(self) -> bool:

@@ -129,9 +129,9 @@ def _reason_not_to_use(column: ColumnType, parts: list[list[pd.Series]], times: 
         return "a row number"
     if len(parts) == 1:
         return None
-    train, test = parts[0][-1], parts[1][-1]
-    if all(typed.isna().all() for typed in parts[1]) and is_empty_in_test(train, test):
-        return "empty in all of test"
+    train, test = (max(part, key=pd.Series.count) for part in parts)
+    if is_empty_in_test(train, test):
+        return f"empty in {'nearly ' * bool(test.notna().any())}all of test"
     if len(parts[0]) == 1 and is_filled_in_test(train, test, times):
         return "one value in all of test, though it varies in train"
     return None

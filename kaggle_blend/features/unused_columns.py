@@ -13,6 +13,8 @@ from kaggle_blend.lazy import pd
 FEWEST_ROWS = 20
 # How unlikely it must be that test is as it is by chance.
 CHANCE = 1e-6
+# A column is as good as empty if test fills it at most so often, beside train.
+MAX_FILLED_SHARE = 0.1
 # More values than a calendar's part has.
 MANY_VALUES = 60
 _INDEX_NAME = re.compile(r"(?i)index|idx|level_0|unnamed.*|id|row.?(id|no|num|number|index)?|s(erial|l|r)?\W*no\.?")
@@ -40,7 +42,11 @@ def is_row_number(name: str, parts: Sequence[pd.Series]) -> bool:
 
 
 def is_empty_in_test(train: pd.Series, test: pd.Series) -> bool:
-    return bool(test.isna().all()) and _is_beyond_chance(train.isna().to_numpy(), len(test))
+    """Or nearly: a model that leans on the column would then be lost on all the other rows."""
+    is_gap, filled = train.isna().to_numpy(), float(test.notna().mean())
+    if filled > MAX_FILLED_SHARE * (1 - is_gap.mean()):
+        return False
+    return _is_beyond_chance(is_gap, len(test), 1 - filled)
 
 
 def is_filled_in_test(train: pd.Series, test: pd.Series, times: Iterable[pd.Series]) -> bool:
@@ -57,14 +63,15 @@ def is_filled_in_test(train: pd.Series, test: pd.Series, times: Iterable[pd.Seri
     return _is_beyond_chance(is_value, len(test)) and not any(_follows(train, time) for time in times)
 
 
-def _is_beyond_chance(is_like_test: np.ndarray, test_rows: int) -> bool:
-    """Rows that come in runs, as a day's do, count as fewer."""
+def _is_beyond_chance(is_like_test: np.ndarray, test_rows: int, test_share: float = 1) -> bool:
+    """By Chernoff's bound, if `test_share` of test's rows are so. Rows in runs, as a day's are, count as fewer."""
     share = (is_like_test.sum() + 1) / (len(is_like_test) + 2)
     changes = np.count_nonzero(is_like_test[1:] != is_like_test[:-1])
     independence = 1.0
     if changes:
         independence = min(1.0, changes / (2 * share * (1 - share) * len(is_like_test)))
-    return bool(share ** (test_rows * independence) < CHANCE)
+    per_row = (share / test_share) ** test_share * ((1 - share) / max(1 - test_share, 1e-300)) ** (1 - test_share)
+    return bool(per_row ** (test_rows * independence) < CHANCE)
 
 
 def _follows(column: pd.Series, time: pd.Series) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kaggle_blend.blending.fitted_blend import FittedBlend
 from kaggle_blend.blending.unvalidated import rule_without_oof, unvalidated_blend
-from kaggle_blend.catalog.catalog import matching
+from kaggle_blend.catalog.catalog import excluded_by, matching
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.leaderboard import scales
 from kaggle_blend.leaderboard.public_weights import formula_for, public_weights
@@ -84,13 +84,12 @@ def _chosen(archive: Archive, patterns: Sequence[str], exclude: Sequence[str]) -
     """One of each content, by name."""
     scored = [entry for entry in Ledger.read(archive.artifacts.root).entries if entry.has_score]
     usable = {entry.name: entry for entry in scored if archive.has(entry.source)}
-    (names, unmatched), (excluded, unused) = (matching(given, list(usable)) for given in (patterns, exclude))
+    names, unmatched = matching(patterns, list(usable))
     if usable and unmatched:
         raise BlendError(
             f"No entry with predictions matches {format_list(unmatched)}. There are {format_list(usable)}."
         )
-    if unused:
-        warn(f"exclude= (--exclude) {format_list(unused)} matches no entry.")
+    excluded = excluded_by(exclude, list(usable), "entry")
     by_content = {usable[name].content: usable[name] for name in reversed(names) if name not in excluded}
     if len(by_content) < 2:
         raise BlendError(

@@ -20,7 +20,10 @@ from kaggle_blend.tasks.task import Task
 MAX_FRACTIONAL_CLASSES = 20
 MAX_LABELS = 10_000
 # Names of a column that is 1 where the event did not happen, and of one that data sets code either way.
-_NO_EVENT = re.compile(r"(?<!un)(?<!not)(?<!non)(censored|alive|living|survived|survivor)|cnsr|eventfree|^noevent")
+_NO_EVENT = re.compile(
+    r"(?<!un)(?<!not)(?<!non)(censored|alive|living|survived|survivor)|cnsr|eventfree|^noevent"
+    r"|^(is)?(still|ongoing|active$|retained)|losttofollow"
+)
 _EITHER_WAY = re.compile(r"cens(?!ored|us)|^survival$")
 # So many rows that end together, at the last time, were cut off by the end of the study.
 MIN_CUT_OFF = 10

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kaggle_blend.errors import format_list, warn
+from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.column_names import label_groups
 
@@ -53,9 +53,10 @@ def evident_separator(cells: pd.Series, column: str) -> str | None:
     share_alone = len(combined & alone) / max(len(combined), 1)
     if are_numbers or share_alone == 1 or (share_alone >= 0.6 and variety > 1.5) or (len(sizes) > 1 and variety >= 3):
         return separator
-    if variety >= 2 or (share_alone > 0.5 and variety > 1):
-        warn(
-            f"Each cell of {column!r} is taken as one class, such as {format_list(cells, 3)}. If the cells list "
-            f"labels, pass separator={separator!r} (--separator). If not, separator='' ends this warning."
+    # "Very High" beside "High" is a class's name.
+    if variety >= 2 or (share_alone > 0.5 and variety > 1 and separator != " "):
+        raise BlendError(
+            f"Cannot tell whether each cell of {column!r}, such as {format_list(cells, 3)}, is one class or lists "
+            f"labels. Pass separator={separator!r} (--separator) for lists, or separator='' for classes."
         )
     return None

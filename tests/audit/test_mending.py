@@ -79,6 +79,16 @@ def test_an_oof_in_another_order_is_seen_without_peers():
     assert comp.check()[0].code == "oof-misaligned"
 
 
+def test_a_model_without_skill_on_new_groups_is_not_taken_for_one_in_another_order():
+    random, patient = np.random.default_rng(0), np.arange(2 * ROWS) // 10
+    height, age, level = random.normal(size=(3, 100))[:, patient]
+    table = pd.DataFrame({"id": range(2 * ROWS), "patient": patient, "height": height, "age": age, "y": level})
+    write(table[:ROWS], table[ROWS:].drop(columns="y"))
+    comp = kb.init("data", metric="rmse", id="id", target="y", groups="patient")
+    comp.save("m", oof=random.normal(size=ROWS), test=height[ROWS:])
+    assert {finding.action for finding in comp.check()} <= {"warning"}
+
+
 @pytest.mark.parametrize(("offset", "shift"), [(1, 4), (10, 40), (0, -6)])
 def test_a_feature_that_moves_as_far_as_a_sum_would_is_no_slip(offset, shift):
     comp, models, _ = made(offset=offset, shift=shift)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from simulation import competition, library
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression
 
 import kaggle_blend as kb
 from kaggle_blend.ensemble.evaluation import jackknife
@@ -125,15 +125,25 @@ def test_a_blend_beside_its_parents_claims_nothing_new_and_replays(method):
     assert kb.load_blend(second.save("top")).predict(made.test) == pytest.approx(second.test, abs=1e-4)
 
 
-def test_blends_of_the_same_models_are_averaged_and_an_estimator_is_warned_of():
+@pytest.mark.parametrize("beside", [["m0", "m1", "m2", "m3"], ["by_mean"]])
+def test_a_meta_learner_cannot_subtract_a_blend_and_is_refitted(beside):
+    comp, made = competition("regression")
+    first = comp.blend("linear")
+    first.save("by_linear")
+    comp.blend("mean").save("by_mean")
+    second = comp.blend(LinearRegression(), models=["by_linear", *beside])
+    assert second.score > 0.998 * min(first.score, comp.blend(LinearRegression()).score)
+    loaded = kb.load_blend(second.save("top"), method=LinearRegression())
+    assert loaded.predict(made.test) == pytest.approx(second.test, abs=1e-4)
+
+
+def test_blends_of_the_same_models_are_averaged():
     comp, made = competition("regression")
     for method in ("linear", "mean"):
         comp.blend(method, models=list(made.oof)).save(f"by_{method}")
     weights = comp.blend(models=["by_linear", "by_mean"]).weights
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
-    with pytest.warns(UserWarning, match="by_linear.*flatter"):
-        comp.blend(Ridge(), models=["by_linear", "by_mean"])
 
 
 def test_the_plain_mean_is_in_the_text_the_report_and_the_json(cli):

@@ -107,6 +107,11 @@ def test_a_third_word_in_test_leaves_a_flag():
     np.testing.assert_array_equal(typed([True, False], ["TRUE", "unknown", "false"])[2].x, [1, NAN, 0])
 
 
+@pytest.mark.parametrize(("filled", "rows", "kind"), [(2, 60, "unused"), (20, 60, "number"), (0, 2, "number")])
+def test_a_column_that_test_all_but_lacks_is_not_used(filled, rows, kind):
+    assert typed(AMOUNTS, np.where(np.arange(rows) < filled, AMOUNTS[:rows], NAN))[0].kind == kind
+
+
 def test_an_ordered_category_keeps_its_order():
     _, _, test = typed(pd.Categorical(["low", "high"], ["low", "mid", "high"], ordered=True), ["mid", "new", "low"])
     assert test.x.cat.ordered

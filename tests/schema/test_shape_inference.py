@@ -25,7 +25,14 @@ def init(answers, metric, sample=None, **options):
     return kb.init(write(TRAIN.assign(**answers), TEST, sample), metric=metric, **options)
 
 
-@pytest.mark.filterwarnings("ignore:Each cell of")
+def test_cells_that_may_be_classes_or_lists_must_be_settled():
+    cells = np.resize([f"{first} {second}" for first in "abcd" for second in "wxyz"], N)
+    with pytest.raises(kb.BlendError, match="one class or lists labels"):
+        init({"y": cells}, "f1_macro")
+    assert "multiclass, 16 classes" in str(init({"y": cells}, "f1_macro", separator=""))
+    assert "label sets, 8 labels" in str(init({"y": cells}, "f1_macro", separator=" "))
+
+
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
@@ -136,6 +143,7 @@ def test_a_metric_that_reads_the_target_otherwise_is_refused_while_models_are_sa
     ("name", "event", "options"),
     [
         *((name, 0, {}) for name in ("censored", "is_censored", "RightCensored", "alive", "CNSR", "event_free")),
+        *((name, 0, {}) for name in ("still_active", "lost_to_follow_up")),
         *((name, 1, {}) for name in ("died", "status", "uncensored", "not_censored")),
         ("censored", 0, {"event": "censored"}),
         ("censored", 1, {"positive": 1}),

@@ -18,11 +18,10 @@ from kaggle_blend.ensemble.derived_models import derived_models
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource
 from kaggle_blend.ensemble.matrix.storage import DenseMatrix
 from kaggle_blend.ensemble.methods.base import Method, MethodTags
-from kaggle_blend.ensemble.methods.estimator import Estimator
 from kaggle_blend.ensemble.methods.subset import AtMost
 from kaggle_blend.ensemble.optim.simplex import fit_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
-from kaggle_blend.errors import format_list, pluralize, warn
+from kaggle_blend.errors import pluralize
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,9 @@ class ConvexBlends(Method):
         if not is_blend.any():
             yield from self.method.fit_targets(problems, train_masks)
             return
+        if is_blend.all() and (self.tags.is_meta_learner or self.tags.picks_features):
+            # One blend alone has nothing to be subtracted from.
+            is_blend[0] = False
         if is_blend.all():
             for problem in problems:
                 yield [Average(weights) for weights in fit_weights(problem, train_masks)]
@@ -96,24 +98,14 @@ class ConvexBlends(Method):
 
 
 def guarded(method: Method, dataset: OOFDataset) -> Method:
-    """The method, unable to subtract the dataset's overlapping blends. If that would undo it, there is a warning."""
+    """The method, unable to subtract the dataset's overlapping blends."""
     if not (method.tags.recalibrates and dataset.metric.loss):
         return method
     if isinstance(method, AtMost):
         return AtMost(method.count, guarded(method.method, dataset))
-    blends = dataset.overlapping_blends
-    if not isinstance(method, Estimator):
-        blends |= derived_models(dataset.columns[0])
-    if not blends:
-        return method
-    is_learner = method.tags.is_meta_learner or method.tags.picks_features
-    if isinstance(method, Estimator) or (is_learner and blends.issuperset(dataset.names)):
-        warn(
-            f"The saved blends {format_list(sorted(blends))} share models with other inputs, which can flatter the "
-            f"score of {method.name}. For an honest score, blend them with auto, or blend their models instead."
-        )
-        return method
-    return ConvexBlends(method, blends)
+    if blends := dataset.overlapping_blends | derived_models(dataset.columns[0]):
+        return ConvexBlends(method, blends)
+    return method
 
 
 def _joined(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from kaggle_blend.codec import Stored
-from kaggle_blend.ensemble.combiners import Combiner
+from kaggle_blend.ensemble.combiners import Combiner, SubsetCombiner, Wrapper
 from kaggle_blend.ensemble.matrix.blocks import PredictionSource
 from kaggle_blend.ensemble.methods.base import OVERSHOOT_FLOOR, Method, MethodTags
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
@@ -72,6 +72,26 @@ class EstimatorCombiner(Combiner):
 
     def __str__(self) -> str:
         return "a meta-learner on the predictions"
+
+
+def learner_in(combiner: Combiner, models: Sequence[int]) -> tuple[EstimatorCombiner, Sequence[int]] | None:
+    """The estimator within any layers, and which of the `models` it sees."""
+    if isinstance(combiner, SubsetCombiner):
+        return learner_in(combiner.inner, [models[place] for place in combiner.models])
+    if isinstance(combiner, Wrapper):
+        return learner_in(combiner.inner, models)
+    if isinstance(combiner, EstimatorCombiner):
+        return combiner, models
+    return None
+
+
+def with_learner(combiner: Combiner, learner: Combiner) -> Combiner:
+    """With `learner` in place of its estimator, if it has one."""
+    if isinstance(combiner, SubsetCombiner | Wrapper):
+        return replace(combiner, inner=with_learner(combiner.inner, learner))
+    if isinstance(combiner, EstimatorCombiner):
+        return learner
+    return combiner
 
 
 @dataclass(frozen=True)
