@@ -16,23 +16,22 @@ from kaggle_blend.io.atomic import atomic_write, is_stdout
 from kaggle_blend.store.artifacts import LEDGER
 
 WRITTEN_FILES, MAX_LINES = "written.txt", 500
-# A file is made by us, as a blend is, or holds what the user gave, which we could not make again.
-MADE, GIVEN = "made", "given"
+# A file is made by us, as a blend is; holds what the user gave, which we could not make again; or is for new rows.
+MADE, GIVEN, NEW_ROWS = "made", "given", "new rows"
 # For where there is no folder to write the list to.
 _in_this_process: deque[str] = deque(maxlen=MAX_LINES)
 
 
 @contextmanager
-def keeping_old_file(path: Path, root: Path | None, kind: str = MADE, is_noted: bool = True) -> Iterator[None]:
+def keeping_old_file(path: Path, root: Path | None, kind: str) -> Iterator[None]:
     """Wrap the writing of `path`. A file that we made may be replaced, and so may one of the same `kind`.
 
-    `root` is the artifacts folder, if one is at hand. A new file that is not `is_noted` there, such as one for other
-    rows, takes the place of no blend's file without a copy.
+    `root` is the artifacts folder, if one is at hand. A file for new rows is not noted there, and replaces nothing.
     """
     if is_stdout(path) or (path.exists() and not path.is_file()):
         yield
         return
-    old, copy = _digest(path), None
+    old, copy, is_noted = _digest(path), None, kind != NEW_ROWS
     replaceable = [*_listed(root), *_in_this_process] if is_noted else []
     if old and {f"{old} {MADE}", f"{old} {kind}"}.isdisjoint(replaceable):
         copy = _copy_aside(path)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from kaggle_blend.blending.keep_file import keeping_old_file
+from kaggle_blend.blending.keep_file import NEW_ROWS, keeping_old_file
 from kaggle_blend.blending.write_submission import Submission, blend_submission
 from kaggle_blend.catalog.output_paths import output_path
 from kaggle_blend.errors import BlendError, format_list, warn
@@ -198,5 +198,5 @@ def checked_output(data: CompetitionData, path: str | Path, inputs: Mapping[Path
 
 def write_elsewhere(data: CompetitionData, submission: Submission, path: Path) -> None:
     """With no note in `artifacts/`. `path` has passed `checked_output`."""
-    with keeping_old_file(path, data.artifacts.root, is_noted=False):
+    with keeping_old_file(path, data.artifacts.root, NEW_ROWS):
         write_submission(path, submission.table, header=submission.format.has_header)

@@ -14,13 +14,13 @@ from kaggle_blend.errors import BlendError, format_list, pluralize
 from kaggle_blend.folds import REFIT
 from kaggle_blend.inference.final_blend import final_blend
 from kaggle_blend.inference.predict import checked_output, write_elsewhere
-from kaggle_blend.models.registry import FAMILIES
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.store.kept import CUT_SHORT
 from kaggle_blend.store.models import StoredModel
 from kaggle_blend.store.provenance import installed_version
 from kaggle_blend.training.model_recipe import MADE_BY
-from kaggle_blend.training.retrain import data_for, recipe_of, stopped_folds, trial_of
+from kaggle_blend.training.retrain import data_for, stops_to_repeat, trial_of
 from kaggle_blend.training.run_all import RunAll
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
@@ -88,8 +88,7 @@ def _trained_again(
         if trial.refit:
             folds = [0, REFIT] if trial.shares_rounds else [REFIT]
         runs[name] = TrialRun(trial, folds)
-        if FAMILIES[recipe_of(model).family].finds_rounds:
-            runs[name].repeats = stopped_folds(model.info)
+        runs[name].repeats = stops_to_repeat(model)
     with runner_for(data, jobs, cluster) as runner:
         RunAll(list(runs.values()), "training").run(Scheduler(artifacts, runner))
     return {name: _test_of(artifacts, run) for name, run in runs.items()}
@@ -130,7 +129,7 @@ def _outcome(model: StoredModel, before: np.ndarray, after: np.ndarray) -> str:
     if not _differs(before, after).any():
         return "the same"
     outcome = f"differs by up to {np.abs(before - after).max():.3g}"
-    if stopped_folds(model.info) and not FAMILIES[recipe_of(model).family].finds_rounds:
+    if model.info.get(CUT_SHORT) and not stops_to_repeat(model):
         return f"{outcome}: the search's time limit cut it short, which cannot be repeated"
     return outcome
 

@@ -98,7 +98,7 @@ def _train_list(
         runs[saved.resume(announce=False)] = saved
     if runs:
         with runner_for(data, request.jobs, request.cluster) as runner:
-            results += SaveAll(runs, request.overwrite).run(Scheduler(artifacts, runner))
+            results += SaveAll(runs, request.overwrite).results(Scheduler(artifacts, runner))
     return results
 
 

@@ -9,6 +9,7 @@ import psutil
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.registry import FAMILIES, fold_cost
 from kaggle_blend.store.search_history import TrialRecord
+from kaggle_blend.training.fold_features import MAX_CACHED_BYTES
 from kaggle_blend.training.model_recipe import ModelRecipe
 
 # Twice the speed does not quite halve the time.
@@ -17,8 +18,6 @@ SPEED_POWER = 0.75
 MIN_SAMPLE_ROWS = 20_000
 # Of the free memory, for all the workers. A fit needs about so many bytes for each training value.
 MEMORY_SHARE, BYTES_A_VALUE = 0.6, 24
-# Beyond this many values, a worker cannot keep every fold's features and makes them again.
-MAX_CACHED_VALUES = 2e7
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ class Costs:
         predicted = self.context.rows + self.fold_count * self.test_rows
         predicting = 0.1 + 2e-6 * predicted * self.context.outputs * self.context.fits
         measured = [trial.feature_seconds for trial in self._on_sets(recipe) if trial.pace]
-        if len(measured) > 1 or (measured and rows * width > MAX_CACHED_VALUES):
+        # A worker that cannot keep every fold's features makes them again.
+        if len(measured) > 1 or (measured and rows * width * BYTES_A_VALUE > MAX_CACHED_BYTES):
             return predicting + measured[-1]
         encoding = 1e-8 * self.fold_count * rows * width
         if list(recipe.feature_sets) == ["raw"] or self._on_sets(recipe):

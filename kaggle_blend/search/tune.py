@@ -254,7 +254,7 @@ class Tuning:
                 saved_run.take_over(run, kept)
             runs[run] = saved_run
         if runs:
-            results += SaveAll(runs, overwrite).run(Scheduler(self.artifacts, runner))
+            results += SaveAll(runs, overwrite).results(Scheduler(self.artifacts, runner))
         for result in results:
             if result.failure:
                 raise result.failure

@@ -28,7 +28,7 @@ from kaggle_blend.training.original_use import OriginalColumns, OriginalUse
 from kaggle_blend.training.trial import RAW, Trial
 
 # The cache takes this share of the free memory, divided among the workers, and no more than so many bytes in each.
-MEMORY_SHARE, MAX_BYTES = 0.25, 600_000_000
+MEMORY_SHARE, MAX_CACHED_BYTES = 0.25, 600_000_000
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class FeatureCache:
 
     def __init__(self, data: TrainingData, workers: int) -> None:
         self.data = data
-        self._limit = min(MAX_BYTES, MEMORY_SHARE * psutil.virtual_memory().available / workers)
+        self._limit = min(MAX_CACHED_BYTES, MEMORY_SHARE * psutil.virtual_memory().available / workers)
         self._entries: OrderedDict[Hashable, FoldFeatures | SharedRows] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}
         self._spent = _Spent()

@@ -1,6 +1,6 @@
 """Training a saved built-in model again, from the recipe in its footer."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -41,9 +41,11 @@ def trial_of(artifacts: Artifacts, data: TrainingData, model: StoredModel) -> Tr
     return recipe.trial(model.name, data, feature_sets, context_of(artifacts))
 
 
-def stopped_folds(footer: Mapping[str, Any]) -> dict[int, FoldReport]:
-    """The reports of the fits that a deadline stopped. A booster's say how far it got."""
-    return {int(fold): report for fold, report in footer.get(CUT_SHORT, {}).items()}
+def stops_to_repeat(model: StoredModel) -> dict[int, FoldReport]:
+    """The reports of the fits that a deadline stopped. Only a booster's say how far it got."""
+    if not FAMILIES[recipe_of(model).family].finds_rounds:
+        return {}
+    return {int(fold): report for fold, report in model.info.get(CUT_SHORT, {}).items()}
 
 
 def keep_saved_models(
@@ -69,8 +71,7 @@ def keep_saved_models(
         info = {**trial.info, **{key: model.info[key] for key in ("trial", "note") if key in model.info}}
         saved = SavedRun(artifacts, data, replace(trial, keep_models=True, info=info))
         run = saved.resume(announce=False)
-        if FAMILIES[recipe_of(model).family].finds_rounds:
-            run.repeats = stopped_folds(model.info)
+        run.repeats = stops_to_repeat(model)
         runs[run] = saved
     names = format_list(model.name for model in models)
     with runner_for(data, jobs, cluster) as runner:
@@ -81,4 +82,4 @@ def keep_saved_models(
                 "Give more seconds, or first run `kaggle-blend train --keep-models` with no time limit."
             )
         warn(f"Training {names} again, since only predictions were saved and `predict` needs more.", BlendNotice)
-        return SaveAll(runs, overwrite=True).run(Scheduler(artifacts, runner))
+        return SaveAll(runs, overwrite=True).results(Scheduler(artifacts, runner))

@@ -14,12 +14,12 @@ from kaggle_blend.catalog.save import assemble, save_fold
 from kaggle_blend.errors import BlendError, format_list, pluralize, warn
 from kaggle_blend.folds import REFIT
 from kaggle_blend.lazy import pd
-from kaggle_blend.progress import progress
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.kept import CUT_SHORT, KEPT_FILES
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.cache_key import KEY_VERSION, Hasher
 from kaggle_blend.training.data import TrainingData
+from kaggle_blend.training.run_all import RunAll
 from kaggle_blend.training.scheduler import Scheduler, TrialRun
 from kaggle_blend.training.settings import settings_of
 from kaggle_blend.training.trial import Trial
@@ -172,32 +172,23 @@ class SavedRun:
         return result
 
 
-class SaveAll:
-    """The plan that runs a list of trials, and saves each."""
+class SaveAll(RunAll):
+    """The plan that runs a list of trials, and saves each. A failure stops no other."""
 
     def __init__(self, runs: dict[TrialRun, SavedRun], overwrite: bool) -> None:
-        self._saved = runs
-        self._waiting = list(runs)
-        self._overwrite = overwrite
+        first, *others = runs
+        super().__init__(list(runs), "training" if others else first.trial.name)
+        self._saved, self._overwrite = runs, overwrite
         self._results: dict[TrialRun, TrainResult] = {}
 
-    def run(self, scheduler: Scheduler) -> list[TrainResult]:
-        label = "training"
-        if len(self._waiting) == 1:
-            label = self._waiting[0].trial.name
-        with progress(label, sum(len(run.waiting) for run in self._waiting)) as self._advance:
-            scheduler.run(self)
+    def results(self, scheduler: Scheduler) -> list[TrainResult]:
+        self.run(scheduler)
         return [self._results[run] for run in self._saved]
-
-    def ask(self) -> TrialRun | None:
-        if self._waiting:
-            return self._waiting.pop(0)
-        return None
 
     def fold_finished(self, run: TrialRun, fold: int) -> None:
         self._saved[run].save_fold(run, fold)
         del run.finished[fold]
-        self._advance()
+        super().fold_finished(run, fold)
 
     def tell(self, run: TrialRun) -> None:
         self._results[run] = self._saved[run].publish(run, self._overwrite)

@@ -109,7 +109,7 @@ def fit(
     overwrite = overwrite or saved.is_saved_but_not_kept()
     ModelStore(artifacts).check_free(trial.name, overwrite)
     with runner_for(data, jobs, cluster) as runner:
-        (result,) = SaveAll({saved.resume(folds): saved}, overwrite).run(Scheduler(artifacts, runner))
+        (result,) = SaveAll({saved.resume(folds): saved}, overwrite).results(Scheduler(artifacts, runner))
     if result.failure:
         raise result.failure
     return result.score
