@@ -940,10 +940,10 @@ class Competition(DisplayMixin):
         No findings.
         """
         from kaggle_blend.blending.blend import check_competition
+        from kaggle_blend.training.changed_data import refuse_changed_data
 
-        return Findings(
-            check_competition(self._artifacts, None if submission is None else Path(submission).expanduser())
-        )
+        path = None if submission is None else Path(submission).expanduser()
+        return Findings(check_competition(self._data, path, refuse_changed_data))
 
     def blend(
         self,
@@ -983,13 +983,16 @@ class Competition(DisplayMixin):
         ['a', 'b']
         """
         from kaggle_blend.blending.blend import blend_competition
+        from kaggle_blend.training.changed_data import refuse_changed_data
 
         models, exclude, keep, features = map(_listed, (models, exclude, keep, features))
         if isinstance(method, str) and method.lower() == "public":
             from kaggle_blend.leaderboard.blend_public import blend_by_public_scores
 
             return Blend(blend_by_public_scores(self._data, models, exclude, features))
-        return Blend(blend_competition(self._data, method, models, exclude, keep, features, strict))
+        return Blend(
+            blend_competition(self._data, method, models, exclude, keep, features, strict, refuse_changed_data)
+        )
 
     def predict(
         self, rows: pd.DataFrame | str | Path, *, blend: str | None = None, features: Mapping[str, Any] | None = None

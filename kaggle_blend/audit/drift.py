@@ -53,6 +53,8 @@ class Drift:
         if finding.action != "left out":
             return finding
         is_leak = finding.code == "leak"
+        if is_leak and sample.facts.covers_start:
+            return finding
         if sample.facts.by_estimator and finding.code in NOT_BY_ESTIMATORS and not self.is_ruled_out:
             cause = "is made differently for train and test"
             if is_leak:
@@ -91,8 +93,12 @@ class Drift:
             allowed = 0.2 * mean_square(test - oof.mean(axis=0))
             return any(mean_square(fit(x_test) - test) < allowed for fit in _surrogates(x, oof, in_logits))
         # Each row is predicted without its own OOF value, so nothing that leaked into that can help.
-        folds = np.arange(len(rows)) % 4
-        for fits in zip(*(_surrogates(x[folds != k], oof[folds != k], in_logits) for k in range(4)), strict=True):
+        folds, groups = np.arange(len(rows)) % 4, self.sampler.truth.groups
+        if groups is not None and not self.sampler.artifacts.folds.in_time_order:
+            # Nor can its group's, or a model whose folds split the groups would be imitated by learning them.
+            folds = np.unique(groups[rows], return_inverse=True)[1] % 4
+        fitted = (_surrogates(x[folds != k], oof[folds != k], in_logits) for k in range(folds.max() + 1))
+        for fits in zip(*fitted, strict=True):
             errors = np.concatenate([fit(x[folds == k]) - y[folds == k] for k, fit in enumerate(fits)])
             if 0.8 * mean_square(errors) < mean_square(oof - y):
                 return True

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from kaggle_blend.audit.decoded_targets import Decoded, decoded_targets
 from kaggle_blend.audit.feature_sample import FeatureSample
 from kaggle_blend.audit.peer_group import on_one_scale
 from kaggle_blend.audit.sample import OofAndTest, PredictionSample, RowSampler, covered_by
-from kaggle_blend.audit.singletons import KnownSingletons, known_singletons
 from kaggle_blend.audit.statistics import standardised
 from kaggle_blend.audit.target_encoding import Leak, leak_in
 from kaggle_blend.findings import Finding
@@ -68,16 +68,16 @@ class EncodedModels:
     def findings(self, samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         """A model is read whole only in the first call that suspects it."""
         standing = list(samples)
-        while self.keys and standing:
+        while self.features and standing:
             suspects = list(with_an_edge(standing, self.sampler))
             unseen = [name for name in suspects if name not in self._seen]
             self._seen.update(unseen)
-            flagged = {name: places for name in unseen if (places := self._suspected_keys(name))}
+            flagged = {name: places for name in unseen if self.keys and (places := self._suspected_keys(name))}
             others = [sample for sample in standing if sample.name not in flagged]
             judged = (self._judged(one, flagged[one.name], others) for one in standing if one.name in flagged)
             found = {finding.model: finding for finding in judged if finding}
             passed = [name for name in suspects if name not in found or found[name].action != "left out"]
-            found |= {finding.model: finding for finding in self._by_singletons(passed, standing)}
+            found |= {finding.model: finding for finding in self._by_test_rows(passed, standing)}
             yield from found.values()
             gone = {name for name, finding in found.items() if finding.action == "left out"}
             if not gone:
@@ -85,27 +85,27 @@ class EncodedModels:
             # Another model with the same leak had no edge while this one was there.
             standing = [sample for sample in standing if sample.name not in gone]
 
-    def _by_singletons(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
+    def _by_test_rows(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         tested = {sample.name: sample for sample in samples if sample.test is not None}
         features, suspects = self.features, [name for name in suspects if name in tested]
-        if not (suspects and features and features.singletons):
+        if not (suspects and features and features.sampled_keys):
             return
         y, *oof = on_one_scale([self.sampler.y, *(sample.oof for sample in tested.values())], self.sampler)
         test = on_one_scale([sample.test for sample in tested.values()], self.sampler)
-        found: dict[str, KnownSingletons] = {}
+        found: dict[str, Decoded] = {}
         for column in self._sampled_columns:
             models = {name: OofAndTest(oof[place][column], test[place, column]) for place, name in enumerate(tested)}
             # All the models may share the leak, and a line through the competition's columns cannot.
             line = features.line(y[column])
             for name in suspects:
                 peers = [line, *(model for other, model in models.items() if other != name)]
-                if known := known_singletons(models[name], peers, y[column], features.singletons):
+                if known := decoded_targets(models[name], peers, y[column], features.sampled_keys):
                     found.setdefault(name, known)
         for name, known in found.items():
             message = (
-                f"{name!r} holds the mean target by {known.key} over the whole of train. On rows that are alone in "
-                f"their level it has {1 - known.error_left:.0%} less squared error than another model, and on such "
-                "test rows it adds little. Encode inside each fold."
+                f"{name!r} holds the mean target by {known.key} over the whole of train: {known.where}, it has "
+                f"{1 - known.error_left:.0%} less squared error than another model, and on such test rows it adds "
+                "little. Encode inside each fold."
             )
             yield Finding("leak", name, message)
 
@@ -128,7 +128,7 @@ class EncodedModels:
     def _leaks(self, oof: np.ndarray, peers: Sequence[np.ndarray], place: int) -> Iterator[Leak]:
         for column, y in enumerate(self._y):
             others = [peer[column] for peer in peers]
-            leak = leak_in(oof[column], y, others, self.sampler.artifacts.folds.numbers, self.keys[place])
+            leak = leak_in(oof[column], y, others, self.sampler.artifacts.folds, self.keys[place])
             if leak and leak.share > MIN_SHARE:
                 yield leak
 

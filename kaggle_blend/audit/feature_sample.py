@@ -10,7 +10,7 @@ import numpy as np
 
 from kaggle_blend.audit.levels import Levels, level_codes, levels_in
 from kaggle_blend.audit.sample import OofAndTest, RowSampler
-from kaggle_blend.audit.singletons import Singletons, singletons_in
+from kaggle_blend.audit.sampled_keys import SampledKey, sampled_keys
 from kaggle_blend.audit.statistics import ridge_slopes
 from kaggle_blend.errors import BlendError
 from kaggle_blend.lazy import pd
@@ -38,7 +38,7 @@ class FeatureSample:
     is_stable: np.ndarray
     drifts: bool
     keys: list[Levels]
-    singletons: list[Singletons]
+    sampled_keys: list[SampledKey]
     stamps: list[int]
 
     def line(self, y: np.ndarray) -> OofAndTest:
@@ -51,9 +51,10 @@ class FeatureSample:
     def to_entry(self) -> Entry:
         arrays = {"train": self.train, "test": self.test, "stable": self.is_stable}
         arrays |= {f"levels {place}": np.array([key.rows, key.codes]) for place, key in enumerate(self.keys)}
-        arrays |= {f"singletons {place}": np.r_[one.train, one.test] for place, one in enumerate(self.singletons)}
-        keys, singletons = [[key.key, key.coverage] for key in self.keys], [one.key for one in self.singletons]
-        return Entry(arrays, {"drifts": self.drifts, "keys": keys, "singletons": singletons, "stamps": self.stamps})
+        for place, key in enumerate(self.sampled_keys):
+            arrays |= {f"codes {place}": key.codes, f"alone {place}": key.is_alone}
+        keys, sampled = [[key.key, key.coverage] for key in self.keys], [key.name for key in self.sampled_keys]
+        return Entry(arrays, {"drifts": self.drifts, "keys": keys, "sampled": sampled, "stamps": self.stamps})
 
     @classmethod
     def from_entry(cls, entry: Entry) -> FeatureSample:
@@ -61,12 +62,12 @@ class FeatureSample:
         for place, (key, coverage) in enumerate(facts["keys"]):
             rows, codes = arrays[f"levels {place}"]
             keys.append(Levels(key, rows, codes, coverage))
-        singletons = [
-            Singletons(key, *np.split(arrays[f"singletons {place}"], [len(arrays["train"])]))
-            for place, key in enumerate(facts["singletons"])
+        sampled = [
+            SampledKey(name, arrays[f"codes {place}"], arrays[f"alone {place}"])
+            for place, name in enumerate(facts["sampled"])
         ]
         parts = arrays["train"], arrays["test"], arrays["stable"]
-        return cls(*parts, facts["drifts"], keys, singletons, facts["stamps"])
+        return cls(*parts, facts["drifts"], keys, sampled, facts["stamps"])
 
 
 def feature_sample(sampler: RowSampler, in_doubt: bool = False) -> FeatureSample | None:
@@ -113,11 +114,11 @@ def _sample_of(train: pd.DataFrame, test: pd.DataFrame | None, sampler: RowSampl
     from kaggle_blend.features.column_types import ColumnTypes
 
     count, columns, drifts = len(sampler.rows), [], sampler.artifacts.folds.in_time_order
-    singletons = []
+    in_sample = []
     if test is not None:
         shared = [name for name in train if name in test]
         sampled = train.iloc[sampler.rows][shared], test.iloc[sampler.test_rows][shared]
-        singletons = singletons_in(train, sampler.rows, sampled[1])
+        in_sample = sampled_keys(train, sampler.rows, sampled[1])
         types = ColumnTypes.infer(*sampled, keep=shared)
         typed = pd.concat(map(types.conform, sampled), ignore_index=True)
         numbers = (values for _, column in typed.items() for values in _as_numbers(column, sampler))
@@ -135,9 +136,7 @@ def _sample_of(train: pd.DataFrame, test: pd.DataFrame | None, sampler: RowSampl
     kept = np.flatnonzero((x[count:] != x[count:][:1]).any(axis=0))
     closeness = np.abs(np.nan_to_num(sampler.y - np.nanmean(sampler.y, axis=1, keepdims=True)) @ x[:count]).max(axis=0)
     kept = kept[np.argsort(-closeness[kept])[:MAX_COLUMNS]]
-    return FeatureSample(
-        x[:count, kept], x[count:, kept], is_stable[kept], drifts, levels_in(train), singletons, stamps
-    )
+    return FeatureSample(x[:count, kept], x[count:, kept], is_stable[kept], drifts, levels_in(train), in_sample, stamps)
 
 
 def _as_numbers(column: pd.Series, sampler: RowSampler) -> Iterator[np.ndarray]:

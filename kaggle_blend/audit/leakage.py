@@ -59,17 +59,27 @@ def leaks(group: PeerGroup, without_drift: bool) -> Iterator[Finding]:
         is_astray = without_drift and errors[model] < 0.65 * bar and ratio < 0.5
         is_odd = errors[model] < 0.65 * bar and ratio > 1.09 and gain > 1.5 * visible
         distance = ratios[model] if is_astray else max(ratios[model], beyond)
-        if is_real and (is_stark or is_odd or is_astray):
-            finding = group.finding(
-                "leak",
-                model,
-                f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} "
-                f"below the others', and it is {distance:.2f} times as far from them on OOF rows as "
-                "on test rows. Predict each fold with a model that was not fitted on it.",
-                1 if without_drift else PEERS_TO_JUDGE_LEAKS,
-            )
-            is_sure = is_stark or (without_drift and group.peers >= PEERS_TO_JUDGE_LEAKS)
-            yield finding if is_sure else replace(finding, action="warning")
+        if not (is_real and (is_stark or is_odd or is_astray)):
+            continue
+        evidence = (
+            f"looks as if it had seen its OOF targets: its squared error is {1 - errors[model] / bar:.0%} below the "
+            f"others', and it is {distance:.2f} times as far from them on OOF rows as on test rows."
+        )
+        if _may_split_folds(sample := group.samples[model], group.sampler):
+            cure = f"Make it over comp.split(), whose folds are {group.sampler.artifacts.manifest.scheme}."
+            yield Finding("leak", sample.name, f"{sample.name!r} {evidence} {cure}")
+            continue
+        text = f"{evidence} Predict each fold with a model that was not fitted on it."
+        finding = group.finding("leak", model, text, 1 if without_drift else PEERS_TO_JUDGE_LEAKS)
+        is_sure = is_stark or (without_drift and group.peers >= PEERS_TO_JUDGE_LEAKS)
+        yield finding if is_sure else replace(finding, action="warning")
+
+
+def _may_split_folds(sample: PredictionSample, sampler: RowSampler) -> bool:
+    """Whether shuffled folds are the likely cause, where the competition's keep groups or time apart."""
+    if sampler.artifacts.folds.in_time_order:
+        return sample.facts.covers_start
+    return sampler.truth.groups is not None and not sample.facts.by_estimator
 
 
 def _spread_beyond(values: np.ndarray, consensus: np.ndarray) -> float:

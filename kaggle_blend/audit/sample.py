@@ -11,6 +11,7 @@ from kaggle_blend.audit.validation import is_any_scale, why_not_probabilities
 from kaggle_blend.ensemble.rescaling import MIN_SLOPE, rescaled, rescalings_of
 from kaggle_blend.findings import Finding
 from kaggle_blend.store.artifacts import STUB_ROWS, Artifacts
+from kaggle_blend.store.model_info import COVERS_START
 from kaggle_blend.store.models import PredictionSet
 from kaggle_blend.tasks.ground_truth import RowSelection
 from kaggle_blend.tasks.prediction_types import PredictionType
@@ -30,7 +31,8 @@ class ModelFacts(NamedTuple):
     """What is known of the whole model, and not of its sample alone.
 
     `constant` names the parts that hold one value. `any_scale` is for scores that a blend rescales, and
-    `not_probabilities` says why only `rank` can take the model. `by_estimator` is for one from our fold loop.
+    `not_probabilities` says why only `rank` can take the model. `by_estimator` is for one from our fold loop, and
+    `covers_start` for one that also predicted the earliest rows of time folds.
     """
 
     test_span: Sequence[float]
@@ -38,6 +40,7 @@ class ModelFacts(NamedTuple):
     any_scale: bool
     not_probabilities: str | None
     by_estimator: bool
+    covers_start: bool
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,7 @@ class RowSampler:
             is_any_scale(arrays.oof, self.artifacts),
             why_not_probabilities(name, arrays, self.artifacts),
             bool(info.get("signature")) and "estimator" in (info.get("params") or {}),
+            bool(info.get(COVERS_START)),
         )
         return self.sample_of(name, OofAndTest(oof, test), facts)
 

@@ -9,10 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from kaggle_blend.audit.levels import MIN_LEVELS, Levels, level_codes, levels_in
+from kaggle_blend.audit.statistics import correlations
+from kaggle_blend.folds import Folds
 from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.ground_truth import GroundTruth
 
@@ -22,13 +25,14 @@ FEATURE_Z, EACH_Z, BOTH_Z = 5.0, 2.5, 7.0
 MAX_FEATURE_NOISE, MAX_MODEL_NOISE = 0.15, 0.85
 SMOOTHINGS = 0, 3, 15, 100
 MAX_TARGETS, SCREENED_ROWS = 8, 300
+SCREENED_LEVELS, SCREENED_LEVELS_ROWS = 5, 50_000
 
 
 def leaking_columns(features: pd.DataFrame, train: pd.DataFrame, truth: GroundTruth) -> dict[str, str]:
     """The features that were made from each row's own target over the whole of train, with the evidence for each.
 
     Both frames have train's rows in its order, and `train` has its raw columns. An encoding that was made out of fold,
-    on any folds, differs within a level, and so passes.
+    on any folds, passes. One that leaves out only the row itself does not.
     """
     train = train.drop(columns=list(truth.task.target.columns), errors="ignore")
     made = {
@@ -39,6 +43,11 @@ def leaking_columns(features: pd.DataFrame, train: pd.DataFrame, truth: GroundTr
     if not made:
         return {}
     keys, targets, found = levels_in(train), _encodable_targets(truth), {}
+    for name, key in _left_out_means(made, train, targets).items():
+        found[name] = (
+            f"{name!r} is the mean target by {key!r} over all of train's other rows. Within a level it falls exactly "
+            "as the row's own target rises, so trees read the target from it."
+        )
     raw = [column.to_numpy(float, na_value=np.nan) for _, column in train.select_dtypes(["number", "bool"]).items()]
     for name, values in made.items():
         constant_in = [levels for levels in keys if _is_constant_within(levels, values)]
@@ -53,6 +62,24 @@ def leaking_columns(features: pd.DataFrame, train: pd.DataFrame, truth: GroundTr
                 )
                 break
     return found
+
+
+def _left_out_means(made: dict[str, np.ndarray], train: pd.DataFrame, targets: Sequence[np.ndarray]) -> dict[str, str]:
+    """The features that are leave-one-out means, each with its key. Any rows of its largest levels show that."""
+    found: dict[str, str] = {}
+    for key, column in train.iloc[:SCREENED_LEVELS_ROWS].items():
+        codes = level_codes(column)
+        counts = np.bincount(codes)
+        largest = [level for level in np.argsort(-counts)[:SCREENED_LEVELS] if counts[level] >= MIN_LEVELS]
+        levels = [np.flatnonzero(codes == level)[:SCREENED_ROWS] for level in largest]
+        for y in targets:
+            varied = [rows for rows in levels if np.ptp(y[rows]) > 0]
+            values = (np.array([feature[rows] for feature in made.values()]) for rows in varied)
+            is_exact = [correlations(x, y[rows]) < 1e-4 - 1 for x, rows in zip(values, varied, strict=True)]
+            if len(varied) > 1:
+                found = dict.fromkeys(compress(made, np.all(is_exact, axis=0)), str(key)) | found
+    # One that falls with the target in all rows alike is no mean by level.
+    return {name: key for name, key in found.items() if all(correlations(made[name], y) > 1e-4 - 1 for y in targets)}
 
 
 def _encodable_targets(truth: GroundTruth) -> list[np.ndarray]:
@@ -156,9 +183,17 @@ class Leak:
     share: float
 
 
-def leak_in(
-    oof: np.ndarray, y: np.ndarray, peers: Sequence[np.ndarray], folds: np.ndarray, levels: Levels
-) -> Leak | None:
+def _hidden_rows(levels: Levels, folds: Folds, values: np.ndarray) -> np.ndarray:
+    """For each row, the sum over those of its level that an honest model has not seen, itself included."""
+    numbers = folds.numbers[levels.rows]
+    cells = levels.codes.astype(np.int64) * folds.count + numbers
+    sums = np.bincount(cells, values, len(levels.counts) * folds.count).reshape(-1, folds.count)
+    if folds.in_time_order:
+        sums = sums[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return sums[levels.codes, numbers]
+
+
+def leak_in(oof: np.ndarray, y: np.ndarray, peers: Sequence[np.ndarray], folds: Folds, levels: Levels) -> Leak | None:
     """For one column of predictions, beside other models'.
 
     The arrays have all of train's rows, with NaN where there is nothing.
@@ -169,8 +204,8 @@ def leak_in(
         return None
     oof, y, counts = _standardised(oof, y.std()), _standardised(y), levels.counts[levels.codes]
     ones, mates = np.ones(len(y)), levels.means(y)[levels.codes] * counts - y
-    cells = np.unique(levels.codes.astype(np.int64) * 128 + folds[levels.rows], return_inverse=True)[1]
-    in_fold = np.bincount(cells, y)[cells] - y - (np.bincount(cells)[cells] - 1) * mates / np.maximum(counts - 1, 1)
+    hidden_mates = _hidden_rows(levels, folds, ones) - 1
+    in_fold = _hidden_rows(levels, folds, y) - y - hidden_mates * mates / np.maximum(counts - 1, 1)
     skills = [levels.deviations(_standardised(np.nan_to_num(peer[levels.rows]))) for peer in peers]
 
     def design(part: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A competition's blend, from discovery to test predictions, and its check."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend, T
 from kaggle_blend.blending.fold_tests import blend_fold_tests
 from kaggle_blend.blending.original_columns import named_features, picked_features
 from kaggle_blend.blending.predictor import Predictor
-from kaggle_blend.catalog.catalog import Catalog
+from kaggle_blend.catalog.catalog import Catalog, matching
 from kaggle_blend.catalog.load_and_audit import AuditedModels, load_and_audit
 from kaggle_blend.catalog.replayable import lower_levels, summarize_inputs, why_no_replay
 from kaggle_blend.ensemble.candidates import fit_supported
@@ -22,10 +22,12 @@ from kaggle_blend.ensemble.methods.registry import method_of
 from kaggle_blend.errors import BlendError, BlendNotice, format_list, pluralize, warn
 from kaggle_blend.findings import Finding
 from kaggle_blend.postprocess.bounds import for_test_rows
-from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
+from kaggle_blend.store.model_info import ModelInfo
 
 MAX_WARNINGS = 20
+# Raises if the data has changed under the models with these footers.
+DataCheck = Callable[[CompetitionData, Mapping[str, ModelInfo]], None]
 _warned_of_folds: WeakKeyDictionary[CompetitionData, set[str | None]] = WeakKeyDictionary()
 
 
@@ -37,6 +39,7 @@ def blend_competition(
     keep: Sequence[str],
     features: Sequence[str],
     strict: bool,
+    check_data: DataCheck,
 ) -> FittedBlend:
     artifacts, chosen = data.artifacts, method_of(method)
     artifacts.check_metric()
@@ -48,6 +51,7 @@ def blend_competition(
     if isinstance(chosen, Fixed):
         models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
     names = catalog.select(models, exclude)
+    check_data(data, _footers(catalog, set(names) - set(matching(keep, names)[0])))
     audited = load_and_audit(
         catalog, names, keep, chosen.tags.is_meta_learner, chosen.tags.scale_invariant, may_cache=True
     )
@@ -93,6 +97,10 @@ def blend_competition(
     return FittedBlend(predictor, evaluation_of(fit), origin)
 
 
+def _footers(catalog: Catalog, names: Collection[str]) -> dict[str, ModelInfo]:
+    return {name: source.info for name, source in catalog.sources.items() if name in names}
+
+
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
     findings = audited.findings
     if strict and findings:
@@ -134,9 +142,10 @@ def _some(findings: Sequence[Finding]) -> str:
     return " ".join(finding.message for finding in findings[:3]) + (" `check` lists the rest." if findings[3:] else "")
 
 
-def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Finding]:
+def check_competition(data: CompetitionData, submission: Path | None, check_data: DataCheck) -> list[Finding]:
     from kaggle_blend.blending.check_submission import check_submission
 
+    artifacts = data.artifacts
     if submission is not None:
         return check_submission(submission, artifacts)
     catalog = Catalog.read(artifacts)
@@ -144,6 +153,11 @@ def check_competition(artifacts: Artifacts, submission: Path | None) -> list[Fin
     findings = audited.findings + [fault for fault in catalog.faults if fault.model in catalog.blends]
     for name in sorted(catalog.blends & set(catalog.sources)):
         findings += catalog.stale(name)
+    try:
+        check_data(data, _footers(catalog, catalog.names))
+        data.check_test_rows()
+    except BlendError as error:
+        findings.append(Finding("changed-data", None, str(error), "error"))
     if audited.dataset is None:
         findings.append(
             Finding("no-models", None, "There is no usable model to blend. Train, save or add one.", "error")

@@ -64,6 +64,8 @@ def save_model(
     store.check_free(name, overwrite)
     first_fold = check_valid(name, arrays, artifacts)
     unvalidated = artifacts.folds.numbers < 0
+    if artifacts.folds.in_time_order and _are_predictions(arrays.oof[unvalidated]):
+        info = info | {model_info.COVERS_START: True}
     if unvalidated.any():
         oof = np.where(unvalidated[:, None], np.nan, arrays.oof)
     else:
@@ -94,6 +96,11 @@ def save_model(
     # Made now, once, so that the first blend need not read the data.
     feature_sample(sampler)
     return info["score"]
+
+
+def _are_predictions(values: np.ndarray) -> bool:
+    """And not gaps, or the zeros that an array started with."""
+    return bool(values.size and np.isfinite(values).all() and np.ptp(values, axis=0).any())
 
 
 def save_fold(

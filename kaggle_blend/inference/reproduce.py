@@ -17,9 +17,9 @@ from kaggle_blend.inference.predict import checked_output, write_elsewhere
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.kept import CUT_SHORT
+from kaggle_blend.store.model_info import MADE_BY
 from kaggle_blend.store.models import StoredModel
 from kaggle_blend.store.provenance import installed_version
-from kaggle_blend.training.model_recipe import MADE_BY
 from kaggle_blend.training.retrain import data_for, stops_to_repeat, trial_of
 from kaggle_blend.training.run_all import RunAll
 from kaggle_blend.training.runners import runner_for

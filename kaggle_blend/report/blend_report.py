@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kaggle_blend.blending.fitted_blend import CompetitionOrigin, FittedBlend
+from kaggle_blend.blending.keep_file import MADE, keeping_old_file
 from kaggle_blend.errors import BlendError
 from kaggle_blend.io.atomic import atomic_write
 from kaggle_blend.postprocess.rules import target_rules
@@ -128,5 +129,7 @@ def write_report(blend: FittedBlend, path: str | Path) -> Path:
     page = render_page(
         headline, answer, models, findings, plots, *_leaderboard(blend), why_not, diagnosis_sections(blend)
     )
-    atomic_write(path, [page.encode()])
+    data = blend.origin.data
+    with keeping_old_file(path, data.artifacts.root if data else None, MADE):
+        atomic_write(path, [page.encode()])
     return path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,9 @@ from kaggle_blend.io.dtypes import ambiguous_dates, as_ids, as_values, date_read
 from kaggle_blend.lazy import pd
 from kaggle_blend.metrics.task_inference import checked_weights
 from kaggle_blend.schema.options import OWN_FOLDS, Options
+from kaggle_blend.schema.split.columns import Column
 from kaggle_blend.schema.split.imitate import ChosenFolds, Imitation
+from kaggle_blend.schema.split.times import read_times
 from kaggle_blend.schema.splitters import OwnFolds, own_folds
 from kaggle_blend.tasks.ground_truth import GroundTruth
 from kaggle_blend.tasks.task import Task
@@ -160,6 +163,11 @@ def _times(name: str, column: pa.ChunkedArray) -> pd.Series:
     if len(readings) > 1:
         raise ambiguous_dates(name, values)
     if not readings:
+        # Periods such as `2020Q3`, and rarer spellings that leave no doubt of the order.
+        times = read_times([Column.of(name, column, column[:0])])
+        has_order = not any(re.match(r"\d\d?[-/.]\d\d?[-/.]", text) for text in values.dropna().unique())
+        if times and has_order and np.array_equal(np.isnan(times.values), values.isna()):
+            return pd.Series(times.values)
         raise BlendError(
             f"time= (--time) needs numbers or dates in one spelling, and {name!r} holds "
             f"{format_list(values.dropna().unique(), 3)}. Write dates as YYYY-MM-DD."

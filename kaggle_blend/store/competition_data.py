@@ -13,13 +13,14 @@ import pyarrow as pa
 from kaggle_blend.errors import BlendError, warn
 from kaggle_blend.io.dtypes import as_ids, as_values, as_words, decoded, is_text, typed_alike
 from kaggle_blend.io.files import File, expanded
-from kaggle_blend.io.ids import RowIndex
+from kaggle_blend.io.ids import RowIndex, fingerprint
 from kaggle_blend.io.joined_table import JoinedTable
 from kaggle_blend.io.table import UNNAMED_INDEX, TableReader, find_column
 from kaggle_blend.lazy import pd
 from kaggle_blend.schema.answers import rows_fingerprint, typed_answers
 from kaggle_blend.schema.discover import data_root, stored_file
-from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.artifacts import ORIGINAL, Artifacts
+from kaggle_blend.store.file_stamps import FileStamp
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,47 @@ class CompetitionData:
         )
 
     @cached_property
+    def _contents(self) -> dict[str, str]:
+        """By role, when first asked for, as the tables are. It is empty if the data is not at hand."""
+        try:
+            return {role: FileStamp.of(self.file(role).path, one).content for role, one in self.manifest.stamps.items()}
+        except (BlendError, OSError):
+            return {}
+
+    def is_edited(self, role: str) -> bool:
+        """Since `init`."""
+        return role in self._contents and self._contents[role] != self.manifest.stamps[role].content
+
+    @property
+    def version(self) -> str | None:
+        """It changes with anything that a built-in model learns from, and with some things that it does not."""
+        if not self._contents:
+            return None
+        original = self.artifacts.root / ORIGINAL
+        set_up = [self.manifest.fingerprints["scoring"], self.manifest.reserved]
+        return fingerprint(str([self._contents, set_up, original.exists() and original.stat().st_size]))
+
+    @property
+    def has_other_test_rows(self) -> bool:
+        return self.is_edited("test") and self.artifacts.has_test and not self._test[1]
+
+    def check_test_rows(self) -> None:
+        if self.has_other_test_rows:
+            raise BlendError(
+                f"{self.file('test')} has other rows than the saved predictions are for. Restore it, predict the new "
+                "rows with `predict` or to_csv(test=..., ids=...), or use another folder as artifacts= (--artifacts)."
+            )
+
+    @cached_property
     def train(self) -> pd.DataFrame:
         table, task = self._typed_table("train"), self.manifest.task
         target = task.target
         try:
             answers = pd.DataFrame({name: typed_answers(target, table[name]).to_pandas() for name in target.columns})
-            fingerprint = rows_fingerprint(RowIndex.of(table, self.manifest.train_ids), task, target.encode(answers))
+            found = rows_fingerprint(RowIndex.of(table, self.manifest.train_ids), task, target.encode(answers))
         except (KeyError, TypeError, ValueError):
-            fingerprint = None
-        if fingerprint != self.manifest.fingerprints["rows"]:
+            found = None
+        if found != self.manifest.fingerprints["rows"]:
             raise BlendError(
                 f"{self.file('train')} no longer has the ids, target and row order that the folds were made for. "
                 "Restore the file, or run `init` with another folder as artifacts= (--artifacts)."
@@ -101,6 +134,7 @@ class CompetitionData:
 
     def _typed_table(self, role: str) -> pa.Table:
         """A CSV's columns are typed beside the other file's, so that `007` is not text in one and 7 in the other."""
+        self._contents  # noqa: B018  So that they are of the files as they are read.
         if role in self._typed_ahead:
             return self._typed_ahead.pop(role)
         files = {role: self._read(role)}

@@ -28,6 +28,7 @@ from kaggle_blend.schema.options import Options
 from kaggle_blend.schema.shape import Shape
 from kaggle_blend.schema.splitters import OwnFolds
 from kaggle_blend.store.artifacts import BLENDS, FOLDS, MODELS, PARTS, SAMPLE
+from kaggle_blend.store.file_stamps import FileStamp
 from kaggle_blend.store.fold_choice import Earlier, choose_folds
 from kaggle_blend.store.manifest import Manifest
 from kaggle_blend.store.models import has_other_columns
@@ -112,6 +113,7 @@ def init_competition(
         empty_cells=int(np.count_nonzero(~task.target.known(y))),
         split=choice.split,
         imitates_split=choice.imitates_split,
+        stamps=_stamps(found),
     )
     frozen = dict(zip(id_names(len(rows.ids)), rows.ids, strict=True))
     answers = zip(task.target.y_columns, y.reshape(len(y), -1).T, strict=True)
@@ -126,6 +128,13 @@ def init_competition(
         warn(choice.remark, BlendNotice)
     elif choice.remark:
         warn(choice.remark)
+
+
+def _stamps(files: dict[str, File | None]) -> dict[str, FileStamp]:
+    paths = {role: file.path for role, file in files.items() if file and role != "sample"}
+    # They may all be in one zip.
+    by_path = {path: FileStamp.of(path) for path in set(paths.values())}
+    return {role: by_path[path] for role, path in paths.items()}
 
 
 def _refuse_totals(file: File, table: pa.Table) -> None:

@@ -14,6 +14,7 @@ from kaggle_blend.metrics.registry import built_in
 from kaggle_blend.metrics.scorer import Scorer
 from kaggle_blend.schema.options import Options
 from kaggle_blend.schema.split.data_split import DataSplit
+from kaggle_blend.store.file_stamps import FileStamp
 from kaggle_blend.store.parquet import FORMAT, check_known_format
 from kaggle_blend.submission.formats import SubmissionFormat
 from kaggle_blend.tasks.codecs import task_from_json, task_to_json
@@ -29,6 +30,7 @@ class Manifest:
     `reserved` has the train column for each role, such as "weights" or "by". `units` are the train columns within
     which rows are averaged before they are scored. `empty_cells` counts the answers that train lacks. `split` is how
     test differs from train, if `init` looked, and `imitates_split` says that the folds were chosen by it.
+    `stamps` are those of the `files`.
     """
 
     metric: str
@@ -53,6 +55,7 @@ class Manifest:
     empty_cells: int = 0
     split: DataSplit | None = None
     imitates_split: bool = False
+    stamps: dict[str, FileStamp] = field(default_factory=dict)
 
     def write(self, root: Path) -> None:
         fields = {"format": FORMAT, **to_json(self)}

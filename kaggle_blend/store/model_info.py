@@ -20,6 +20,10 @@ _IF_SET = (
     *("fingerprints", "other_folds", "metric_revision", "params", "features", "note"),
     *("script", "commit", "dirty", "fold_results", "early_stopping", "parents"),
 )
+# The key of a built-in model's recipe.
+MADE_BY = "made_by"
+# Set if it came with predictions for the earliest rows, which no time fold validates.
+COVERS_START = "covers_start"
 # What an experiment keeps when its folds are joined, or when it moves to another folder.
 EXPERIMENT_KEYS = (
     *("params", "features", "note", "script", "commit", "dirty"),

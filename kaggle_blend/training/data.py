@@ -102,6 +102,8 @@ class TrainingData:
     original: Original | None = None
     # Set where the extra rows are the original's, which have no say in the types.
     fixed_types: ColumnTypes | None = None
+    # That of the competition's files and set-up, when they were read.
+    version: str | None = None
 
     @cached_property
     def types(self) -> ColumnTypes | None:

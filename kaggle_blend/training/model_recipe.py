@@ -10,13 +10,11 @@ from kaggle_blend.features.steps import FeatureSet
 from kaggle_blend.models.context import ModelContext
 from kaggle_blend.models.registry import make_estimator
 from kaggle_blend.store.artifacts import Artifacts
+from kaggle_blend.store.model_info import MADE_BY
 from kaggle_blend.training.cache_key import cache_key
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.feature_sets import AUTO
 from kaggle_blend.training.trial import Trial
-
-# The footer's key.
-MADE_BY = "made_by"
 
 
 def context_of(artifacts: Artifacts) -> ModelContext:
@@ -59,5 +57,5 @@ class ModelRecipe:
             seeds=() if self.seed is None else (self.seed,),
             shares_rounds=self.shares_rounds,
             max_rows=self.max_rows,
-            info={MADE_BY: {"recipe": asdict(self), "data": self.data_digest(data, context)}},
+            info={MADE_BY: {"recipe": asdict(self), "data": self.data_digest(data, context), "files": data.version}},
         )

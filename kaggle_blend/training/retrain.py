@@ -11,10 +11,11 @@ from kaggle_blend.models.registry import FAMILIES, family_named
 from kaggle_blend.store.artifacts import Artifacts
 from kaggle_blend.store.competition_data import CompetitionData
 from kaggle_blend.store.kept import CUT_SHORT
+from kaggle_blend.store.model_info import MADE_BY
 from kaggle_blend.store.models import ModelStore, StoredModel
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.feature_sets import AUTO, BUILT_IN_SETS, with_feature_sets
-from kaggle_blend.training.model_recipe import MADE_BY, ModelRecipe, context_of
+from kaggle_blend.training.model_recipe import ModelRecipe, context_of
 from kaggle_blend.training.runners import runner_for
 from kaggle_blend.training.saved_runs import SaveAll, SavedRun, TrainResult
 from kaggle_blend.training.scheduler import Scheduler

@@ -1,28 +1,37 @@
 """Built-in models that were trained on other columns, weights or loss than today's."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.store.artifacts import STALE, Artifacts
+from kaggle_blend.store.model_info import MADE_BY
 from kaggle_blend.store.models import ModelStore
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.feature_sets import with_feature_sets
-from kaggle_blend.training.model_recipe import MADE_BY, ModelRecipe, context_of
+from kaggle_blend.training.model_recipe import ModelRecipe, context_of
 
 
-def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> list[str]:
-    """Move them to where no blend finds them, and return their names. `data` has the competition's own columns."""
-    store, context = ModelStore(artifacts), context_of(artifacts)
-    stale = []
-    for name, path in store.paths().items():
-        # A model that cannot be opened, or whose feature set is gone, cannot be judged.
+def stale_among(footers: Mapping[str, Mapping[str, Any]], artifacts: Artifacts, data: TrainingData) -> list[str]:
+    context, stale = context_of(artifacts), []
+    for name, footer in footers.items():
+        # A model whose feature set is gone cannot be judged.
         with suppress(BlendError):
-            footer = store.open(path).info
             if recipe := ModelRecipe.from_footer(footer):
                 its_data = with_feature_sets(data, artifacts, recipe.feature_sets)[0]
                 if recipe.data_digest(its_data, context) != footer[MADE_BY]["data"]:
                     stale.append(name)
-    if not stale:
+    return stale
+
+
+def set_aside_stale_models(artifacts: Artifacts, data: TrainingData) -> list[str]:
+    """Move them to where no blend finds them, and return their names. `data` has the competition's own columns."""
+    store, footers = ModelStore(artifacts), {}
+    for name, path in store.paths().items():
+        with suppress(BlendError):
+            footers[name] = store.open(path).info
+    if not (stale := stale_among(footers, artifacts, data)):
         return stale
     folder = artifacts.root / STALE
     with store.locked():

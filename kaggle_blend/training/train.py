@@ -57,7 +57,7 @@ class DataOptions:
     ) -> tuple[TrainingData, tuple[FeatureSet, ...]]:
         data = self.columns(competition)
         if data.is_from_files:
-            data = replace(data, written_dates=written_dates(competition, data.x))
+            data = replace(data, written_dates=written_dates(competition, data.x), version=competition.version)
         if self.extra is not None:
             data = with_extra_rows(data, competition, self.extra, refit)
         if self.train_mask is not None:

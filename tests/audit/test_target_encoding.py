@@ -111,6 +111,31 @@ def test_trees_that_read_the_target_of_rows_alone_in_their_level_are_left_out(pe
     assert any("alone in their level" in finding.message for finding in comp.check())
 
 
+def left_one_out(train):
+    by_shop = train.groupby("shop").y
+    return ((by_shop.transform("sum") - train.y) / (by_shop.transform("size") - 1)).fillna(train.y.mean())
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_feature_that_leaves_out_only_its_own_row_is_named(binary):
+    train = shops(100, binary)
+    features = {"one out": left_one_out(train), "fold out": out_of_fold(train, np.arange(ROWS) % 10)}
+    found = found_in(features, train)
+    assert list(found) == ["one out"]
+    assert "by 'shop' over all of train's other rows" in found["one out"]
+
+
+def test_trees_on_a_mean_that_leaves_each_row_out_are_left_out():
+    train = shops(30, binary=True)
+    comp, test = with_honest_models(train, binary=True)
+    x, x_test = np.c_[train.x, left_one_out(train)], np.c_[test.x, encoded(train, test) + 0.007]
+    model = LGBMClassifier(n_estimators=60, min_child_samples=5, verbose=-1, n_jobs=1)
+    oof = cross_val_predict(model, x, train.y, cv=comp.split(), method="predict_proba")
+    comp.save("one out", oof=oof[:, 1], test=model.fit(x, train.y).predict_proba(x_test)[:, 1])
+    assert left_out(comp) == {"one out": "leak"}
+    assert any("within its levels" in finding.message for finding in comp.check())
+
+
 def test_the_mean_of_a_column_that_gives_the_target_passes():
     train = shops(300).assign(y=lambda table: table.x + table.hour / 100)
     assert not found_in({"mean of x": train.groupby("shop").x.transform("mean")}, train)

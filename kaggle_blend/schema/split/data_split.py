@@ -18,7 +18,7 @@ class DataSplit:
     | random | are like train's | |
     | time | come later, within each value of `series` if there are any | the time, largest unit first |
     | periods | are whole stretches of time between train's | the same |
-    | groups | belong to other groups | the group |
+    | groups | belong to other groups | the group, or two that make it up |
     | id_prefix | belong to other groups | the id, which starts with the group |
     | copies | are no copies of train's, though train has copies | the features that were compared |
     """

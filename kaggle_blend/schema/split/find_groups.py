@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
 from kaggle_blend.io.dtypes import is_text
+from kaggle_blend.lazy import pd
 from kaggle_blend.schema.split.columns import MISSING, Column, Overlap, id_prefix, joint_codes, joint_column, words_in
 from kaggle_blend.schema.split.data_split import DataSplit, SplitKind
 from kaggle_blend.schema.split.signals import Signals
 
 # Test's share of known values, beside what a random split would give.
-MAX_SEEN = 0.35
+MAX_SEEN = 0.5
 # The share of train's rows that repeat a value. With less, a column is an id with a few accidents in it.
 MIN_GROUPED, MIN_COPIED = 0.2, 0.01
-MIN_GROUPS = 3
+MIN_GROUPS, MAX_PAIRED_COLUMNS = 3, 8
 _GROUP_WORDS = {
     *("id", "key", "code", "group", "batch", "site", "center", "centre", "hospital", "clinic", "lab", "school"),
     *("shop", "store", "city", "country", "region", "station", "farm", "plant", "machine", "device"),
@@ -38,7 +41,7 @@ class Grouping:
         if self.kind == "copies":
             found = f"{repeated} of train's rows have a copy in train, with a like target, and {seen} of test's do"
         else:
-            what = repr(self.names[0])
+            what = " and ".join(map(repr, self.names))
             if self.kind == "id_prefix":
                 what = f"the first part of {what}"
             found = (
@@ -69,6 +72,8 @@ def is_unshared(overlap: Overlap) -> bool:
 def find_groups(features: Sequence[Column], row_id: Column | None, signals: Signals, sampled: float) -> Grouping | None:
     """The widest grouping that matters. `sampled` is the share of train that is here, and repeats thin out with it."""
     found = list(_groupings(features, row_id, sampled))
+    if not any(grouping.kind == "groups" and not grouping.column.has_fractions for grouping in found):
+        found += _pairs(features, sampled)
     if not found:
         return None
     found.sort(key=lambda grouping: _count(grouping.column))
@@ -99,6 +104,18 @@ def _groupings(features: Sequence[Column], row_id: Column | None, sampled: float
         rows = joint_column("", compared)
         if is_unshared(rows.overlap) and _repeats_beyond_chance(rows, compared, sampled):
             yield Grouping("copies", [column.name for column in compared], rows)
+
+
+def _pairs(features: Sequence[Column], sampled: float) -> Iterator[Grouping]:
+    """As where pupils are numbered within their school."""
+    keys = [one for one in features if one.overlap.repeated > 0.5 and one.levels > 1 and not one.has_fractions]
+    keys = [one for one in keys if not is_unshared(one.overlap) and not _is_blank_in_test(one)]
+    keys.sort(key=lambda column: (not is_group_name(column.name), -column.levels))
+    for outer, inner in combinations(keys[:MAX_PAIRED_COLUMNS], 2):
+        codes = pd.factorize(outer.codes.astype(np.int64) * (int(inner.codes.max()) + 2) + inner.codes)[0]
+        pair = Column(f"{outer.name} {inner.name}", pa.chunked_array([codes]), outer.train_rows)
+        if is_unshared(Overlap.of(codes[: pair.train_rows], codes[pair.train_rows :])) and _holds_groups(pair, sampled):
+            yield Grouping("groups", [outer.name, inner.name], pair)
 
 
 def _repeats_beyond_chance(rows: Column, columns: Sequence[Column], sampled: float) -> bool:

@@ -61,7 +61,7 @@ class Imitation:
         """Each train row's. A row with none is a group of its own."""
         if self.split.kind == "periods":
             codes = _periods(self._times())
-        elif self.split.kind == "copies":
+        elif self.split.kind == "copies" or len(self.split.columns) > 1:
             codes = joint_codes(self._in_train(self.split.columns))
         else:
             (column,) = self._in_train(self.split.columns)

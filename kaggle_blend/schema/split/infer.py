@@ -9,15 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from kaggle_blend.io.table import PANDAS_INDEX, TableReader, find_column
-from kaggle_blend.schema.split.columns import Column, is_comparable
+from kaggle_blend.schema.split.columns import Column, Overlap, is_comparable
 from kaggle_blend.schema.split.data_split import DataSplit
-from kaggle_blend.schema.split.find_groups import find_groups, is_group_name, is_unshared
+from kaggle_blend.schema.split.find_groups import Grouping, find_groups, is_group_name, is_unshared
 from kaggle_blend.schema.split.find_time import (
     MOST,
+    Later,
     find_named_time,
     find_periods,
     find_unnamed_time,
     share_later,
+    steps_of,
 )
 from kaggle_blend.schema.split.signals import Signals
 from kaggle_blend.schema.split.times import Kind, is_time_name, possible_times
@@ -58,6 +60,11 @@ def infer_split(
     signals = Signals.of(truth, shared)
 
     if later := find_named_time(times, features, signals, truth.by):
+        others = [column for column in features if column.name not in stand_ins and is_unshared(column.overlap)]
+        grouping = find_groups(others, row_id, signals, sampled)
+        if grouping and _outweighs_time(grouping, later, signals):
+            evidence = f"{grouping.split.evidence} (they come later too, which matters less)"
+            return replace(grouping.split, evidence=evidence)
         return later.split
     if periods := find_periods(times, signals):
         return periods
@@ -73,6 +80,15 @@ def infer_split(
             return replace(split, evidence=f"in a sample of {len(train):,}, {split.evidence}")
         return split
     return DataSplit(evidence="no time, group or copy that matters to the target sets test's rows apart")
+
+
+def _outweighs_time(grouping: Grouping, later: Later, signals: Signals) -> bool:
+    """Folds can keep apart either time or groups. Time folds do both only if groups are short-lived."""
+    steps, groups = steps_of(later.times.train), grouping.column.train_codes
+    is_late = steps > np.quantile(steps, 0.7, method="lower")
+    if grouping.kind == "copies" or Overlap.of(groups[~is_late], groups[is_late]).seen < MOST:
+        return False
+    return signals.share_between(groups) > 2 * max(signals.share_between(steps), 0.05)
 
 
 def _is_id(name: str) -> bool:

@@ -48,6 +48,13 @@ class Signals:
     def differ_between(self, groups: np.ndarray) -> bool:
         return self._least_chance(groups) < FALSE_ALARMS
 
+    def share_between(self, groups: np.ndarray) -> float:
+        """Of the first residual's variance, beyond what chance puts there."""
+        known = groups != MISSING
+        values, codes = self.residuals[0, known], groups[known]
+        within = np.sum((values - _means(values, codes)[codes]) ** 2) / max(len(codes) - len(np.unique(codes)), 1)
+        return float(1 - within / max(values.var(), 1e-12))
+
     def move_along(self, steps: np.ndarray) -> bool:
         """At any pace: from each time to the next, or over long stretches."""
         scales = [steps, *(_blocks(steps, count) for count in (3, 12, 50, 400, 5_000) if count < steps.max())]

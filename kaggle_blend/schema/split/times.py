@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import calendar
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
+from kaggle_blend.features.date_parsing import SEPARATORS, parse_dates
 from kaggle_blend.io.dtypes import date_readings, is_text
 from kaggle_blend.lazy import pc, pd
 from kaggle_blend.schema.split.columns import Column, words_in
@@ -38,7 +39,9 @@ _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abb
 _YEAR_AND_PART = r"^((?:19|20)\d\d)[-_/ ]?[WwQqMm]?(\d\d?)$"
 _PART_AND_YEAR = r"^[WwQqMm]?(\d\d?)[-_/. ]((?:19|20)\d\d)$"
 _WORD_AND_NUMBER = r"^([A-Za-z]+)[-_ ]?(\d{1,9})$"
-_DATE_LIKE = r"(?i)\d+[-/.]\d+[-/.]\d\d|\b(?:" + "|".join(_MONTHS) + r")[a-z]*\W+\d\d"
+_SEASON = r"^((?:19|20)\d\d) ?[-/_] ?(?:19|20)\d\d$"
+_MONTH = "(?:" + "|".join(_MONTHS) + ")[a-z]*"
+_DATE_LIKE = rf"(?i)\d+[-/.]\d+[-/.]\d\d|\d年\d+月\d|\b{_MONTH}\W+\d\d|^\d*{_MONTH}\d{{4}}|^\d{{4}}\W{_MONTH}$"
 
 
 class Kind(IntEnum):
@@ -83,10 +86,19 @@ def calendar_unit(name: str) -> str | None:
 
 
 def possible_times(columns: Sequence[Column]) -> Iterator[Times]:
-    for parts in (*([column] for column in columns), *_calendars(columns)):
-        times = read_times(parts)
+    calendars = list(_calendars(columns))
+    # The days of a month start again with each month, so alone they are no time.
+    recurring = {part.name for parts in calendars for larger, part in pairwise(parts) if _recurs(part, larger)}
+    for parts in (*([column] for column in columns), *calendars):
+        times = None if parts[0].name in recurring else read_times(parts)
         if times and min(np.isfinite(times.train).mean(), np.isfinite(times.test).mean()) >= MIN_READABLE:
             yield times
+
+
+def _recurs(part: Column, larger: Column) -> bool:
+    """A number that counts on from year to year has each value in one year only."""
+    pairs = part.train_codes.astype(np.int64) * (int(larger.codes.max()) + 2) + larger.train_codes
+    return len(pd.unique(pairs)) > 1.5 * part.levels
 
 
 def read_times(parts: Sequence[Column]) -> Times | None:
@@ -161,6 +173,8 @@ def _of_one(column: Column) -> Times | None:
         if _mostly(head, pattern):
             years, parts = (_extracted(column.values, pattern, group) for group in groups)
             return found(years * np.nanmax(parts) + parts, Kind.DATE)
+    if _mostly(head, _SEASON):
+        return found(_extracted(column.values, _SEASON, 1), Kind.DATE)
     if _mostly(head, _DATE_LIKE):
         return found(_dates(column), Kind.DATE)
     if _mostly(head, _WORD_AND_NUMBER):
@@ -218,17 +232,10 @@ def _of_one_file(text: pd.Series) -> np.ndarray:
     if readings := date_readings(text):
         return _steadiest(readings)
     codes, distinct = pd.factorize(text)
-    distinct = pd.Index(distinct, object)
-    dates = pd.to_datetime(distinct, format="%b-%y", errors="coerce")
-    if dates.hasnans:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            readings = [
-                pd.Series(pd.to_datetime(distinct, format="mixed", errors="coerce", utc=True, dayfirst=day_first))
-                for day_first in (False, True)
-            ]
-        return np.append(_steadiest(readings), np.nan)[codes]
-    return np.append(_seconds(dates), np.nan)[codes]
+    cells = pa.array(list(distinct), pa.string())
+    readings = [pd.Series(parse_dates(cells, dict.fromkeys(SEPARATORS, day_first))) for day_first in (False, True)]
+    most = max(reading.count() for reading in readings)
+    return np.append(_steadiest([reading for reading in readings if reading.count() == most]), np.nan)[codes]
 
 
 def _steadiest(readings: Sequence[pd.Series]) -> np.ndarray:
