@@ -88,7 +88,8 @@ class EncodedModels:
     def _by_test_rows(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         tested = {sample.name: sample for sample in samples if sample.test is not None}
         features, suspects = self.features, [name for name in suspects if name in tested]
-        if not (suspects and features and features.sampled_keys):
+        # Under drift, an honest model may well do otherwise on the test rows.
+        if not (suspects and features and features.sampled_keys) or features.drifts:
             return
         y, *oof = on_one_scale([self.sampler.y, *(sample.oof for sample in tested.values())], self.sampler)
         test = on_one_scale([sample.test for sample in tested.values()], self.sampler)

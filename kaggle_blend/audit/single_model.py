@@ -212,12 +212,22 @@ class _Model:
             ("wrong-scale", is_out_of_units, "is not in the target's units", "Undo the scaling before you save."),
         ):
             flags = np.array([len(y) > MIN_ROWS and is_wrong(oof, y) for oof, y in columns])
+            if code == "wrong-scale" and flags.any() and self.sampler.artifacts.folds.in_time_order:
+                flags &= ~self._is_like_the_past()
             if enough_columns(flags):
                 median, usual = map(np.median, columns[flags.argmax()])
                 yield self._found(
                     code,
                     f"{verdict}{self._where(flags)}: its median is {median:.4g} and the target's {usual:.4g}. {cure}",
                 )
+
+    def _is_like_the_past(self) -> np.ndarray:
+        """For each column, whether it is at a level that the target has had. Trees lag behind a trend."""
+        sampler = self.sampler
+        history = sampler.prediction.expected(sampler.artifacts.truth.y).T[sampler.columns]
+        low, high = np.nanquantile(history, [0.1, 0.9], axis=1)
+        middle = np.nanmedian(self.oof, axis=1)
+        return (low < middle) & (middle < high)
 
     def variance(self) -> Iterator[Finding]:
         if self.sample.spread is None or not self.sampler.prediction.has_spread_columns:

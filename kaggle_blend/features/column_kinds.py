@@ -23,7 +23,8 @@ WRITTEN_LIST = r"^[\[(]([-+\d.eE,;\s]|nan|NaN|None|null)*[\])]$"
 class NumberColumn:
     """Flags and durations too. `stand_ins` and `gap_words` are what the files write for a gap.
 
-    It `is_plain` if it came as numbers in train and in test, with no infinity.
+    It `is_plain` if it came as numbers in train and in test, with no infinity. `usual_range` holds nearly all of its
+    values, if it is mostly filled and test's are like train's.
     """
 
     kind: ClassVar[str] = "number"
@@ -34,6 +35,7 @@ class NumberColumn:
     gap_words: list[str] = field(default_factory=list)
     dtype: str = "float64"
     is_plain: bool = False
+    usual_range: tuple[float, float] | None = None
 
     def read(self, column: pd.Series, who: str) -> pd.Series:
         if column.dtype.kind == "m":

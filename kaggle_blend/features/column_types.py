@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from kaggle_blend.errors import BlendError, format_list
 from kaggle_blend.features.column_inference import infer_column
@@ -11,6 +13,8 @@ from kaggle_blend.features.column_kinds import CodeColumn, ColumnType, ListColum
 from kaggle_blend.features.unused_columns import is_constant, is_empty_in_test, is_filled_in_test, is_row_number
 from kaggle_blend.io.table import find_column
 from kaggle_blend.lazy import pd
+
+RANGE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class ColumnTypes:
             elif len(types) > 1 and (reason := _reason_not_to_use(column, parts, times)):
                 is_plain = isinstance(column, NumberColumn) and column.is_plain and not parts[-1][0].isna().any()
                 types[place] = UnusedColumn(column.name, reason, is_plain=is_plain)
+            elif isinstance(column, NumberColumn):
+                types[place] = replace(column, usual_range=_usual_range(parts[0][0], parts[-1][0]))
         return cls(types)
 
     @property
@@ -113,6 +119,16 @@ def _read_all(column: ColumnType, raw: pd.Series, who: str) -> list[pd.Series]:
     if isinstance(column, CodeColumn | ListColumn):
         return column.read_all(raw, who)
     return [column.read(raw, who)]
+
+
+def _usual_range(train: pd.Series, test: pd.Series) -> tuple[float, float] | None:
+    parts = [part.to_numpy()[:: len(part) // RANGE_ROWS + 1] for part in (train, test)]
+    if any(np.isnan(part).mean() > 0.5 for part in parts):
+        return None
+    low, high = np.nanquantile(parts[0], [0.01, 0.99]).tolist()
+    if low <= np.nanmedian(parts[1]) <= high:
+        return low, high
+    return None
 
 
 def _as_constant(column: ColumnType, parts: list[pd.Series]) -> UnusedColumn:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kaggle_blend.errors import BlendError
-from kaggle_blend.features.column_kinds import NumberColumn
 from kaggle_blend.features.column_types import ColumnTypes
+from kaggle_blend.inference.odd_columns import Column
 from kaggle_blend.inference.shared_features import SharedFeatures
 from kaggle_blend.lazy import pd
 from kaggle_blend.models.rows import Features
@@ -34,12 +34,12 @@ class _GivenSet:
 
 
 class KeptMember:
-    """`saved_sets` has the columns of each set of the user's that it reads, and `numbers` its columns of numbers."""
+    """`saved_sets` has the columns of each user's set that it reads, and `columns` its numbers and categories."""
 
     def __init__(self, store: ModelStore, model: StoredModel, shared: SharedFeatures) -> None:
         self.name = model.name
         self.saved_sets: dict[str, list[str]] = {}
-        self.numbers: dict[str, NumberColumn] = {}
+        self.columns: dict[str, Column] = {}
         self._given: dict[str, Features] = {}
         self._folds: list[list[FittedModel]] = []
         folder = store.kept(model.name)
@@ -51,7 +51,7 @@ class KeptMember:
 
     def _ready(self, fitted: FittedFeatures, shared: SharedFeatures) -> FittedFeatures:
         if fitted.types is not None:
-            self.numbers |= {one.name: one for one in fitted.types.columns if isinstance(one, NumberColumn)}
+            self.columns |= {one.name: one for one in fitted.types.columns if isinstance(one, Column)}
         sets = []
         for one in fitted.sets:
             if one.saved_types is not None:

@@ -14,11 +14,13 @@ from kaggle_blend.blending.keep_file import NEW_ROWS, keeping_old_file
 from kaggle_blend.blending.write_submission import Submission, blend_submission
 from kaggle_blend.catalog.output_paths import output_path
 from kaggle_blend.errors import BlendError, format_list, warn
+from kaggle_blend.features.column_kinds import NumberColumn
 from kaggle_blend.frames import as_pandas
 from kaggle_blend.importers.align import Split, align, carried_ids
 from kaggle_blend.importers.new_rows import fresh_columns
 from kaggle_blend.inference.final_blend import final_blend
 from kaggle_blend.inference.kept_member import KeptMember
+from kaggle_blend.inference.odd_columns import odd_columns
 from kaggle_blend.inference.shared_features import SharedFeatures
 from kaggle_blend.io.dtypes import as_values, as_words
 from kaggle_blend.io.files import File, expanded
@@ -52,7 +54,7 @@ class KeptBlend:
             )
         self.data, self.blend, self._shared = data, final.blend, SharedFeatures()
         self.members = {name: KeptMember(store, model, self._shared) for name, model in final.members.items()}
-        self._numbers = {name: column for member in self.members.values() for name, column in member.numbers.items()}
+        self._columns = {name: column for member in self.members.values() for name, column in member.columns.items()}
         self._piece_rows = int(np.clip(PIECE_CELLS // len(data.manifest.train_columns), MIN_PIECE_ROWS, MAX_PIECE_ROWS))
 
     def submission(self, rows: Any, features: Mapping[str, Any] | None) -> Submission:
@@ -76,9 +78,9 @@ class KeptBlend:
             _check_counts({name: x for name, x in given.items() if x.shape[0] < count})
             for name, values in self._predict(piece, {name: take_rows(x, places) for name, x in given.items()}).items():
                 parts[name].append(values)
-            odd = self._odd_cells(piece) | odd
-        for name, cell in odd.items():
-            warn(f"In the new rows, {name!r} has cells that are not numbers, such as {cell!r}. They count as gaps.")
+            odd = odd_columns(self._columns, piece) | odd
+        for name, fault in odd.items():
+            warn(f"In the new rows, {name!r} {fault}")
         if not count:
             raise BlendError("There are no new rows to predict. Give at least one.")
         _check_counts({name: x for name, x in given.items() if x.shape[0] > count})
@@ -93,11 +95,6 @@ class KeptBlend:
                 return {name: member.predict(piece, given, prediction) for name, member in self.members.items()}
         finally:
             self._shared.forget_rows()
-
-    def _odd_cells(self, piece: pd.DataFrame) -> dict[str, str]:
-        """One for each column of numbers that has any."""
-        found = {name: column.odd_cells(piece[name]) for name, column in self._numbers.items() if name in piece}
-        return {name: cells[0] for name, cells in found.items() if cells}
 
     def _check_ids(self, rows: Path | pd.DataFrame) -> None:
         """Before the work, so that none is wasted."""
@@ -118,7 +115,8 @@ class KeptBlend:
                 yield piece.reset_index(named or None, drop=not named)
             return
         reader = TableReader(File(rows))
-        numbers = {reader.find(name) for name, column in self._numbers.items() if column.is_plain}
+        plain = [name for name, one in self._columns.items() if isinstance(one, NumberColumn) and one.is_plain]
+        numbers = set(map(reader.find, plain))
         for table in reader.pieces(self._piece_rows):
             columns = dict(zip(table.column_names, table.columns, strict=True))
             for name in filter(reader.comes_as_text, table.column_names):

@@ -244,6 +244,21 @@ def test_the_word_none_predicts_the_same_whoever_reads_it():
     assert_same(comp.predict(pd.read_csv("data/test.csv")), expected)
 
 
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [({"x": X[120:] + 50}, "'x' lies around"), ({"x": np.nan}, "'x' is empty"), ({"c": 1}, "'c' has only unknown")],
+)
+def test_a_column_unlike_trains_is_named(change, said, recwarn):
+    comp = plain(columns={"c": np.resize(list("pqr"), 150)})
+    keep(comp)
+    written(comp)
+    recwarn.clear()
+    comp.predict(comp.test)
+    assert not recwarn
+    with pytest.warns(kb.BlendWarning, match=said):
+        comp.predict(comp.test.assign(**change))
+
+
 def test_a_cell_that_is_no_number_is_named():
     comp = plain()
     keep(comp)

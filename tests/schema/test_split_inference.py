@@ -260,3 +260,44 @@ def test_a_models_folds_leak_if_they_split_groups_or_mix_times():
     timed = started(table(walk(DAY), date=DATES), artifacts="timed")._artifacts
     assert "mix earlier and later" in leak_in_folds(timed, COUNT[:900] % 2)
     assert leak_in_folds(timed, DAY[:900] // 50 - 1) is None
+
+
+@pytest.mark.parametrize("spelling", ["%d%b%Y", "%Y %b", "%b%Y", "%b-%y", "%Y年%m月%d日", "season"])
+def test_rarer_spellings_of_a_date_are_time_whether_named_or_not(spelling):
+    step = np.arange(ROWS) // 25
+    if spelling == "season":
+        dates = [f"{year}/{year + 1}" for year in 1960 + step]
+    else:
+        dates = [date.strftime(spelling) for date in pd.date_range("2010-01-01", periods=48, freq="MS")[step]]
+    rows = table(walk(step), when=dates)
+    assert is_forward(started(rows), step)
+    assert is_forward(started(rows, time="when", artifacts="named"), step)
+
+
+def test_the_late_days_of_every_month_are_periods_and_not_later_time():
+    step = np.arange(ROWS) // 4
+    rows = table(walk(step), month=step // 30 + 1, day=step % 30 + 1)
+    assert found(started(rows, rows.day < 20)) == ("periods", "month", "day")
+
+
+def test_a_group_may_be_told_by_two_columns():
+    pupil = np.random.default_rng(0).permutation(120)[np.arange(ROWS) // 10]
+    comp = started(table(noise(4)[pupil], school=pupil // 10, seat=pupil % 10))
+    assert are_whole(comp, pupil)
+    assert found(comp) == ("groups", "school", "seat")
+
+
+def test_groups_are_kept_whole_if_most_of_tests_are_new():
+    shop = np.r_[np.arange(900) // 10, np.arange(120) // 3, 100 + np.arange(180) // 10]
+    assert found(started(table(noise(4)[shop], shop=np.random.default_rng(0).permutation(200)[shop]))) == (
+        "groups",
+        "shop",
+    )
+
+
+@pytest.mark.parametrize(("by_shop", "by_year", "expected"), [(3, 0.2, ("groups", "shop")), (1, 2, ("time", "year"))])
+def test_new_groups_in_later_years_get_the_folds_that_matter_more(by_shop, by_year, expected):
+    place = np.arange(ROWS)
+    shop, year = np.where(FIRST, place // 10, 100 + place // 3), np.where(FIRST, place % 10, 10 + place % 3)
+    codes = [f"s{code}" for code in np.random.default_rng(0).permutation(600)[shop]]
+    assert found(started(table(by_shop * noise(4)[shop] + by_year * year, shop=codes, year=2000 + year))) == expected

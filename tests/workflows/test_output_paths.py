@@ -50,6 +50,13 @@ def test_a_file_that_we_did_not_write_is_kept(blend, cli):
     assert kept() == [b"id,y\n1,0.5\n", edited]
 
 
+def test_a_page_that_we_did_not_write_is_kept(blend):
+    Path("report.html").write_bytes(b"<p>My notes</p>")
+    blend.report()
+    blend.report()
+    assert [path.read_bytes() for path in Path().glob("report.html.*")] == [b"<p>My notes</p>"]
+
+
 def test_our_own_files_are_replaced_but_values_that_were_given_outlive_a_blend(blend, cli, monkeypatch):
     # As if each were written by another process.
     monkeypatch.setattr(keep_file, "_in_this_process", deque(maxlen=0))
