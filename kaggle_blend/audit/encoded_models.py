@@ -16,6 +16,7 @@ from kaggle_blend.store.cache import LEAKS, Entry, ModelCache
 from kaggle_blend.store.models import ModelSource, StoredModel
 
 MAX_SUSPECTS, MAX_COLUMNS, PEERS = 4, 3, 4
+MANY_GROUPS = 500
 # The share of a row's own target in its prediction that matters at all, and that no skill makes up for.
 MIN_SHARE, GRAVE_SHARE = 0.003, 0.03
 
@@ -88,8 +89,8 @@ class EncodedModels:
     def _by_test_rows(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         tested = {sample.name: sample for sample in samples if sample.test is not None}
         features, suspects = self.features, [name for name in suspects if name in tested]
-        # Under drift, an honest model may well do otherwise on the test rows.
-        if not (suspects and features and features.sampled_keys) or features.drifts:
+        # Under drift, or on a few other groups, an honest model may well do otherwise on the test rows.
+        if not (suspects and features and features.sampled_keys) or features.drifts or self._has_few_groups:
             return
         y, *oof = on_one_scale([self.sampler.y, *(sample.oof for sample in tested.values())], self.sampler)
         test = on_one_scale([sample.test for sample in tested.values()], self.sampler)
@@ -109,6 +110,11 @@ class EncodedModels:
                 "little. Encode inside each fold."
             )
             yield Finding("leak", name, message)
+
+    @cached_property
+    def _has_few_groups(self) -> bool:
+        groups = self.sampler.truth.groups
+        return groups is not None and len(np.unique(groups)) < MANY_GROUPS
 
     @cached_property
     def _y(self) -> np.ndarray:

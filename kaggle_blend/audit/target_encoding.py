@@ -14,7 +14,7 @@ from itertools import compress
 import numpy as np
 
 from kaggle_blend.audit.levels import MIN_LEVELS, Levels, level_codes, levels_in
-from kaggle_blend.audit.statistics import correlations
+from kaggle_blend.audit.statistics import correlations, within_groups
 from kaggle_blend.folds import Folds
 from kaggle_blend.lazy import pd
 from kaggle_blend.tasks.ground_truth import GroundTruth
@@ -200,6 +200,10 @@ def leak_in(oof: np.ndarray, y: np.ndarray, peers: Sequence[np.ndarray], folds: 
     """
     levels = levels.where(np.isfinite(oof[levels.rows] + y[levels.rows]))
     oof, y = oof[levels.rows].astype(float), y[levels.rows]
+    if folds.in_time_order:
+        # A trend that all the levels share would pass for noise within each.
+        periods = folds.numbers[levels.rows]
+        oof, y = within_groups(np.array([oof, y]), periods)
     if (followed := _noise_followed(oof, y, levels, MAX_MODEL_NOISE)) < EACH_Z:
         return None
     oof, y, counts = _standardised(oof, y.std()), _standardised(y), levels.counts[levels.codes]
