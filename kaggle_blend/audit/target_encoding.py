@@ -200,11 +200,12 @@ def leak_in(oof: np.ndarray, y: np.ndarray, peers: Sequence[np.ndarray], folds: 
     """
     levels = levels.where(np.isfinite(oof[levels.rows] + y[levels.rows]))
     oof, y = oof[levels.rows].astype(float), y[levels.rows]
-    if folds.in_time_order:
+    followed = _noise_followed(oof, y, levels, MAX_MODEL_NOISE)
+    if folds.in_time_order and followed >= EACH_Z:
         # A trend that all the levels share would pass for noise within each.
-        periods = folds.numbers[levels.rows]
-        oof, y = within_groups(np.array([oof, y]), periods)
-    if (followed := _noise_followed(oof, y, levels, MAX_MODEL_NOISE)) < EACH_Z:
+        oof, y = within_groups(np.array([oof, y]), folds.numbers[levels.rows])
+        followed = min(followed, _noise_followed(oof, y, levels, MAX_MODEL_NOISE))
+    if followed < EACH_Z:
         return None
     oof, y, counts = _standardised(oof, y.std()), _standardised(y), levels.counts[levels.codes]
     ones, mates = np.ones(len(y)), levels.means(y)[levels.codes] * counts - y
