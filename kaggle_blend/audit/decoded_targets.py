@@ -35,16 +35,19 @@ class Decoded:
 
 
 def decoded_targets(
-    model: OofAndTest, peers: Sequence[OofAndTest], y: np.ndarray, keys: Sequence[SampledKey]
+    model: OofAndTest, peers: Sequence[OofAndTest], y: np.ndarray, keys: Sequence[SampledKey], drifts: bool
 ) -> Decoded | None:
-    """For one column of predictions on the sampled rows. `y` and the OOF predictions may hold NaN."""
+    """For one column of predictions on the sampled rows. `y` and the OOF predictions may hold NaN.
+
+    A column that `drifts` could make test's levels calmer within.
+    """
     errors = (np.array([model.oof, *(peer.oof for peer in peers)]) - y) ** 2
     is_known = ~np.isnan(errors).any(axis=0)
     errors[:, ~is_known] = 0
     if is_known.sum() < MIN_ROWS:
         return None
     found = [*_on_lone_rows(model, peers, y, keys, errors, is_known)]
-    for peer in _some_of(peers, errors[1:].sum(axis=1)):
+    for peer in () if drifts else _some_of(peers, errors[1:].sum(axis=1)):
         found += _within_levels(model, peer, y, keys, is_known)
     # A pair shows the leak of either of its columns.
     return min(found, key=lambda one: (" and " in one.key, one.error_left), default=None)

@@ -62,13 +62,15 @@ class EncodedModels:
         self.sampler, self.keys, self.sources = sampler, features.keys if features else [], sources
         self.features = features
         self._seen: set[str] = set()
+        self._gone: set[str | None] = set()
         self._cache = ModelCache(sampler.artifacts, LEAKS, sampler.prediction, features and features.stamps)
         self._sampled_columns = np.argsort(-np.nanstd(sampler.y, axis=1), kind="stable")[:MAX_COLUMNS]
         self._columns = sampler.columns[self._sampled_columns]
 
     def findings(self, samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         """A model is read whole only in the first call that suspects it."""
-        standing = list(samples)
+        # One that the user keeps comes back, and is not reported twice.
+        standing = [sample for sample in samples if sample.name not in self._gone]
         while self.features and standing:
             suspects = list(with_an_edge(standing, self.sampler))
             unseen = [name for name in suspects if name not in self._seen]
@@ -81,6 +83,7 @@ class EncodedModels:
             found |= {finding.model: finding for finding in self._by_test_rows(passed, standing)}
             yield from found.values()
             gone = {name for name, finding in found.items() if finding.action == "left out"}
+            self._gone |= gone
             if not gone:
                 return
             # Another model with the same leak had no edge while this one was there.
@@ -89,8 +92,7 @@ class EncodedModels:
     def _by_test_rows(self, suspects: Sequence[str], samples: Sequence[PredictionSample]) -> Iterator[Finding]:
         tested = {sample.name: sample for sample in samples if sample.test is not None}
         features, suspects = self.features, [name for name in suspects if name in tested]
-        # Under drift, or on a few other groups, an honest model may well do otherwise on the test rows.
-        if not (suspects and features and features.sampled_keys) or features.drifts or self._has_few_groups:
+        if not (suspects and features and features.sampled_keys and self._test_is_like_train):
             return
         y, *oof = on_one_scale([self.sampler.y, *(sample.oof for sample in tested.values())], self.sampler)
         test = on_one_scale([sample.test for sample in tested.values()], self.sampler)
@@ -101,7 +103,7 @@ class EncodedModels:
             line = features.line(y[column])
             for name in suspects:
                 peers = [line, *(model for other, model in models.items() if other != name)]
-                if known := decoded_targets(models[name], peers, y[column], features.sampled_keys):
+                if known := decoded_targets(models[name], peers, y[column], features.sampled_keys, features.drifts):
                     found.setdefault(name, known)
         for name, known in found.items():
             message = (
@@ -112,9 +114,11 @@ class EncodedModels:
             yield Finding("leak", name, message)
 
     @cached_property
-    def _has_few_groups(self) -> bool:
+    def _test_is_like_train(self) -> bool:
+        """On later rows, or on a few other groups, an honest model may well do otherwise."""
         groups = self.sampler.truth.groups
-        return groups is not None and len(np.unique(groups)) < MANY_GROUPS
+        has_few_groups = groups is not None and len(np.unique(groups)) < MANY_GROUPS
+        return not (has_few_groups or self.sampler.artifacts.folds.in_time_order)
 
     @cached_property
     def _y(self) -> np.ndarray:

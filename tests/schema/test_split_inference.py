@@ -280,6 +280,12 @@ def test_the_late_days_of_every_month_are_periods_and_not_later_time():
     assert found(started(rows, rows.day < 20)) == ("periods", "month", "day")
 
 
+def test_a_month_is_no_part_of_a_year_of_birth():
+    month = np.arange(ROWS) // 100
+    rows = table(walk(month), birth_year=np.random.default_rng(0).integers(1950, 2000, ROWS), month=month + 1)
+    assert found(started(rows)) == ("time", "month")
+
+
 def test_a_group_may_be_told_by_two_columns():
     pupil = np.random.default_rng(0).permutation(120)[np.arange(ROWS) // 10]
     comp = started(table(noise(4)[pupil], school=pupil // 10, seat=pupil % 10))

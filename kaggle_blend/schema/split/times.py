@@ -96,9 +96,16 @@ def possible_times(columns: Sequence[Column]) -> Iterator[Times]:
 
 
 def _recurs(part: Column, larger: Column) -> bool:
-    """A number that counts on from year to year has each value in one year only."""
+    """A `month` is no part of a `birth_year`, and one that counts on has each value in one year only."""
+    if _subject(part.name) != _subject(larger.name):
+        return False
     pairs = part.train_codes.astype(np.int64) * (int(larger.codes.max()) + 2) + larger.train_codes
     return len(pd.unique(pairs)) > 1.5 * part.levels
+
+
+def _subject(name: str) -> set[str]:
+    """Its words apart from those for units."""
+    return {word for word in words_in(name) if not calendar_unit(word)} - {"of", "the", "no", "num", "number"}
 
 
 def read_times(parts: Sequence[Column]) -> Times | None:
