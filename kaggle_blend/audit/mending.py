@@ -68,10 +68,12 @@ class Mender:
             repairs += self._order_repairs
         if not sample.facts.by_estimator:
             # In a forecast, and for a slip that drift could mimic, only the features can vouch for a repair.
+            # For such a slip in a forecast, nothing can.
             is_vouched = any(reading.is_telling for reading in readings)
             folds = self.sampler.artifacts.folds
             for repair in value_repairs(self.sampler.prediction, folds.count):
-                if is_vouched or not (folds.in_time_order or repair.is_like_drift):
+                is_doubtful = folds.in_time_order or repair.is_like_drift
+                if not is_doubtful or (is_vouched and not (folds.in_time_order and repair.is_like_drift)):
                     repairs.append(repair)
         arrays, fitting = self.sources[sample.name].read(), []
         for repair in repairs:

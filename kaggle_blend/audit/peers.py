@@ -9,6 +9,7 @@ from itertools import chain
 
 from kaggle_blend.audit.consistency import check_consistency
 from kaggle_blend.audit.drift import Drift
+from kaggle_blend.audit.in_sample import in_sample_stacks
 from kaggle_blend.audit.leakage import by_skill_alone, leaks
 from kaggle_blend.audit.peer_group import PEERS_TO_JUDGE_LEAKS, PeerGroup
 from kaggle_blend.audit.sample import PredictionSample, RowSampler, covered_by
@@ -41,6 +42,8 @@ def check_against_peers(
         if len(tested) != len(group.samples):
             group = PeerGroup(tested, sampler, rows)
         found |= {finding.model: finding for finding in reviewed(leaks(group, drift.is_ruled_out))}
+        for finding in in_sample_stacks(group):
+            _keep_gravest(found, finding)
     rest = [sample for sample in samples if sample.name not in found]
     return [*found.values(), *by_skill_alone(rest, sampler, rows, len(tested) > PEERS_TO_JUDGE_LEAKS)]
 

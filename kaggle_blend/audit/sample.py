@@ -104,6 +104,9 @@ class RowSampler:
             self.rows_per_unit = 1.0
         else:
             self.rows_per_unit = len(self.rows) / len(np.unique(self.truth.units))
+        if self.truth.groups is not None:
+            # Those of one group are partly so.
+            self.rows_per_unit = max(self.rows_per_unit, (len(self.rows) / len(np.unique(self.truth.groups))) ** 0.5)
 
     @staticmethod
     def _some(indices: np.ndarray, most: int) -> np.ndarray:

@@ -74,6 +74,9 @@ class Reading:
     def is_stretched(self) -> bool:
         if not self.follows or MIN_SLOPE < self.slope < MAX_GROWTH:
             return False
+        # Another scale would change the spread too.
+        if 0.7 * self.oof.std() < self.test.std() < 1.3 * self.oof.std():
+            return False
         return abs(np.log(self.slope)) > Z_THRESHOLD * self.slope_error and self._has_moved
 
     @property

@@ -52,6 +52,7 @@ def blend_competition(
         models = [*models, *(name for name in chosen.weights if name in catalog.blends)]
     names = catalog.select(models, exclude)
     check_data(data, _footers(catalog, set(names) - set(matching(keep, names)[0])))
+
     audited = load_and_audit(
         catalog, names, keep, chosen.tags.is_meta_learner, chosen.tags.scale_invariant, may_cache=True
     )
@@ -98,7 +99,13 @@ def blend_competition(
 
 
 def _footers(catalog: Catalog, names: Collection[str]) -> dict[str, ModelInfo]:
-    return {name: source.info for name, source in catalog.sources.items() if name in names}
+    """With those of the models that saved blends among them rest on."""
+    footers: dict[str, ModelInfo] = {}
+    waiting = set(names)
+    while waiting := waiting & (catalog.sources.keys() - footers.keys()):
+        footers |= {name: catalog.sources[name].info for name in sorted(waiting)}
+        waiting = {parent for name in waiting for parent in footers[name].parents}
+    return footers
 
 
 def _usable(audited: AuditedModels, strict: bool) -> OOFDataset:
@@ -147,6 +154,7 @@ def check_competition(data: CompetitionData, submission: Path | None, check_data
 
     artifacts = data.artifacts
     if submission is not None:
+        data.check_submission_files()
         return check_submission(submission, artifacts)
     catalog = Catalog.read(artifacts)
     audited = load_and_audit(catalog, [name for name in catalog.names if name not in catalog.blends])
@@ -155,7 +163,7 @@ def check_competition(data: CompetitionData, submission: Path | None, check_data
         findings += catalog.stale(name)
     try:
         check_data(data, _footers(catalog, catalog.names))
-        data.check_test_rows()
+        data.check_submission_files()
     except BlendError as error:
         findings.append(Finding("changed-data", None, str(error), "error"))
     if audited.dataset is None:

@@ -21,7 +21,7 @@ def write_blend(
     blend.origin.submission_format()
     path = blend.origin.output_path(path, ids)
     if test is None and blend.origin.data and blend.origin.test:
-        blend.origin.data.check_test_rows()
+        blend.origin.data.check_submission_files()
     return write_submission_file(path, held_submission(blend, held, test, ids, features), blend.origin.data)
 
 

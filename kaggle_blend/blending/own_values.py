@@ -46,7 +46,7 @@ def write_values(data: CompetitionData, values: Any, path: str | Path) -> Path:
     if not data.artifacts.has_test:
         raise BlendError("This competition has no test rows to submit. Run `init` again with test= (--test).")
     path, values = output_path(path, data), as_pandas(values)
-    data.check_test_rows()
+    data.check_submission_files()
     submission, findings = _as_laid_out(data.artifacts, values)
     if submission is None or any(finding.action == "error" for finding in findings):
         try:

@@ -35,7 +35,7 @@ class NumberColumn:
     gap_words: list[str] = field(default_factory=list)
     dtype: str = "float64"
     is_plain: bool = False
-    usual_range: tuple[float, float] | None = None
+    usual_range: list[float] | None = None
 
     def read(self, column: pd.Series, who: str) -> pd.Series:
         if column.dtype.kind == "m":

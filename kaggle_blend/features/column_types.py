@@ -121,13 +121,13 @@ def _read_all(column: ColumnType, raw: pd.Series, who: str) -> list[pd.Series]:
     return [column.read(raw, who)]
 
 
-def _usual_range(train: pd.Series, test: pd.Series) -> tuple[float, float] | None:
+def _usual_range(train: pd.Series, test: pd.Series) -> list[float] | None:
     parts = [part.to_numpy()[:: len(part) // RANGE_ROWS + 1] for part in (train, test)]
     if any(np.isnan(part).mean() > 0.5 for part in parts):
         return None
     low, high = np.nanquantile(parts[0], [0.01, 0.99]).tolist()
     if low <= np.nanmedian(parts[1]) <= high:
-        return low, high
+        return [low, high]
     return None
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kaggle_blend.errors import BlendError, warn
+from kaggle_blend.errors import BlendError, format_list, warn
 from kaggle_blend.io.dtypes import as_ids, as_values, as_words, decoded, is_text, typed_alike
 from kaggle_blend.io.files import File, expanded
 from kaggle_blend.io.ids import RowIndex, fingerprint
@@ -59,11 +59,12 @@ class CompetitionData:
 
     @cached_property
     def _contents(self) -> dict[str, str]:
-        """By role, when first asked for, as the tables are. It is empty if the data is not at hand."""
-        try:
-            return {role: FileStamp.of(self.file(role).path, one).content for role, one in self.manifest.stamps.items()}
-        except (BlendError, OSError):
-            return {}
+        """By role, when first asked for, as the tables are. Files that are not at hand are left out."""
+        contents = {}
+        for role, stamp in self.manifest.stamps.items():
+            with suppress(BlendError, OSError):
+                contents[role] = FileStamp.of(self.file(role).path, stamp).content
+        return contents
 
     def is_edited(self, role: str) -> bool:
         """Since `init`."""
@@ -72,17 +73,27 @@ class CompetitionData:
     @property
     def version(self) -> str | None:
         """It changes with anything that a built-in model learns from, and with some things that it does not."""
-        if not self._contents:
+        contents = [self._contents.get(role) for role in self.manifest.stamps if role != "sample"]
+        if not contents or None in contents:
             return None
         original = self.artifacts.root / ORIGINAL
         set_up = [self.manifest.fingerprints["scoring"], self.manifest.reserved]
-        return fingerprint(str([self._contents, set_up, original.exists() and original.stat().st_size]))
+        return fingerprint(str([contents, set_up, original.exists() and original.stat().st_size]))
 
     @property
     def has_other_test_rows(self) -> bool:
         return self.is_edited("test") and self.artifacts.has_test and not self._test[1]
 
-    def check_test_rows(self) -> None:
+    def check_submission_files(self) -> None:
+        """That the test rows and the sample's header are still those for which a submission would be written."""
+        submission_format = self.manifest.submission_format
+        if self.is_edited("sample") and submission_format.has_header:
+            names, written = TableReader(self.file("sample")).names, submission_format.header
+            if not set(written) <= set(names):
+                raise BlendError(
+                    f"{self.file('sample')} now has the columns {format_list(names)}, and had {format_list(written)} "
+                    "at `init`. Run `init` again; the models are kept."
+                )
         if self.has_other_test_rows:
             raise BlendError(
                 f"{self.file('test')} has other rows than the saved predictions are for. Restore it, predict the new "

@@ -131,7 +131,7 @@ def init_competition(
 
 
 def _stamps(files: dict[str, File | None]) -> dict[str, FileStamp]:
-    paths = {role: file.path for role, file in files.items() if file and role != "sample"}
+    paths = {role: file.path for role, file in files.items() if file}
     # They may all be in one zip.
     by_path = {path: FileStamp.of(path) for path in set(paths.values())}
     return {role: by_path[path] for role, path in paths.items()}

@@ -57,6 +57,11 @@ def train_twins(x: Features, y: np.ndarray, data: TrainingData, ids: tuple[str, 
         train = pd.DataFrame({"row": np.arange(count), "fold": data.folds.numbers}).groupby(whole[:count])
         first = train["row"].min()[train["fold"].nunique() == 1]
         twins = first.reindex(whole[count:], fill_value=NO_ROW).to_numpy()
+    if isinstance(both, pd.DataFrame) and (twins == NO_ROW).any():
+        alike, is_sure = _agreeing_rows(both.drop(columns=list(ids), errors="ignore"), count)
+        # Many rows that each have a twin of their own are train's, with a column lost or converted.
+        if len(np.unique(alike[is_sure])) > max(0.8 * is_sure.sum(), 0.1 * min(count, len(y))):
+            twins = np.where(twins == NO_ROW, alike, twins)
     # Matching on a class would leave out the rows that agree with a validation row, and so teach the opposite.
     points = _points(both, ids, None if data.truth.task.classes else answers)
     near = near_copies(points[:count], points[count:])
@@ -108,23 +113,26 @@ def copies_among(known: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
         if both[name].dtype.kind == "f" and (decimals := decimals_of(rows[name].to_numpy(float))) is not None:
             both[name] = both[name].round(decimals)
     hashes = _row_hashes(both)
-    codes = np.array([pd.factorize(column)[0] for _, column in both.items()], np.int32)
-    is_copy = np.isin(hashes[count:], hashes[:count]) | _agree_but_for_gaps(codes[:, :count], codes[:, count:])
+    is_copy = np.isin(hashes[count:], hashes[:count]) | (_agreeing_rows(both, count)[0] != NO_ROW)
     # Only the others are measured, since plain copies would widen what counts as near.
     points, others = _points(both, (), None), np.flatnonzero(~is_copy)
     is_copy[others] = near_copies(points[:count], points[count + others]) != NO_ROW
     return is_copy
 
 
-def _agree_but_for_gaps(known: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Of codes with a row for each column and -1 for a gap. One column may differ too, if the rest rule out chance."""
-    size, count = max(known.max(), codes.max()) + 2, known.shape[1]
+def _agreeing_rows(both: pd.DataFrame, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row after the first `count`, one of those that it equals but for gaps, or NO_ROW.
+
+    The flags are for matches that rule out chance, in which one column may differ too.
+    """
+    known, codes = np.split(np.array([pd.factorize(column)[0] for _, column in both.items()], np.int32), [count], 1)
+    size = max(known.max(), codes.max()) + 2
     sizes = np.array(
         [np.bincount(ours[ours >= 0], minlength=size)[theirs] for ours, theirs in zip(known, codes, strict=True)]
     )
     surprise = np.log(count / np.maximum(sizes, 1), dtype=np.float32)
     rarest = np.argsort(np.where(sizes > 0, sizes, count + 1), axis=0, kind="stable")[:RAREST_VALUES]
-    is_copy = np.zeros(codes.shape[1], bool)
+    twins, is_sure = np.full(codes.shape[1], NO_ROW), np.zeros(codes.shape[1], bool)
     for column in np.unique(rarest):
         rows = np.flatnonzero((rarest == column).any(axis=0))
         order = np.argsort(known[column], kind="stable")
@@ -132,13 +140,15 @@ def _agree_but_for_gaps(known: np.ndarray, codes: np.ndarray) -> np.ndarray:
         for place in range(CANDIDATES):
             has_more = sizes[column, rows] > place
             rows, starts = rows[has_more], starts[has_more]
-            ours, theirs = known[:, order[starts + place]], codes[:, rows]
+            candidates = order[starts + place]
+            ours, theirs = known[:, candidates], codes[:, rows]
             differences = ((ours != theirs) & (ours >= 0) & (theirs >= 0)).sum(axis=0)
             evidence = (surprise[:, rows] * ((ours == theirs) & (theirs >= 0))).sum(axis=0)
             # A lone value that one known row has is as surprising as this, and proves nothing.
             is_telling = evidence > np.log(count) + 3
-            is_copy[rows] |= (differences == 0) | ((differences == 1) & is_telling)
-    return is_copy
+            agrees = ((differences == 0) | ((differences == 1) & is_telling)) & ~is_sure[rows]
+            twins[rows[agrees]], is_sure[rows[agrees]] = candidates[agrees], is_telling[agrees]
+    return twins, is_sure
 
 
 def _points(x: Features, without: tuple[str, ...], y: np.ndarray | None) -> np.ndarray:

@@ -24,6 +24,7 @@ from kaggle_blend.training.cache_key import cache_key
 from kaggle_blend.training.data import TrainingData
 from kaggle_blend.training.feature_sets import BUILT_IN_SETS
 from kaggle_blend.training.features import own_features
+from kaggle_blend.training.stale import set_aside_models_of_set
 from kaggle_blend.training.train import DataOptions
 
 # A set is a dense table.
@@ -56,7 +57,10 @@ def save_features(competition: CompetitionData, name: str, made: Any, test: Any,
     rows = competition.manifest.train_rows
     if source != "transformer":
         _refuse_leaks(name, tables[0][:rows], competition)
+    is_replaced = store.path(name).exists()
     store.write(name, SavedFeatures(source, tables, rows, cache_key(tables), made_from), overwrite)
+    if is_replaced:
+        set_aside_models_of_set(competition, name)
     return list(tables[0])
 
 

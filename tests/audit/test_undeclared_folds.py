@@ -1,10 +1,10 @@
-"""Models that were made on shuffled folds, where the competition's keep groups or time apart."""
+"""Models that were made on shuffled folds or on none, and do not say so."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from simulation import write
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
@@ -49,6 +49,21 @@ def test_a_model_on_shuffled_folds_is_left_out(role):
     comp.remove("shuffled")
     save(comp, "knows more", Ridge(), np.c_[x, level], y, comp.split())
     assert "knows more" not in left_out(comp)
+
+
+@pytest.mark.parametrize("in_sample", [True, False])
+def test_a_second_level_is_left_out_only_if_it_predicted_its_own_rows(in_sample):
+    random = np.random.default_rng(0)
+    a, b, noise = random.normal(size=(3, 3 * ROWS))
+    # Out of fold, there is a real gain to be had from the product.
+    table = pd.DataFrame({"a": a, "b": b, "y": a + b + (not in_sample) * a * b + noise})
+    comp, x, y = started(table, rows=2 * ROWS)
+    for name, values in {"first": a + b / 2, "second": b + a / 2}.items():
+        comp.save(name, oof=values[: 2 * ROWS], test=values[2 * ROWS :])
+    every = np.arange(2 * ROWS)
+    forest = RandomForestRegressor(20, min_samples_leaf=8, random_state=0)
+    save(comp, "stack", forest, x, y, [(every, every)] if in_sample else comp.split())
+    assert left_out(comp) == ({"stack": "leak"} if in_sample else {})
 
 
 @pytest.mark.parametrize("trend", [0.01, 0.03, 0.1])

@@ -280,6 +280,11 @@ def test_the_late_days_of_every_month_are_periods_and_not_later_time():
     assert found(started(rows, rows.day < 20)) == ("periods", "month", "day")
 
 
+def test_a_column_that_test_has_in_other_units_is_not_time():
+    income = np.exp(5 + noise(5) / 2).round()
+    assert found(started(table(3 * noise(5), income=np.where(FIRST, income, 12 * income)))) == "random"
+
+
 def test_a_month_is_no_part_of_a_year_of_birth():
     month = np.arange(ROWS) // 100
     rows = table(walk(month), birth_year=np.random.default_rng(0).integers(1950, 2000, ROWS), month=month + 1)

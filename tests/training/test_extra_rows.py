@@ -122,7 +122,9 @@ def test_one_set_of_pseudo_labels_reaches_the_test_predictions_and_not_the_score
 
 
 @pytest.mark.parametrize("metric", ["rmse", "auc"])
-@pytest.mark.parametrize("blur", [lambda x, noise: x.round(2), lambda x, noise: x + noise / 50])
+@pytest.mark.parametrize(
+    "blur", [lambda x, noise: x.round(2), lambda x, noise: x + noise / 50, lambda x, noise: x.assign(d=12 * x.d + 40)]
+)
 def test_a_near_copy_follows_its_rows_fold_and_fresh_rows_are_all_used(metric, blur):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.normal(size=(900, 4)), columns=list("abcd")).assign(id=range(900))

@@ -37,6 +37,34 @@ def test_an_edited_column_spoils_only_the_built_in_models(part):
     assert len(kb.Competition().blend().weights) == 2
 
 
+def test_a_saved_blend_of_a_stale_model_is_stale():
+    kb.Competition().blend("mean").save("both")
+    edit("test", x=lambda rows: -rows.x)
+    with pytest.raises(kb.BlendError, match="changed after 'linear'"):
+        kb.Competition().blend(models="both")
+
+
+def test_a_feature_set_with_new_values_sets_its_models_aside():
+    comp = kb.Competition()
+    comp.save_features("more", lambda rows: rows.assign(z=rows.x**2))
+    comp.fit_built_in("linear", feature_sets=["raw", "more"], jobs=1)
+    comp.save_features("more", lambda rows: rows.assign(z=rows.x**2), overwrite=True)
+    assert len(comp.models()) == 3
+    comp.save_features("more", lambda rows: rows.assign(z=rows.x**3), overwrite=True)
+    assert sorted(comp.models().name) == ["linear", "mine"]
+
+
+def test_a_sample_with_another_header_needs_init_but_one_with_other_values_does_not():
+    pd.read_csv("data/test.csv")[["id"]].assign(y=0).to_csv("data/sample_submission.csv", index=False)
+    kb.init("data", metric="rmse")
+    edit("sample_submission", y=1.5)
+    kb.Competition().blend().to_csv()
+    pd.read_csv("data/test.csv")[["id"]].assign(price=0).to_csv("data/sample_submission.csv", index=False)
+    with pytest.raises(kb.BlendError, match="now has the columns 'id', 'price'"):
+        kb.Competition().blend().to_csv()
+    assert list(pd.read_csv(kb.init("data", metric="rmse").blend().to_csv())) == ["id", "price"]
+
+
 def test_weights_that_came_later_spoil_them_too():
     edit("train", w=lambda rows: 1 + rows.index % 3)
     with pytest.raises(kb.BlendError, match="changed after 'linear'"):

@@ -100,6 +100,15 @@ class Overlap:
         return cls(float(np.mean(counts[train] > 1)), float(np.mean(counts[test] > 0)), len(train), len(test))
 
 
+def is_rescaled(numbers: np.ndarray, train_rows: int) -> bool:
+    """Whether test has train's values in other units. Later times or ids are greater by one amount, not one factor."""
+    ours, theirs = (np.nanquantile(part, [0.1, 0.5, 0.9]) for part in np.split(numbers, [train_rows]))
+    if not min(ours[0], theirs[0]) > 0 or ours[2] < 1.5 * ours[0]:
+        return False
+    factors = np.log(theirs / ours)
+    return bool(np.abs(factors).min() > np.log(2) and np.ptp(factors) < np.log(1.25))
+
+
 def is_comparable(kind: pa.DataType) -> bool:
     """Lists, images and the like are not."""
     if pa.types.is_dictionary(kind):

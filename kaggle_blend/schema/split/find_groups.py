@@ -12,7 +12,16 @@ from scipy import special
 
 from kaggle_blend.io.dtypes import is_text
 from kaggle_blend.lazy import pd
-from kaggle_blend.schema.split.columns import MISSING, Column, Overlap, id_prefix, joint_codes, joint_column, words_in
+from kaggle_blend.schema.split.columns import (
+    MISSING,
+    Column,
+    Overlap,
+    id_prefix,
+    is_rescaled,
+    joint_codes,
+    joint_column,
+    words_in,
+)
 from kaggle_blend.schema.split.data_split import DataSplit, SplitKind
 from kaggle_blend.schema.split.signals import Signals
 
@@ -145,4 +154,7 @@ def _holds_groups(column: Column, sampled: float) -> bool:
         return False
     # Numbers that only train has rounded repeat there alone.
     is_rounded = column.has_fractions and not _repeats_in_test(column)
-    return is_group_name(column.name) or not (is_rounded or _is_blank_in_test(column))
+    if is_group_name(column.name):
+        return True
+    is_converted = column.numbers is not None and is_rescaled(column.numbers, column.train_rows)
+    return not (is_rounded or is_converted or _is_blank_in_test(column))

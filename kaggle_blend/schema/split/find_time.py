@@ -11,7 +11,7 @@ import numpy as np
 from kaggle_blend.errors import format_list
 from kaggle_blend.folds import is_constant_within
 from kaggle_blend.lazy import pd
-from kaggle_blend.schema.split.columns import MISSING, Column, joint_codes
+from kaggle_blend.schema.split.columns import MISSING, Column, is_rescaled, joint_codes
 from kaggle_blend.schema.split.data_split import DataSplit
 from kaggle_blend.schema.split.find_groups import percent
 from kaggle_blend.schema.split.signals import Signals
@@ -117,6 +117,8 @@ def _runs_on(times: Times) -> bool:
     if share_later(times) < NEARLY_ALL:
         return False
     train = times.train[np.isfinite(times.train)]
+    if is_rescaled(times.values, times.train_rows):
+        return False
     is_count = (train == np.floor(train)).all() or (np.diff(train) >= 0).all()
     return bool(is_count and np.nanmin(times.test) - train.max() <= np.ptp(train) / 2)
 
