@@ -59,8 +59,9 @@ def train_twins(x: Features, y: np.ndarray, data: TrainingData, ids: tuple[str, 
         twins = first.reindex(whole[count:], fill_value=NO_ROW).to_numpy()
     if isinstance(both, pd.DataFrame) and (twins == NO_ROW).any():
         alike, is_sure = _agreeing_rows(both.drop(columns=list(ids), errors="ignore"), count)
-        # Many rows that each have a twin of their own are train's, with a column lost or converted.
-        if len(np.unique(alike[is_sure])) > max(0.8 * is_sure.sum(), 0.1 * min(count, len(y))):
+        # Many rows that each have a twin of their own, with its target, are train's with a column lost or converted.
+        same = alike[is_sure & (targets[alike] == targets[count:])]
+        if len(np.unique(same)) > max(0.8 * is_sure.sum(), 0.1 * min(count, len(y))):
             twins = np.where(twins == NO_ROW, alike, twins)
     # Matching on a class would leave out the rows that agree with a validation row, and so teach the opposite.
     points = _points(both, ids, None if data.truth.task.classes else answers)
