@@ -4,6 +4,9 @@ A candidate that wins by luck would be the worse blend and have a flattering sco
 
 The best model is written if it is ahead at all and a clear winner, or among close rivals by more than their luck and
 the 95% margin. The mean is written if it is ahead by that margin, under a metric of values or probabilities.
+
+In time order a stack learns its level from a few periods, however many rows they have. So it must be no worse than the
+best model in each, or a weighted average takes its place.
 """
 
 from collections.abc import Sequence
@@ -17,6 +20,7 @@ from kaggle_blend.ensemble.cross_fit import CrossFitResult, FitResult, fit_blend
 from kaggle_blend.ensemble.dataset import OOFDataset
 from kaggle_blend.ensemble.evaluation.gain import model_decided, paired_margin
 from kaggle_blend.ensemble.methods.base import Method
+from kaggle_blend.ensemble.optim.simplex import fit_weights
 from kaggle_blend.ensemble.problem import BlendProblem, FoldMask
 from kaggle_blend.ensemble.remedies.fold_scales import Aligned
 
@@ -40,10 +44,28 @@ def fit_supported(dataset: OOFDataset, method: Method, crossfit: bool = True) ->
     if not is_large and _mean_is_ahead(dataset, held_out):
         fit = _with_weights(dataset, method, np.full(count, 1 / count))
         held_out = fit.held_out or held_out
-    is_in_doubt = not is_large or _lead(dataset, _score_of_heaviest(fit), held_out) > 0
-    if is_in_doubt and _best_is_ahead(dataset, held_out):
+    in_time_order = dataset.folds.in_time_order
+    is_in_doubt = not is_large or in_time_order or _lead(dataset, _score_of_heaviest(fit), held_out) > 0
+    is_behind = is_in_doubt and _best_is_ahead(dataset, held_out)
+    if not is_behind and in_time_order and _is_unsteady_stack(fit, held_out):
+        fit = fit_blend(dataset, _AsAverage(method))
+        is_behind = _best_is_ahead(dataset, fit.held_out or held_out)
+    if is_behind:
         return _with_weights(dataset, method, np.eye(count)[dataset.names.index(dataset.best_model)])
     return fit
+
+
+def _is_unsteady_stack(fit: FitResult, held_out: CrossFitResult) -> bool:
+    """Whether it is behind the best model in some period."""
+    dataset, metric = fit.dataset, fit.dataset.metric
+    if metric.loss is None or metric.order_only or not any(one.stack_share for one in fit.recipe.combiners):
+        return False
+    best, start = model_decided(dataset, dataset.best_model), dataset.scored_rows.start
+    for split in dataset.splits:
+        truth, rows = dataset.truth.take(split.rows), slice(split.rows.start - start, split.rows.stop - start)
+        if metric.signed_score(truth, held_out.decided[rows]) < metric.signed_score(truth, best[rows]):
+            return True
+    return False
 
 
 def _lead(dataset: OOFDataset, score: float, held_out: CrossFitResult) -> float:
@@ -104,6 +126,20 @@ class _InPlaceOf(Method):
 
     def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]:
         return [self.combiner] * len(train_masks)
+
+
+@dataclass(frozen=True)
+class _AsAverage(Method):
+    """The best weighted average, under the name of the method that gave way to it."""
+
+    method: Method
+
+    @property
+    def name(self) -> str:
+        return self.method.name
+
+    def fit(self, problem: BlendProblem, train_masks: Sequence[FoldMask]) -> Sequence[Combiner]:
+        return [Average(weights) for weights in fit_weights(problem, train_masks)]
 
 
 def _with_weights(dataset: OOFDataset, method: Method, weights: np.ndarray) -> FitResult:

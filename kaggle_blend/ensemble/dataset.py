@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -146,10 +146,9 @@ class OOFDataset:
             features = self.encoding.encode(self.features)[self.order]
         cv_folds = np.searchsorted(self.bounds, self._piece_bounds[:-1], "right") - 1
         truths, shared = self.truth.by_target(), (self._piece_bounds, cv_folds, self.metric)
+        make = partial(BlendProblem, self.names, features=features, in_time_order=self.folds.in_time_order)
         return [
-            BlendProblem(
-                self.names, self.matrix.columns(one.columns), truths[one.target], *shared, one.prediction, features
-            )
+            make(self.matrix.columns(one.columns), truths[one.target], *shared, one.prediction)
             for one in self.prediction.outputs
         ]
 

@@ -69,6 +69,7 @@ class BlendProblem:
     metric: Scorer
     prediction: PredictionType
     features: np.ndarray | None = None
+    in_time_order: bool = False
     # The inputs are centred within groups here and not when predicting, so only a linear combiner carries over.
     linear_only: bool = False
     # How many times noisier the loss is than a log likelihood, because a few rows hold much of the weight.

@@ -135,7 +135,8 @@ def choose_fold_maps(problem: BlendProblem, train_masks: Sequence[FoldMask]) -> 
     """For each training set, the maps that lower their own models' loss on its rows. Equal choices are one object."""
     _, firsts, map_of = np.unique(problem.cv_folds, return_index=True, return_inverse=True)
     bounds = np.append(problem.bounds[firsts], problem.bounds[-1])
-    if np.count_nonzero(np.diff(bounds) >= MIN_FOLD_ROWS) < 2:
+    # Periods truly differ, and a forecast is on the scale of none of them.
+    if problem.in_time_order or np.count_nonzero(np.diff(bounds) >= MIN_FOLD_ROWS) < 2:
         return [None] * len(train_masks)
     consensus, scores = sampled_consensus(problem, wide_clips(problem))
     median, edges = row_median(scores[consensus.anchors]), np.searchsorted(subsample(problem)[0], bounds)
