@@ -24,7 +24,7 @@ def blended(biases):
 
 
 def test_a_bias_that_some_period_lacks_is_not_carried_into_test():
-    blend, shift = blended([1, 0, 4])
+    blend, shift = blended([3, 0, 4])
     assert shift == pytest.approx(0, abs=0.1)
     assert "one scale" not in str(blend)
 
