@@ -37,6 +37,8 @@ def program() -> int:
     bytes(REUSED_BYTES)
     # OpenBLAS's idle threads spin for 2 to the power of this many cycles. Its own 28 costs a tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Arrow's own allocator takes fresh memory for each thread, where the system's reuses what NumPy has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     code = main()
     gc.freeze()
     return code

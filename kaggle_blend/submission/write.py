@@ -82,9 +82,7 @@ def _csv_pieces(table: pa.Table, separator: str, header: bool) -> Iterator[bytes
     rows = max(1, CELLS_AT_A_TIME // table.num_columns)
 
     def piece(start: int) -> pa.Buffer:
-        # Arrow's own allocator takes fresh memory for each thread, where the system's reuses what NumPy has freed.
-        pool = pa.system_memory_pool()
-        pyarrow.csv.write_csv(table.slice(start, rows), sink := pa.BufferOutputStream(pool), options, pool)
+        pyarrow.csv.write_csv(table.slice(start, rows), sink := pa.BufferOutputStream(), options)
         return sink.getvalue()
 
     yield from thread_map(piece, range(0, len(table), rows))
