@@ -5,8 +5,8 @@ A candidate that wins by luck would be the worse blend and have a flattering sco
 The best model is written if it is ahead at all and a clear winner, or among close rivals by more than their luck and
 the 95% margin. The mean is written if it is ahead by that margin, under a metric of values or probabilities.
 
-In time order a stack learns its level from a few periods, however many rows they have. So it must be no worse than the
-best model in each, or a weighted average takes its place.
+In time order a stack learns its level from a few periods, however many rows they have. So it must be clearly ahead of
+the best model in each, or a weighted average takes its place.
 """
 
 from collections.abc import Sequence
@@ -31,6 +31,8 @@ MEASURED_RIVALS = 3
 # A winner is clear if its rivals' expected leads add up to less than this share of a standard error.
 MAX_CLEAR_LUCK = 0.2
 STANDARD_ERRORS_IN_MARGIN = 2.0
+# The share of the best model's error that a stack must save in each period.
+MIN_PERIOD_GAIN = 0.03
 
 
 def fit_supported(dataset: OOFDataset, method: Method, crossfit: bool = True) -> FitResult:
@@ -56,14 +58,15 @@ def fit_supported(dataset: OOFDataset, method: Method, crossfit: bool = True) ->
 
 
 def _is_unsteady_stack(fit: FitResult, held_out: CrossFitResult) -> bool:
-    """Whether it is behind the best model in some period."""
+    """Whether some period gives it no clear lead over the best model."""
     dataset, metric = fit.dataset, fit.dataset.metric
     if metric.loss is None or metric.order_only or not any(one.stack_share for one in fit.recipe.combiners):
         return False
     best, start = model_decided(dataset, dataset.best_model), dataset.scored_rows.start
     for split in dataset.splits:
         truth, rows = dataset.truth.take(split.rows), slice(split.rows.start - start, split.rows.stop - start)
-        if metric.signed_score(truth, held_out.decided[rows]) < metric.signed_score(truth, best[rows]):
+        ours, theirs = (metric.signed_score(truth, decided[rows]) for decided in (held_out.decided, best))
+        if ours < theirs + MIN_PERIOD_GAIN * abs(theirs) * (not metric.greater_is_better):
             return True
     return False
 
