@@ -60,7 +60,7 @@ def fit_supported(dataset: OOFDataset, method: Method, crossfit: bool = True) ->
 def _is_unsteady_stack(fit: FitResult, held_out: CrossFitResult) -> bool:
     """Whether some period gives it no clear lead over the best model."""
     dataset, metric = fit.dataset, fit.dataset.metric
-    if metric.loss is None or metric.order_only or not any(one.stack_share for one in fit.recipe.combiners):
+    if metric.loss is None or metric.order_only or all(isinstance(one, Average) for one in fit.recipe.combiners):
         return False
     best, start = model_decided(dataset, dataset.best_model), dataset.scored_rows.start
     for split in dataset.splits:
