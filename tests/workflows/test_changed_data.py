@@ -21,7 +21,7 @@ def trained():
 
 
 def edit(part, **columns):
-    pd.read_csv(path := f"data/{part}.csv").assign(**columns).to_csv(path, index=False)
+    pd.read_csv(path := f"data/{part}.csv", float_precision="round_trip").assign(**columns).to_csv(path, index=False)
 
 
 @pytest.mark.parametrize("part", ["train", "test"])
